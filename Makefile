@@ -1,0 +1,21 @@
+# Every target does its own set-up, in a virtual environment inside the checkout.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+KERNELS := $(wildcard textembed/kernels/*.py textembed/kernels/*.pxd)
+
+.PHONY: build test lint
+
+build: $(VENV)/kernels.stamp
+
+$(VENV)/install.stamp: pyproject.toml
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q 'pip>=25.1'
+	$(BIN)/python -m pip install -q --group build
+	$(BIN)/python -m pip install -q --no-build-isolation -e .
+	touch $@
+
+# An editable install would keep running a stale kernel.
+$(VENV)/kernels.stamp: $(VENV)/install.stamp $(KERNELS) setup.py
+	$(BIN)/python setup.py -q build_ext --inplace
+	touch $@

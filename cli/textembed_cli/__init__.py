@@ -1,0 +1,1 @@
+"""The `textembed` command."""

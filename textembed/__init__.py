@@ -1,0 +1,24 @@
+"""All that happens to text before a transformer's first layer: vocabulary, token IDs, embeddings, positions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from textembed.errors import TextembedError as TextembedError
+
+# Each name is imported on first use, so that encoding one line never waits for NumPy.
+_HOMES = {
+    "TextembedError": "errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'textembed' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"textembed.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

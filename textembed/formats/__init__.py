@@ -1,0 +1,1 @@
+"""A module per outside format, to and from a spec or arrays."""

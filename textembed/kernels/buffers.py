@@ -1,0 +1,102 @@
+"""Memory that kernels share with Python: a `Buffer` to write into, and a `View` of what someone else owns.
+
+    Buffer:  | size bytes in use | free, up to capacity | SLACK |
+
+SLACK bytes past the capacity may always be read and overwritten, so a kernel can load and store at a fixed
+width without a check at the end.
+"""
+
+import cython
+from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.libc.stdint import uint8_t
+from cython.cimports.libc.stdlib import free, malloc, realloc
+from cython.cimports.libc.string import memcpy
+
+# Fresh pages cost more than encoding the text in them, so a few block-sized allocations are kept for reuse.
+SPARE_COUNT = cython.declare(cython.int, 12)
+SMALLEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 17)
+LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
+_spares = cython.declare(list, [])  # (capacity, address); only touched with the GIL
+
+
+@cython.final
+@cython.cclass
+class Buffer:
+    """Growable bytes. `memoryview(buffer)` gives those in use; it cannot grow while such a view lives."""
+
+    def __init__(self, capacity: cython.Py_ssize_t = 0) -> None:
+        self.capacity = max(capacity, 0)
+        if capacity >= SMALLEST_SPARE:
+            for spare in reversed(_spares):
+                if capacity <= spare[0] <= 2 * capacity:
+                    _spares.remove(spare)
+                    self.capacity = spare[0]
+                    self.data = cython.cast(cython.pointer[uint8_t], cython.cast(cython.size_t, spare[1]))
+                    return
+        self.data = cython.cast(cython.pointer[uint8_t], malloc(self.capacity + SLACK))
+        if self.data == cython.NULL:
+            raise MemoryError
+
+    def __dealloc__(self) -> None:
+        if self.data and SMALLEST_SPARE <= self.capacity <= LARGEST_SPARE and _spares is not None:
+            _spares.append((self.capacity, cython.cast(cython.size_t, self.data)))
+            if len(_spares) > SPARE_COUNT:
+                free(cython.cast(cython.p_void, cython.cast(cython.size_t, _spares.pop(0)[1])))
+        else:
+            free(self.data)
+
+    def reserve(self, more: cython.Py_ssize_t) -> cython.pointer[uint8_t]:
+        """Make room for `more` bytes, and return where they go. The caller then adds to `size`."""
+        if more > self.capacity - self.size:
+            if self.exports:
+                with cython.gil:
+                    raise BufferError("a buffer cannot grow while it is viewed")
+            capacity: cython.Py_ssize_t = max(self.size + more, self.capacity + self.capacity // 2, 256)
+            grown: cython.p_void = realloc(self.data, capacity + SLACK)
+            if grown == cython.NULL:
+                with cython.gil:
+                    raise MemoryError
+            self.data = cython.cast(cython.pointer[uint8_t], grown)
+            self.capacity = capacity
+        return self.data + self.size
+
+    def append(self, source: cython.p_const_void, count: cython.Py_ssize_t) -> cython.int:
+        memcpy(self.reserve(count), source, count)
+        self.size += count
+        return 0
+
+    def extend(self, source: object) -> None:
+        """Append the bytes of any contiguous object."""
+        view: View = View(source)
+        self.append(view.data, view.size)
+
+    def resize(self, size: cython.Py_ssize_t) -> None:
+        """Set how many bytes are in use. New ones are undefined until they are written."""
+        if size < 0:
+            raise ValueError("a size cannot be negative")
+        self.reserve(size - self.size)
+        self.size = size
+
+    def __len__(self) -> cython.Py_ssize_t:
+        return self.size
+
+    def __getbuffer__(self, view: cython.pointer[Py_buffer], flags: cython.int) -> None:
+        PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
+        self.exports += 1
+
+    def __releasebuffer__(self, view: cython.pointer[Py_buffer]) -> None:
+        self.exports -= 1
+
+
+@cython.final
+@cython.cclass
+class View:
+    """The address and size in bytes of a contiguous object, which stays in place while the view lives."""
+
+    def __init__(self, source: object) -> None:
+        PyObject_GetBuffer(source, cython.address(self.held), PyBUF_SIMPLE)
+        self.data = cython.cast(cython.pointer[cython.const[uint8_t]], self.held.buf)
+        self.size = self.held.len
+
+    def __dealloc__(self) -> None:
+        PyBuffer_Release(cython.address(self.held))

@@ -1,0 +1,254 @@
+"""The frozen description of a tokenizer. Every vocabulary format is read into it, and the engine compiles it.
+
+    text -> added tokens -> normalizers -> pre-tokenizers -> model -> template -> IDs -> decoders -> text
+
+Names and meanings are those of `tokenizer.json`, with its `Sequence` components flattened into tuples.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+# Tables are indexed by ID. The largest published vocabularies have about a million tokens.
+MAX_VOCABULARY_SIZE = 1 << 23
+
+Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Literal text, or a regular expression in the dialect of `tokenizer.json`."""
+
+    text: str
+    is_regex: bool = False
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token that is looked for in the text before the model sees it."""
+
+    id: int
+    content: str
+    special: bool = True
+    normalized: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+
+
+# Normalizers
+
+
+@dataclass(frozen=True)
+class CharacterRule:
+    """A normalizer that has no settings."""
+
+    name: Literal["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]
+
+
+@dataclass(frozen=True)
+class BertNormalizer:
+    clean_text: bool = True
+    handle_chinese_chars: bool = True
+    strip_accents: bool | None = None
+    lowercase: bool = True
+
+
+@dataclass(frozen=True)
+class Replace:
+    """Also a decoder."""
+
+    pattern: Pattern
+    content: str
+
+
+@dataclass(frozen=True)
+class Prepend:
+    text: str
+
+
+@dataclass(frozen=True)
+class Strip:
+    left: bool = True
+    right: bool = True
+
+
+@dataclass(frozen=True)
+class Precompiled:
+    """SentencePiece's character map, applied grapheme by grapheme as `tokenizers` does."""
+
+    charsmap: bytes
+
+
+@dataclass(frozen=True)
+class SentencePieceNormalizer:
+    """The whole normalizer of a `.model` file, applied as `sentencepiece` does. It writes spaces as "▁"."""
+
+    charsmap: bytes = b""
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+
+
+Normalizer = CharacterRule | BertNormalizer | Replace | Prepend | Strip | Precompiled | SentencePieceNormalizer
+
+
+# Pre-tokenizers
+
+
+@dataclass(frozen=True)
+class WordSplit:
+    """A pre-tokenizer that has no settings."""
+
+    name: Literal["Whitespace", "WhitespaceSplit", "BertPreTokenizer"]
+
+
+@dataclass(frozen=True)
+class Split:
+    pattern: Pattern
+    behavior: Behavior = "Isolated"
+    invert: bool = False
+
+
+@dataclass(frozen=True)
+class Punctuation:
+    behavior: Behavior = "Isolated"
+
+
+@dataclass(frozen=True)
+class Digits:
+    individual_digits: bool = False
+
+
+@dataclass(frozen=True)
+class ByteLevel:
+    """The model works on bytes, and its tokens are spelled with stand-in characters ("Ġ" is a space).
+
+    As a pre-tokenizer it comes last. Also a decoder.
+    """
+
+    add_prefix_space: bool = False
+    use_regex: bool = True
+
+
+@dataclass(frozen=True)
+class Metaspace:
+    """Also a decoder."""
+
+    replacement: str = "▁"
+    prepend_scheme: Literal["always", "first", "never"] = "always"
+    split: bool = True
+
+
+PreTokenizer = WordSplit | Split | Punctuation | Digits | ByteLevel | Metaspace
+
+
+# Models. In each, `vocab` maps tokens to distinct IDs below MAX_VOCABULARY_SIZE; IDs may have gaps.
+
+
+@dataclass(frozen=True)
+class BPE:
+    """`merges` lists pairs, the first to apply first.
+
+    tiktoken and SentencePiece files list none: `merges` is None, and any two neighbours that spell a token
+    may merge. The token with the lowest `ranks[ID]` (without `ranks`, the lowest ID) wins, then the leftmost;
+    a negative rank marks a token that no merge makes.
+    """
+
+    vocab: Mapping[str, int]
+    merges: Sequence[tuple[str, str]] | None
+    ranks: Sequence[int] | None = None
+    unk_token: str | None = None
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+    ignore_merges: bool = False
+    continuing_subword_prefix: str = ""
+    end_of_word_suffix: str = ""
+
+
+@dataclass(frozen=True)
+class WordPiece:
+    vocab: Mapping[str, int]
+    unk_token: str | None = "[UNK]"
+    continuing_subword_prefix: str = "##"
+    max_input_chars_per_word: int = 100
+
+
+@dataclass(frozen=True)
+class Unigram:
+    """`scores[ID]` is the token's log-probability."""
+
+    vocab: Mapping[str, int]
+    scores: Sequence[float]
+    unk_token: str | None = None
+    byte_fallback: bool = False
+
+
+@dataclass(frozen=True)
+class WordLevel:
+    vocab: Mapping[str, int]
+    unk_token: str | None = None
+
+
+Model = BPE | WordPiece | Unigram | WordLevel
+
+
+# Templates
+
+
+@dataclass(frozen=True)
+class Template:
+    """The markers around one document and around a pair: token IDs, with "A" and "B" standing for the texts."""
+
+    single: tuple[int | str, ...] = ("A",)
+    pair: tuple[int | str, ...] = ("A", "B")
+    # The type ID of each item of `pair`.
+    pair_types: tuple[int, ...] = (0, 1)
+    # Whether offsets leave out the spaces at a token's ends, and whether a first token's one space stays in.
+    trim_offsets: bool = False
+    add_prefix_space: bool = False
+
+
+# Decoders
+
+
+@dataclass(frozen=True)
+class TokenRule:
+    """A decoder that has no settings."""
+
+    name: Literal["ByteFallback", "Fuse"]
+
+
+@dataclass(frozen=True)
+class WordPieceDecoder:
+    prefix: str = "##"
+    cleanup: bool = True
+
+
+@dataclass(frozen=True)
+class BPEDecoder:
+    suffix: str = "</w>"
+
+
+@dataclass(frozen=True)
+class StripDecoder:
+    content: str = " "
+    start: int = 0
+    stop: int = 0
+
+
+Decoder = ByteLevel | Metaspace | Replace | TokenRule | WordPieceDecoder | BPEDecoder | StripDecoder
+
+
+@dataclass(frozen=True)
+class Spec:
+    model: Model
+    added_tokens: tuple[AddedToken, ...] = ()
+    normalizers: tuple[Normalizer, ...] = ()
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
+    template: Template = Template()
+    # With none, tokens are joined by spaces.
+    decoders: tuple[Decoder, ...] = ()
+
+    @property
+    def is_byte_level(self) -> bool:
+        return any(isinstance(step, ByteLevel) for step in self.pre_tokenizers)

@@ -1,0 +1,94 @@
+"""Run a function over a stream on several threads, and hand back the results in order."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from itertools import chain, islice
+from typing import Generic, TypeVar
+
+from textembed.errors import UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Results that may wait, per thread: enough to ride out one slow item, few enough to bound memory.
+LEAD = 3
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or the number of cores that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise UsageError(f"the number of threads must be at least 1, not {threads}")
+    return threads
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Generator[Result, None, None]:
+    """Like `map`. The thread that draws an item also works on it, while the item is still in its cache.
+
+    An error, in `items` or in `work`, is raised at its place in the order. The first item is done on the
+    calling thread, so a small input starts none.
+    """
+    count = thread_count(threads)
+    stream = iter(items)
+    yield from map(work, stream if count == 1 else islice(stream, 1))
+    if second := list(islice(stream, 1)):
+        yield from _Team(work, chain(second, stream), count).results()
+
+
+class _Outcome(Generic[Result]):
+    result: Result
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self.pending = threading.Lock()
+        self.pending.acquire()
+
+
+class _Team(Generic[Item, Result]):
+    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], count: int) -> None:
+        self.work = work
+        self.items = iter(items)
+        self.count = count
+        self.drawing = threading.Lock()
+        self.room = threading.Semaphore(LEAD * count)
+        # The last outcome always belongs to the item that is drawn next.
+        self.outcomes: deque[_Outcome[Result]] = deque([_Outcome()])
+        self.finished = False
+
+    def results(self) -> Generator[Result, None, None]:
+        for _ in range(self.count):
+            # Daemons, because one may be waiting on a pipe when the program ends.
+            threading.Thread(target=self.serve, daemon=True).start()
+        try:
+            while True:
+                self.outcomes[0].pending.acquire()
+                outcome = self.outcomes.popleft()
+                if isinstance(outcome.error, StopIteration):
+                    return
+                if outcome.error:
+                    raise outcome.error
+                self.room.release()
+                yield outcome.result
+        finally:
+            self.finished = True
+            self.room.release(self.count)
+
+    def serve(self) -> None:
+        while self.room.acquire():
+            try:
+                with self.drawing:
+                    if self.finished:
+                        return
+                    outcome = self.outcomes[-1]
+                    self.outcomes.append(_Outcome())
+                    item = next(self.items)
+                outcome.result = self.work(item)
+            except BaseException as error:
+                outcome.error = error
+                self.finished = True
+            outcome.pending.release()
