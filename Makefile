@@ -19,3 +19,20 @@ $(VENV)/install.stamp: pyproject.toml
 $(VENV)/kernels.stamp: $(VENV)/install.stamp $(KERNELS) setup.py
 	$(BIN)/python setup.py -q build_ext --inplace
 	touch $@
+
+# Outside data and the peers' environment. Set either variable to use what you already have.
+export TEXTEMBED_DATA ?= $(CURDIR)/.data
+export TEXTEMBED_PEERS ?= $(CURDIR)/.venv-peers/bin/python
+
+.PHONY: bench
+
+$(CURDIR)/.venv-peers/bin/python:
+	$(PYTHON) -m venv .venv-peers
+	$@ -m pip install -q 'pip>=25.1' && $@ -m pip install -q --group peers || { rm -r .venv-peers; false; }
+
+# For one suite, or to leave docs/ as it is: make bench BENCH="encode -k prose"
+BENCH ?= --write
+bench: build $(TEXTEMBED_PEERS)
+	$(BIN)/python -m pip install -q --group bench
+	$(BIN)/python -m benchmarks.data
+	$(BIN)/python -m benchmarks $(BENCH)

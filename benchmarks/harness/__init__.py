@@ -1,0 +1,41 @@
+"""What a suite is written with. A suite is a module of `benchmarks` that defines `jobs`:
+
+'''Counting tokens
+
+The first line is the heading in docs/performance.md; the rest stands above the table.
+'''
+
+def jobs(settings: Settings) -> Iterator[Job]:
+    gpt2, prose = vocabulary("gpt2.json"), corpus("prose.txt")
+    yield Job(
+        "GPT-2, prose",
+        ours=textembed("encode", "-v", gpt2, "-i", prose, "-o", "ids.npy"),
+        peers={name: peer("encode", name, gpt2, prose, "ids.npy") for name in ("gigatoken", "tokie")},
+        target=Faster(2),
+        megabytes=256,
+    )
+"""
+
+from benchmarks.harness.contenders import Call, Process, Run, RunError, peer, python, textembed
+from benchmarks.harness.jobs import Custom, Faster, Job, Settings, Within
+from benchmarks.harness.places import PEERS_PYTHON, corpus, vocabulary
+from benchmarks.harness.report import Row
+
+__all__ = [
+    "PEERS_PYTHON",
+    "Call",
+    "Custom",
+    "Faster",
+    "Job",
+    "Process",
+    "Row",
+    "Run",
+    "RunError",
+    "Settings",
+    "Within",
+    "corpus",
+    "peer",
+    "python",
+    "textembed",
+    "vocabulary",
+]

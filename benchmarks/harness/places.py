@@ -1,0 +1,25 @@
+"""Where the benchmarks' data and the peers' environment are."""
+
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("TEXTEMBED_DATA") or CHECKOUT / ".data").absolute()
+CORPORA = DATA / "corpora"
+VOCABULARIES = DATA / "vocabularies"
+# tokenizers 1.0 cannot share an environment with the 0.23 that the tests need.
+PEERS_PYTHON = Path(os.environ.get("TEXTEMBED_PEERS") or CHECKOUT / ".venv-peers/bin/python").absolute()
+
+
+def corpus(name: str) -> Path:
+    return _existing(CORPORA / name)
+
+
+def vocabulary(name: str) -> Path:
+    return _existing(VOCABULARIES / name)
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise SystemExit(f"{path} is missing: run `python -m benchmarks.data`, or set TEXTEMBED_DATA")
+    return path

@@ -1,0 +1,113 @@
+"""Do one job with one peer library, the fastest way that its API offers, as a whole process.
+
+Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastokens tokenizers tiktoken sentencepiece
+       peers.py line   PEER VOCAB TEXT             PEER: the same
+       peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
+
+A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
+its pattern from PEER_PATTERN (default: GPT-2's). The last line on stderr is the time of the job alone, without
+imports, loading and saving. Each job imports only what it needs, so that no peer waits for another's libraries.
+"""
+
+import os
+import sys
+import time
+
+GPT2_SPLIT = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"""
+
+
+def load(peer: str, vocab: str):
+    module = __import__(peer)
+    if peer == "gigatoken":
+        return module.Tokenizer(vocab)
+    if peer == "tokie":
+        return module.Tokenizer.from_json(vocab)
+    if peer == "fastokens":
+        return module.Tokenizer.from_file(vocab)
+    if peer == "tokenizers":
+        tokenizer = module.Tokenizer.from_file(vocab)
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    if peer == "sentencepiece":
+        return module.SentencePieceProcessor(vocab)
+    from tiktoken.load import load_tiktoken_bpe
+
+    pattern = os.environ.get("PEER_PATTERN", GPT2_SPLIT)
+    return module.Encoding("peer", pat_str=pattern, mergeable_ranks=load_tiktoken_bpe(vocab), special_tokens={})
+
+
+def documents(corpus: str) -> list[str]:
+    import json
+
+    with open(corpus, encoding="utf-8", newline="") as file:
+        return [json.loads(line)["text"] for line in file] if corpus.endswith(".jsonl") else [file.read()]
+
+
+def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
+    import numpy as np
+
+    tokenizer = load(peer, vocab)
+    started = time.perf_counter()
+    if peer == "gigatoken":
+        import awkward
+        import gigatoken
+
+        source = gigatoken.JsonlFileSource if corpus.endswith(".jsonl") else gigatoken.TextFileSource
+        started = time.perf_counter()
+        ids = awkward.to_numpy(awkward.flatten(tokenizer.encode_files(source([corpus]))))
+    elif peer == "tokie" and corpus.endswith(".txt"):
+        ids = tokenizer.encode_files([corpus])[0]
+    elif peer == "tokie":
+        ids = tokenizer.encode_batch_flat(documents(corpus), add_special_tokens=False)[0]
+    elif peer == "fastokens":
+        ids = np.frombuffer(tokenizer.encode_batch_flat(documents(corpus))[0], np.uint32)
+    elif peer == "tokenizers":
+        batch = tokenizer.encode_batch(documents(corpus), add_special_tokens=False)
+        ids = np.concatenate([np.from_dlpack(e.ids_dlpack) if hasattr(e, "ids_dlpack") else e.ids for e in batch])
+    elif peer == "sentencepiece":
+        ids = np.concatenate(tokenizer.encode(documents(corpus)))
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor() as pool:
+            ids = np.concatenate(list(pool.map(tokenizer.encode_to_numpy, documents(corpus))))
+    elapsed = time.perf_counter() - started
+    np.save(out, ids.astype(np.uint16 if ids.max() < 2**16 else np.uint32, copy=False))
+    return elapsed
+
+
+def line(peer: str, vocab: str, text: str) -> float:
+    tokenizer = load(peer, vocab)
+    started = time.perf_counter()
+    encoded = tokenizer.encode(text)
+    print(*getattr(encoded, "ids", encoded))
+    return time.perf_counter() - started
+
+
+def train(peer: str, size: str, corpus: str, out: str) -> float:
+    module = __import__(peer)
+    started = time.perf_counter()
+    if peer == "gigabpe":
+        module.train_tokenizer([corpus], vocab_size=int(size), output=out, pretokenizer="bytelevel")
+    elif peer == "gigatoken":
+        module.train_bpe(corpus, int(size), [])
+    elif peer == "rustbpe":
+        with open(corpus, encoding="utf-8") as file:
+            blocks = iter(lambda: "".join(file.readlines(1 << 14)), "")
+            module.Tokenizer().train_from_iterator(blocks, int(size), pattern=GPT2_SPLIT)
+    else:
+        tokenizer = module.ByteLevelBPETokenizer()
+        tokenizer.train([corpus], vocab_size=int(size), min_frequency=0, show_progress=False)
+        tokenizer.save(out)
+    return time.perf_counter() - started
+
+
+JOBS = {
+    "encode": encode,
+    "line": line,
+    "train": train,
+}
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
+        sys.exit(__doc__)
+    print(JOBS[sys.argv[1]](*sys.argv[2:]), file=sys.stderr)
