@@ -12,6 +12,7 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
+__version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,3 @@
+from textembed_cli.app import main
+
+main()

@@ -1,0 +1,204 @@
+"""The options that commands share, each declared once."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from textembed.errors import InputError, UsageError
+from textembed_cli import output
+
+if TYPE_CHECKING:
+    from textembed import Corpus
+    from textembed.tokenizer import Tokenizer
+
+VOCABULARY = "Vocabulary"
+INPUT = "Input"
+
+FormatOption = Annotated[
+    Literal["table", "plain", "ids", "json", "jsonl"] | None,
+    Option(
+        "--format",
+        metavar="FORMAT",
+        help="table, plain (or ids), json or jsonl. Default: table on a terminal, plain in a pipe.",
+    ),
+]
+Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.")]
+Force = Annotated[bool, Option("--force", help="Replace existing files.")]
+CorpusPaths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")]
+MaxLength = Annotated[
+    int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
+]
+Truncate = Annotated[bool, Option("--truncate", help="Cut such a document instead, and keep its markers.")]
+
+
+class OptionGroup:
+    """Options that go together. A command's parameter of such a type stands for those of its `__init__`."""
+
+
+class VocabularyOptions(OptionGroup):
+    def __init__(
+        self,
+        vocab: Annotated[
+            str | None,
+            Option(
+                "-v",
+                "--vocab",
+                metavar="VOCAB",
+                help="A file, a model folder or a Hub name. Default: $TEXTEMBED_VOCAB, ./vocab.json, the built-in one.",
+                rich_help_panel=VOCABULARY,
+            ),
+        ] = None,
+        pattern: Annotated[
+            str | None,
+            Option(
+                "--pattern",
+                metavar="PATTERN",
+                help="The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
+                rich_help_panel=VOCABULARY,
+            ),
+        ] = None,
+    ) -> None:
+        self.source = vocab
+        self.pattern = pattern
+
+    def load(self) -> "Tokenizer":
+        from textembed.tokenizer import Tokenizer
+
+        if self.source is None and not os.environ.get("TEXTEMBED_VOCAB") and os.path.exists("vocab.json"):
+            output.note("Using ./vocab.json")
+        return Tokenizer.load(self.source, pattern=self.pattern)
+
+
+class EncodingOptions(OptionGroup):
+    """`keywords` are those of `Tokenizer.encode`."""
+
+    def __init__(
+        self,
+        allow_special: Annotated[
+            bool,
+            Option("--allow-special", help="Read <|endoftext|> or [SEP] as that token.", rich_help_panel=VOCABULARY),
+        ] = False,
+        no_template: Annotated[
+            bool, Option("--no-template", help="Add no markers, such as [CLS] and [SEP].", rich_help_panel=VOCABULARY)
+        ] = False,
+        unknown: Annotated[
+            Literal["token", "skip"],
+            Option(
+                "--unknown",
+                help="Text with no token becomes the unknown token (an error where there is none), or is skipped.",
+                rich_help_panel=VOCABULARY,
+            ),
+        ] = "token",
+    ) -> None:
+        self.keywords: dict[str, Any] = {
+            "allow_special": allow_special,
+            "template": not no_template,
+            "unknown": unknown,
+        }
+
+
+def _input_option(name: str, metavar: str | None, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel=INPUT)
+
+
+class CorpusOptions(OptionGroup):
+    """How files become documents."""
+
+    def __init__(
+        self,
+        lines: Annotated[bool, _input_option("--lines", None, "Each line of a text file is a document.")] = False,
+        separator: Annotated[
+            str | None, _input_option("--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes.")
+        ] = None,
+        field: Annotated[
+            str | None, _input_option("--field", "NAME", "The text's field in JSONL, CSV or Parquet. Default: text.")
+        ] = None,
+        input_format: Annotated[
+            str | None, _input_option("--input-format", "KIND", "text, jsonl, csv, tsv or parquet. Default: by name.")
+        ] = None,
+        encoding: Annotated[
+            str | None, _input_option("--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
+        ] = None,
+        on_error: Annotated[
+            Literal["stop", "skip"], _input_option("--on-error", None, "What to do at a bad record.")
+        ] = "stop",
+    ) -> None:
+        self.keywords: dict[str, Any] = {
+            "lines": lines,
+            "separator": separator and _unescape(separator),
+            "field": field,
+            "input_format": input_format,
+            "encoding": encoding,
+            "on_error": on_error,
+        }
+
+    def open(self, paths: list[str], *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
+        """`exclude` names the command's own output, which a folder must not bring in."""
+        from textembed import Corpus
+
+        if "-" in paths and sys.stdin is not None and sys.stdin.isatty():
+            output.note("Reading from the keyboard; end with Ctrl-D.")
+        return Corpus(paths, exclude=[path for path in exclude if path is not None], **self.keywords)
+
+
+def _unescape(text: str) -> str:
+    escapes = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\"}
+    return re.sub(r"\\([nrt0\\])", lambda match: escapes[match[1]], text)
+
+
+class TextInput(OptionGroup):
+    """Documents from arguments, from files or from stdin. `texts` is empty unless they were arguments."""
+
+    def __init__(
+        self,
+        arguments: Annotated[
+            list[str] | None, Argument(metavar="[TEXT]...", help="A document each. With none and no -i: stdin.")
+        ] = None,
+        inputs: Annotated[
+            list[str] | None,
+            Option(
+                "-i",
+                "--input",
+                metavar="PATH",
+                help="Read a file, a folder, a URL, or - for stdin. Repeatable.",
+                rich_help_panel=INPUT,
+            ),
+        ] = None,
+        literals: Annotated[
+            list[str] | None, _input_option("--text", "TEXT", "A document, even if it names a file. Repeatable.")
+        ] = None,
+        *,
+        reading: CorpusOptions,
+    ) -> None:
+        if sum(map(bool, (arguments, inputs, literals))) > 1:
+            raise UsageError("give the documents in one way: as arguments, with --text, or with -i before each path")
+        for argument in arguments or ():
+            if argument == "-" or os.path.exists(argument):
+                raise UsageError(
+                    f"'{argument}' may be a path or text: use -i {argument} to read it, or --text to take it literally"
+                )
+        self.texts = [as_text(argument) for argument in arguments or literals or ()]
+        self.paths = [] if self.texts else inputs or ["-"]
+        self.reading = reading
+        for name, value in reading.keywords.items():
+            if self.texts and value != CorpusOptions().keywords[name]:
+                raise UsageError(f"--{name.replace('_', '-')} is for files and stdin; an argument is one document")
+
+    def open(self, *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
+        from textembed import Corpus
+
+        return Corpus.from_texts(self.texts) if self.texts else self.reading.open(self.paths, exclude=exclude)
+
+
+def as_text(argument: str) -> str:
+    """An argument as text. Bytes that the locale could not read are taken as UTF-8."""
+    try:
+        return argument.encode("utf-8", "surrogateescape").decode("utf-8")
+    except UnicodeError:
+        raise InputError(
+            f"the argument '{argument[:60]}' is not valid UTF-8; pipe it in, and name its --encoding"
+        ) from None

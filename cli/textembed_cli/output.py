@@ -1,0 +1,77 @@
+"""Data to stdout and messages to stderr, without Rich."""
+
+import contextlib
+import os
+import sys
+from typing import Literal, TextIO
+
+from textembed.errors import OutputError
+from textembed_cli.visible import visible
+
+Format = Literal["table", "plain", "json", "jsonl"]
+
+
+def stdout() -> TextIO:
+    if sys.stdout is None:
+        raise OutputError("standard output is closed")
+    return sys.stdout
+
+
+def choose_format(asked: Format | Literal["ids"] | None) -> Format:
+    """What `--format` asks for; without it, a table on a terminal and plain data in a pipe."""
+    if asked is None:
+        return "table" if stdout().isatty() else "plain"
+    return "plain" if asked == "ids" else asked
+
+
+def is_styled(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def write(data: str | bytes | memoryview) -> None:
+    """Write exactly this to stdout."""
+    stdout().buffer.write(data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data)
+
+
+def write_json(value: object) -> None:
+    """Write one line of JSON. Bytes become text, with U+FFFD where they are not whole characters."""
+    import json
+
+    line = json.dumps(value, ensure_ascii=False, default=lambda data: data.decode("utf-8", "replace"))
+    # A file name may hold a lone surrogate, which this writes as JSON's own escape.
+    write(line.encode("utf-8", "backslashreplace") + b"\n")
+
+
+def flush() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+
+
+def note(message: str) -> None:
+    """Tell the user something that is not the command's data."""
+    _tell("", "", message)
+
+
+def warn(message: str) -> None:
+    _tell("warning: ", "1;33", message)
+
+
+def error(message: str) -> None:
+    _tell("error: ", "1;31", message)
+
+
+def _tell(label: str, style: str, message: str) -> None:
+    if sys.stderr is None:
+        return
+    # Where both streams show on one screen, a message follows the data that it is about.
+    with contextlib.suppress(OSError):
+        flush()
+    if label and is_styled(sys.stderr):
+        label = f"\x1b[{style}m{label}\x1b[0m"
+    with contextlib.suppress(OSError):
+        print(label + visible(message, lines=True), file=sys.stderr, flush=True)
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 token`, `1,024 tokens`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,167 @@
+"""From a command line to a call, through Typer. Only the command that runs is imported and built."""
+
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from textembed import __version__
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.options import OptionGroup
+
+PROGRAM = "textembed"
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+def dispatch(commands: Mapping[str, str], arguments: Sequence[str]) -> int:
+    """Parse the arguments, call the command that they name, and return the exit status."""
+    app = typer.Typer(rich_markup_mode=None, context_settings=SETTINGS)
+    app.callback(cls=Group)(_textembed)
+    root = typer.main.get_command(app)
+    assert isinstance(root, Group)
+    root.add_summaries(commands)
+    try:
+        # Typer's own main() would take an EOFError for Ctrl-D, and a closed pipe for a failure.
+        root._main_shell_completion({}, PROGRAM)
+        with root.make_context(PROGRAM, list(arguments)) as context:
+            root.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except typer.TyperException as error:
+        path = getattr(getattr(error, "ctx", None), "command_path", PROGRAM)
+        raise UsageError(f"{' '.join(error.format_message().split())}\nSee '{path} --help'.") from None
+    return 0
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        output.write(f"{PROGRAM} {__version__}\n")
+        raise typer.Exit
+
+
+def _textembed(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """All that happens to text before a transformer's first layer: vocabulary, token IDs, embeddings, positions.
+
+    Examples:
+      textembed encode "the ring fell"
+      textembed train-bpe corpus/ --vocab-size 8000
+      textembed embed "the ring fell" --dim 8
+      textembed vocab show -v gpt2
+    """
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, self._shield_dashes(args))
+
+    def _shield_dashes(self, arguments: list[str]) -> list[str]:
+        """Move the positional arguments behind `--` when one of them, like `-5` or `- item`, only looks an option."""
+        if not any(argument.startswith("-") and not _is_option(argument) for argument in arguments):
+            return arguments
+        value_counts = {
+            name: option.nargs for option in self.params if not getattr(option, "is_flag", True) for name in option.opts
+        }
+        options: list[str] = []
+        positional: list[str] = []
+        owed = 0
+        for place, argument in enumerate(arguments):
+            if owed:
+                options.append(argument)
+                owed -= 1
+            elif argument == "--":
+                positional += arguments[place + 1 :]
+                break
+            elif _is_option(argument):
+                options.append(argument)
+                owed = value_counts.get(argument, 0)
+            else:
+                positional.append(argument)
+        return options if owed else [*options, "--", *positional]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from textembed_cli.help import write_help
+
+        write_help(self, ctx, formatter)
+
+
+def _is_option(argument: str) -> bool:
+    return re.match(r"--?[A-Za-z]", argument) is not None
+
+
+class Group(TyperGroup):
+    """Its commands are only a name and a summary until one of them is chosen."""
+
+    path: tuple[str, ...] = ()
+
+    def add_summaries(self, summaries: Mapping[str, str]) -> None:
+        self.summaries = summaries
+        for line, summary in summaries.items():
+            *path, name = line.split()
+            if tuple(path) == self.path:
+                self.add_command(TyperCommand(name, help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, listed, rest = super().resolve_command(ctx, args)
+        return name, self._load(name) if name else listed, rest
+
+    def _load(self, name: str) -> Any:
+        path = (*self.path, name)
+        identifier = "_".join(path).replace("-", "_")
+        function = getattr(importlib.import_module(f"textembed_cli.commands.{identifier}"), identifier)
+        if not any(line.startswith(" ".join(path) + " ") for line in self.summaries):
+            return build_command(name, function)
+        group = Group(name=name, help=inspect.getdoc(function), rich_markup_mode=None)
+        group.path = path
+        group.add_summaries(self.summaries)
+        return group
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args or ([] if ctx.resilient_parsing else ["--help"]))
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from textembed_cli.help import write_help
+
+        write_help(self, ctx, formatter)
+
+
+def build_command(name: str, function: Callable[..., None]) -> Any:
+    """A Typer command whose options are the function's, with each `OptionGroup` spread out."""
+    parameters, call = _spread(function)
+
+    def command(**values: Any) -> None:
+        call(values)
+
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, cls=Command, help=function.__doc__)(command)
+    return typer.main.get_command(app)
+
+
+def _spread(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], Callable[[dict[str, Any]], Any]]:
+    """The parameters of `function` and of its groups, and a way to call it with their values."""
+    parameters: list[inspect.Parameter] = []
+    own: list[str] = []
+    groups = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        if inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, OptionGroup):
+            members, groups[name] = _spread(parameter.annotation)
+            parameters += members
+        else:
+            own.append(name)
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    def call(values: dict[str, Any]) -> Any:
+        return function(**{name: values[name] for name in own}, **{name: make(values) for name, make in groups.items()})
+
+    return parameters, call

@@ -1,0 +1,40 @@
+"""Rows of values, as a table, as plain tab-separated lines or as JSON."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from textembed_cli import output
+from textembed_cli.visible import visible
+
+
+def print_rows(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    format: output.Format | Literal["ids"] | None,
+    *,
+    title: str,
+    caption: str | None = None,
+) -> None:
+    """Print rows in the chosen format. A `bytes` value is a token; `columns` are the headings and the JSON keys."""
+    chosen = output.choose_format(format)
+    if chosen == "table":
+        from textembed_cli import screen
+
+        screen.show(screen.table(columns, rows, title=title, caption=caption))
+    elif chosen == "plain":
+        for row in rows:
+            output.write("\t".join(map(_plain, row)) + "\n")
+    else:
+        keys = [column.lower().replace(" ", "_") for column in columns]
+        records = (dict(zip(keys, row, strict=True)) for row in rows)
+        for value in [list(records)] if chosen == "json" else records:
+            output.write_json(value)
+
+
+def _plain(value: object) -> str:
+    """Backslashes are doubled, so that every escape can be undone."""
+    if isinstance(value, bytes):
+        value = value.decode("utf-8", "surrogateescape")
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else visible(str(value).replace("\\", "\\\\"))

@@ -1,0 +1,110 @@
+"""Rich, set up so that text stays text. Import this only when a table is to be shown."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from textembed_cli import output
+from textembed_cli.visible import visible_runs
+
+Item = TypeVar("Item")
+
+ELLIPSIS = "…"
+# Dim text is unreadable in some themes; this is legible on dark and on light.
+QUIET = "color(244)"
+ACCENT = "color(32)"
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(*, stderr: bool = False) -> Console:
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def show(*renderables: RenderableType) -> None:
+    """Print to stdout, with a blank line between one and the next."""
+    output.flush()
+    screen = console()
+    for place, renderable in enumerate(renderables):
+        if place:
+            screen.print()
+        screen.print(renderable)
+
+
+def text(value: str | bytes, style: str = "", *, spaces: bool = False, lines: bool = False) -> Text:
+    """`visible(value)`, with the escapes set apart from text that merely looks like one."""
+    shown = Text(style=style)
+    for run, is_mark in visible_runs(value, spaces=spaces, lines=lines):
+        shown.append(run, QUIET if is_mark else None)
+    return shown
+
+
+def token(value: str | bytes, style: str = "") -> Text:
+    """A token, with its spaces marked, and a dotted circle to carry a leading accent."""
+    shown = text(value, style, spaces=True)
+    if shown and unicodedata.category(shown.plain[0]).startswith("M"):
+        return Text.assemble(("◌", QUIET), shown, style=style)
+    return shown
+
+
+def cell(value: object) -> RenderableType:
+    """`bytes` are a token, numbers are formatted, and Rich's own objects pass through."""
+    if isinstance(value, bytes):
+        return token(value)
+    if isinstance(value, str):
+        return text(value)
+    if isinstance(value, int):
+        return Text(f"{value:,}")
+    if isinstance(value, float):
+        return Text(f"{value:,.3f}")
+    return Text() if value is None else value  # type: ignore[return-value]
+
+
+def table(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object] | None],
+    *,
+    title: str | None = None,
+    caption: str | None = None,
+) -> Table:
+    """A table in the house style. A row of None marks rows left out; a column named "ID" has no digit groups."""
+    rows = list(rows)
+    made = Table(
+        title=text(title, "bold") if title else None,
+        caption=text(caption, QUIET, lines=True) if caption else None,
+        title_justify="left",
+        caption_justify="left",
+        box=box.ROUNDED,
+        border_style=QUIET,
+        min_width=min(max(len(title or ""), len(caption or "")), 60),
+    )
+    for place, column in enumerate(columns):
+        is_numeric = any(isinstance(row[place], int | float) for row in rows if row)
+        made.add_column(text(column), justify="right" if is_numeric else "left", no_wrap=is_numeric, overflow="fold")
+    for row in rows:
+        if row is None:
+            made.add_row(*[Text(ELLIPSIS, QUIET)] * len(columns))
+        else:
+            made.add_row(
+                *(
+                    cell(str(value) if column == "ID" and isinstance(value, int) else value)
+                    for column, value in zip(columns, row, strict=True)
+                )
+            )
+    return made
+
+
+def elide(items: Sequence[Item], most: int) -> list[Item | None]:
+    """At most `most` items: the first ones and the last few, with None in place of the rest."""
+    if len(items) <= most:
+        return list(items)
+    tail = most // 4
+    return [*items[: most - tail], None, *items[len(items) - tail :]]
