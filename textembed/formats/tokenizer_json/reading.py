@@ -1,0 +1,33 @@
+"""From a parsed `tokenizer.json` to a spec. Its stored truncation and padding are never applied."""
+
+from textembed.errors import VocabularyError
+from textembed.formats.fields import Fields
+from textembed.formats.tokenizer_json.added_tokens import read_added_tokens
+from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
+from textembed.formats.tokenizer_json.models import read_model
+from textembed.formats.tokenizer_json.templates import read_template
+from textembed.spec import ByteLevel, Spec
+
+
+def from_json(root: Fields) -> Spec:
+    root.choice("version", ("1.0",), "1.0")
+    model = read_model(root.child("model"))
+    spec = Spec(
+        model,
+        added_tokens=read_added_tokens(root, model),
+        normalizers=NORMALIZERS.read(root),
+        pre_tokenizers=PRE_TOKENIZERS.read(root),
+        template=read_template(root),
+        decoders=DECODERS.read(root),
+    )
+    if any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers[:-1]):
+        raise VocabularyError("it has a pre-tokenizer after ByteLevel, which textembed runs only as the last one")
+    _check_markers(spec)
+    return spec
+
+
+def _check_markers(spec: Spec) -> None:
+    markers = {item for item in spec.template.single + spec.template.pair if isinstance(item, int)}
+    if others := markers - {token.id for token in spec.added_tokens}:
+        for id in others.difference(spec.model.vocab.values()):
+            raise VocabularyError(f"its template adds the ID {id}, which no token has")

@@ -1,0 +1,48 @@
+"""From a spec to `tokenizer.json`, schema 1.0, with a line for each token and each merge."""
+
+import json
+from json.encoder import encode_basestring
+from typing import Any
+
+from textembed.formats.tokenizer_json.added_tokens import write_added_tokens
+from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
+from textembed.formats.tokenizer_json.models import Spelled, write_model
+from textembed.formats.tokenizer_json.templates import write_template
+from textembed.spec import Spec
+
+# Anything shorter than this stays on one line.
+WIDTH = 140
+
+
+def to_json(spec: Spec) -> str:
+    added_tokens, model = write_added_tokens(spec.added_tokens, spec.model)
+    tokens = {id: token for token, id in model.vocab.items()} | {each.id: each.content for each in spec.added_tokens}
+    root = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": added_tokens,
+        "normalizer": NORMALIZERS.write(spec.normalizers),
+        "pre_tokenizer": PRE_TOKENIZERS.write(spec.pre_tokenizers),
+        "post_processor": write_template(spec.template, tokens),
+        "decoder": DECODERS.write(spec.decoders),
+        "model": write_model(model),
+    }
+    return _indented(root, "") + "\n"
+
+
+def _indented(value: Any, margin: str) -> str:
+    if isinstance(value, str):
+        return value if isinstance(value, Spelled) else encode_basestring(value)
+    if isinstance(value, tuple):
+        return f"[{_indented(value[0], '')}, {_indented(value[1], '')}]"
+    inner = margin + "  "
+    if isinstance(value, dict):
+        brackets, lines = "{}", [f"{encode_basestring(key)}: {_indented(each, inner)}" for key, each in value.items()]
+    elif isinstance(value, list):
+        brackets, lines = "[]", [_indented(each, inner) for each in value]
+    else:
+        return str(value) if type(value) is int else json.dumps(value)
+    if sum(map(len, lines)) <= WIDTH:
+        return brackets[0] + ", ".join(lines) + brackets[1]
+    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{brackets[1]}"
