@@ -1,0 +1,76 @@
+"""The published patterns that split text into pieces, spelled in the dialect of `tokenizer.json`."""
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_PREFIX = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+
+GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+LLAMA3 = rf"{_CONTRACTION}|{_PREFIX}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+# Unlike Llama 3, tiktoken keeps the whitespace that ends a text in one piece: "a\n " is "a" and "\n ".
+CL100K = LLAMA3.replace(_SPACES, rf"\s+\z|{_SPACES}")
+QWEN = LLAMA3.replace("{1,3}", "")
+QWEN35 = rf"{_CONTRACTION}|{_PREFIX}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}"
+O200K = (
+    rf"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+    rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+)
+TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
+# Three splits, one after the other.
+DEEPSEEK = (
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
+)
+CHARACTER = r"[\s\S]"
+
+# The names that `--pattern` takes.
+NAMED = {
+    "gpt2": GPT2,
+    "cl100k": CL100K,
+    "o200k": O200K,
+    "llama3": LLAMA3,
+    "qwen": QWEN,
+    "qwen3.5": QWEN35,
+    "tekken": TEKKEN,
+}
+
+_SCANNED = NAMED | {
+    "three_digits": DEEPSEEK[0],
+    "cjk": DEEPSEEK[1],
+    "deepseek": DEEPSEEK[2],
+    "digit": r"\p{N}",
+    "digits": r"\p{N}+",
+    "character": CHARACTER,
+    "whitespace": r"\s+",
+}
+
+# Other published spellings of a part, which change no piece of the patterns above.
+_RESPELLINGS = (
+    ("\r", r"\r"),
+    ("\n", r"\n"),
+    ("++", "+"),
+    ("?+", "?"),
+    ("*+", "*"),
+    ("'(?:[sdmt]|ll|ve|re)", "'s|'t|'re|'ve|'m|'ll|'d"),
+    ("'(?i:[sdmt]|ll|ve|re)", _CONTRACTION),
+    (r"|\s*[\r\n]|", r"|\s*[\r\n]+|"),
+    (r"|\s+\z|\s+(?!\S)", r"|\s+(?!\S)"),
+    (r"\p{N}{1}|", r"\p{N}|"),
+)
+
+
+def scanner_for(regex: str) -> str | None:
+    """The name of the compiled scanner that finds the same matches as `regex`, if there is one."""
+    for other, usual in _RESPELLINGS:
+        regex = regex.replace(other, usual)
+    if regex.endswith(r"|\s+(?!\S)|\s"):
+        regex += "+"
+    return next((name for name, pattern in _SCANNED.items() if pattern == regex), None)
+
+
+def resolve_pattern(name_or_regex: str) -> str:
+    """The pattern to save for a name in NAMED, or for a regular expression as tiktoken and Python spell it."""
+    return NAMED.get(name_or_regex, name_or_regex)
