@@ -1,0 +1,44 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport uint8_t, uint32_t
+cimport cython
+
+from textembed.kernels.buffers cimport Buffer
+
+# Where a text stands. A segment is the text between added tokens; without its flags, the text is a slice of one.
+cdef enum:
+    STARTS_DOCUMENT = 1
+    STARTS_SEGMENT = 2
+    ENDS_SEGMENT = 4
+
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t end
+
+@cython.final
+cdef class Normalizer:
+    cdef const uint8_t* text
+    cdef Py_ssize_t size
+    cdef Span* origins
+    cdef bint track
+
+    cdef tuple steps
+    cdef Buffer step_addresses
+    cdef Py_ssize_t step_count
+    cdef Buffer even_text, odd_text, even_origins, odd_origins, input_origins
+    cdef Py_ssize_t drafts
+    cdef Py_ssize_t consumed
+    cdef PyObject* draft
+    cdef PyObject* draft_origins
+
+    cdef int apply(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
+    cdef int begin(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
+    cdef int run(self, Py_ssize_t step, int place) except -1 nogil
+    cdef int drop(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil
+    cdef int write(self, const uint8_t* content, Py_ssize_t size, Py_ssize_t source) except -1 nogil
+    cdef int replace(self, Py_ssize_t start, Py_ssize_t end, const uint8_t* content, Py_ssize_t size) except -1 nogil
+    cdef void narrow(self, Py_ssize_t start, Py_ssize_t end) noexcept nogil
+    cdef int commit(self) except -1 nogil
+
+cdef class Step:
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
+    cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil

@@ -1,0 +1,155 @@
+"""A vocabulary's normalizers, run one after the other. One `Normalizer` serves one thread.
+
+A step reads the normalizer's `text` and edits it from left to right:
+
+    text    | kept | dropped | kept | dropped | not yet seen
+                                              ^ consumed
+    draft   | kept | written | kept | written |
+
+The draft starts at the first edit, and becomes the text when the step is done. So a step that changes nothing
+copies nothing, and two buffers serve in turn however many steps there are.
+
+With tracking, `origins` has a Span for each byte of `text`: the bytes of the input character that it came from.
+Text is valid UTF-8 before and after every step.
+"""
+
+from collections.abc import Sequence
+
+import cython
+from cython.cimports.cpython.object import PyObject
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.utf8 import decode
+
+
+@cython.cclass
+class Step:
+    """One normalizer. It may hold scratch space, so it belongs to one `Normalizer`."""
+
+    def apply(self, normalizer: "Normalizer", place: cython.int) -> cython.int:
+        """Edit `normalizer.text`, which is not empty."""
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        """Whether a stretch with these characters at its ends never affects a neighbour of which that holds too."""
+        return False
+
+
+@cython.final
+@cython.cclass
+class Normalizer:
+    """After `apply`, the result is in `text`, `size` and `origins`, until the next call."""
+
+    def __init__(self, steps: Sequence[Step], track: bool = False) -> None:
+        self.track = track
+        self.steps = tuple(steps)
+        self.step_count = len(self.steps)
+        # A tuple cannot be indexed without the GIL.
+        self.step_addresses = Buffer()
+        step: Step
+        for step in self.steps:
+            address: cython.p_void = cython.cast(cython.p_void, step)
+            self.step_addresses.append(cython.address(address), cython.sizeof(address))
+        self.even_text, self.odd_text = Buffer(), Buffer()
+        self.even_origins, self.odd_origins, self.input_origins = Buffer(), Buffer(), Buffer()
+
+    def normalize(self, text: object, place: cython.int = STARTS_DOCUMENT | STARTS_SEGMENT | ENDS_SEGMENT) -> bytes:
+        """The normalized form of valid UTF-8."""
+        view: View = View(text)
+        with cython.nogil:
+            self.apply(view.data, view.size, place)
+        return self.text[: self.size]
+
+    def last_origins(self) -> list[tuple[int, int]]:
+        """With tracking: for each byte of the last result, where its character starts and ends in the input."""
+        return [(self.origins[index].start, self.origins[index].end) for index in range(self.size * self.track)]
+
+    def apply(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        self.begin(text, size)
+        step: cython.Py_ssize_t
+        for step in range(self.step_count):
+            self.run(step, place)
+        return 0
+
+    def begin(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        self.text, self.size = text, size
+        self.draft = cython.NULL
+        if self.track:
+            self.origins = cython.cast(cython.pointer[Span], self.input_origins.reserve(size * cython.sizeof(Span)))
+            origin: Span = Span(0, 0)
+            index: cython.Py_ssize_t
+            for index in range(size):
+                if index == origin.end:
+                    origin = Span(index, index + decode(text + index).width)
+                self.origins[index] = origin
+        return 0
+
+    def run(self, step: cython.Py_ssize_t, place: cython.int) -> cython.int:
+        if self.size:
+            cython.cast(Step, cython.cast(cython.pp_void, self.step_addresses.data)[step]).apply(self, place)
+            self.commit()
+        return 0
+
+    def drop(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+        """Keep the text up to `start`, and leave out what lies between there and `end`."""
+        if not self.draft:
+            self.drafts += 1
+            self.consumed = 0
+            if self.drafts & 1:
+                self.draft = cython.cast(cython.pointer[PyObject], self.odd_text)
+                self.draft_origins = cython.cast(cython.pointer[PyObject], self.odd_origins)
+            else:
+                self.draft = cython.cast(cython.pointer[PyObject], self.even_text)
+                self.draft_origins = cython.cast(cython.pointer[PyObject], self.even_origins)
+            cython.cast(Buffer, self.draft).size = 0
+            cython.cast(Buffer, self.draft_origins).size = 0
+        kept: cython.Py_ssize_t = start - self.consumed
+        if kept:
+            cython.cast(Buffer, self.draft).append(self.text + self.consumed, kept)
+            if self.track:
+                cython.cast(Buffer, self.draft_origins).append(self.origins + self.consumed, kept * cython.sizeof(Span))
+        self.consumed = end
+        return 0
+
+    def write(
+        self, content: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, source: cython.Py_ssize_t
+    ) -> cython.int:
+        """After `drop`: add content that comes from the byte at `source`, or at -1 from the very start."""
+        cython.cast(Buffer, self.draft).append(content, size)
+        if self.track:
+            origin: Span = self.origins[source] if source >= 0 else Span(0, 0)
+            _: cython.Py_ssize_t
+            for _ in range(size):
+                cython.cast(Buffer, self.draft_origins).append(cython.address(origin), cython.sizeof(Span))
+        return 0
+
+    def replace(
+        self,
+        start: cython.Py_ssize_t,
+        end: cython.Py_ssize_t,
+        content: cython.pointer[cython.const[uint8_t]],
+        size: cython.Py_ssize_t,
+    ) -> cython.int:
+        """As in tokenizers, the content comes from the last character that it replaces."""
+        self.drop(start, end)
+        return self.write(content, size, end - 1)
+
+    def narrow(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.void:
+        """Keep only a slice, with no copy. There must be no draft."""
+        self.text += start
+        self.size = end - start
+        if self.track:
+            self.origins += start
+
+    def commit(self) -> cython.int:
+        """Make the draft, if there is one, the text."""
+        if self.draft:
+            self.drop(self.size, self.size)
+            self.text = cython.cast(Buffer, self.draft).data
+            self.size = cython.cast(Buffer, self.draft).size
+            if self.track:
+                self.origins = cython.cast(cython.pointer[Span], cython.cast(Buffer, self.draft_origins).data)
+            self.draft = cython.NULL
+        return 0

@@ -1,0 +1,37 @@
+from libc.stdint cimport uint32_t
+
+from textembed.kernels.buffers cimport View
+from textembed.kernels.normalizer cimport Normalizer, Step
+
+cdef class Prepend(Step):
+    cdef View prefix
+
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
+    cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil
+
+cdef class Strip(Step):
+    cdef bint left, right
+
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
+    cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil
+
+cdef class ReplaceText(Step):
+    cdef View pattern, content
+
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
+    cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil
+
+cdef class ReplaceRuns(Step):
+    cdef bint any_white_space
+    cdef Py_ssize_t shortest
+    cdef View content
+
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
+    cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil
+    cdef bint is_member(self, uint32_t code) noexcept nogil
+
+cdef class ReplaceMatches(Step):
+    cdef object find
+    cdef View content
+
+    cdef int apply(self, Normalizer normalizer, int place) except -1 nogil

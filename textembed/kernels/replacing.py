@@ -1,0 +1,133 @@
+"""Normalizer steps that need no tables: Prepend, Strip, and Replace for each kind of pattern."""
+
+from collections.abc import Callable, Iterable
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.libc.string import memcmp
+from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
+from cython.cimports.textembed.kernels.utf8 import (
+    Character,
+    decode,
+    is_white_space,
+    skip_white_space,
+    skip_white_space_back,
+)
+
+
+@cython.cclass
+class Prepend(Step):
+    def __init__(self, prefix: str) -> None:
+        self.prefix = View(prefix.encode())
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        if place & STARTS_SEGMENT:
+            normalizer.drop(0, 0)
+            normalizer.write(self.prefix.data, self.prefix.size, 0)
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return True
+
+
+@cython.cclass
+class Strip(Step):
+    def __init__(self, left: bool, right: bool) -> None:
+        self.left, self.right = left, right
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        start: cython.Py_ssize_t = 0
+        end: cython.Py_ssize_t = normalizer.size
+        if self.left and place & STARTS_SEGMENT:
+            start = skip_white_space(normalizer.text, start, end)
+        if self.right and place & ENDS_SEGMENT:
+            end = skip_white_space_back(normalizer.text, end, start)
+        normalizer.narrow(start, end)
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return not (is_white_space(first) or is_white_space(last))
+
+
+@cython.cclass
+class ReplaceText(Step):
+    """Replaces literal text, which is not empty."""
+
+    def __init__(self, pattern: str, content: str) -> None:
+        self.pattern, self.content = View(pattern.encode()), View(content.encode())
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+        width: cython.Py_ssize_t = self.pattern.size
+        lead: uint8_t = self.pattern.data[0]
+        position: cython.Py_ssize_t = 0
+        while position <= normalizer.size - width:
+            if text[position] == lead and (width == 1 or memcmp(text + position, self.pattern.data, width) == 0):
+                normalizer.replace(position, position + width, self.content.data, self.content.size)
+                position += width
+            else:
+                position += 1
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        position: cython.Py_ssize_t = 0
+        while position < self.pattern.size:
+            character: Character = decode(self.pattern.data + position)
+            if character.code in (first, last):
+                return character.width == self.pattern.size
+            position += character.width
+        return True
+
+
+@cython.cclass
+class ReplaceRuns(Step):
+    """Replaces each run of at least `shortest` spaces, or of white space of any kind."""
+
+    def __init__(self, any_white_space: bool, shortest: int, content: str) -> None:
+        self.any_white_space, self.shortest, self.content = any_white_space, shortest, View(content.encode())
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+        position: cython.Py_ssize_t = 0
+        while position < normalizer.size:
+            if text[position] > 0x20 and (text[position] < 0xC0 or not self.any_white_space):
+                position += 1
+                continue
+            start: cython.Py_ssize_t = position
+            length: cython.Py_ssize_t = 0
+            while position < normalizer.size:
+                character: Character = decode(text + position)
+                if not self.is_member(character.code):
+                    break
+                position += character.width
+                length += 1
+            if length >= self.shortest:
+                normalizer.replace(start, position, self.content.data, self.content.size)
+            position += 1
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return not (self.is_member(first) or self.is_member(last))
+
+    def is_member(self, code: uint32_t) -> cython.bint:
+        return is_white_space(code) if self.any_white_space else code == 0x20
+
+
+@cython.cclass
+class ReplaceMatches(Step):
+    """Replaces what `find` finds: it takes the text, and gives each match's start and end in bytes, in order."""
+
+    def __init__(self, find: Callable[[bytes], Iterable[tuple[int, int]]], content: str) -> None:
+        self.find, self.content = find, View(content.encode())
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        with cython.gil:
+            replace_matches(self, normalizer)
+        return 0
+
+
+@cython.cfunc
+def replace_matches(step: ReplaceMatches, normalizer: Normalizer) -> None:
+    for start, end in step.find(normalizer.text[: normalizer.size]):
+        normalizer.replace(start, end, step.content.data, step.content.size)

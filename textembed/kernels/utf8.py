@@ -1,0 +1,83 @@
+"""Characters of UTF-8 text.
+
+    0xxxxxxx    110xxxxx 10xxxxxx    1110xxxx 10xxxxxx 10xxxxxx    11110xxx 10xxxxxx 10xxxxxx 10xxxxxx
+
+Text is validated where it enters, so nothing is checked here, and every position is at the edge of a character.
+Other kernels reach these functions through a pointer: a hot loop deals with ASCII itself.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+
+
+def decode(at: cython.pointer[cython.const[uint8_t]]) -> Character:
+    """The code point that starts at `at`, and its width in bytes."""
+    lead: uint32_t = at[0]
+    if lead < 0x80:
+        return Character(lead, 1)
+    if lead < 0xE0:
+        return Character((lead & 0x1F) << 6 | at[1] & 0x3F, 2)
+    if lead < 0xF0:
+        return Character((lead & 0x0F) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F, 3)
+    return Character((lead & 0x07) << 18 | (at[1] & 0x3F) << 12 | (at[2] & 0x3F) << 6 | at[3] & 0x3F, 4)
+
+
+def encode(code: uint32_t, into: cython.pointer[uint8_t]) -> cython.int:
+    """Write a code point, and return its width in bytes."""
+    if code < 0x80:
+        into[0] = code
+        return 1
+    width: cython.int = 2 + (code >= 0x800) + (code >= 0x10000)
+    index: cython.int
+    for index in range(width - 1, 0, -1):
+        into[index] = 0x80 | code & 0x3F
+        code >>= 6
+    into[0] = 0xFF00 >> width & 0xFF | code
+    return width
+
+
+def step_back(text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """Where the character starts that holds the byte before `position`, which is above 0."""
+    position -= 1
+    while text[position] & 0xC0 == 0x80:
+        position -= 1
+    return position
+
+
+def count_characters(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    count: cython.Py_ssize_t = 0
+    index: cython.Py_ssize_t
+    for index in range(size):
+        count += text[index] & 0xC0 != 0x80
+    return count
+
+
+def is_white_space(code: uint32_t) -> cython.bint:
+    """Unicode's White_Space."""
+    if code < 0x80:
+        return code == 0x20 or 0x09 <= code <= 0x0D
+    return 0x2000 <= code <= 0x200A or code in (0x85, 0xA0, 0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+
+
+def skip_white_space(
+    text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Where the white space at `position` ends, at `end` at the latest."""
+    while position < end:
+        character: Character = decode(text + position)
+        if not is_white_space(character.code):
+            break
+        position += character.width
+    return position
+
+
+def skip_white_space_back(
+    text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, start: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Where the white space before `position` starts, at `start` at the earliest."""
+    while position > start:
+        previous: cython.Py_ssize_t = step_back(text, position)
+        if not is_white_space(decode(text + previous).code):
+            break
+        position = previous
+    return position
