@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.errors import TextembedError as TextembedError
+    from textembed.vectors.model import Model as Model
+    from textembed.vectors.positions import Rotary as Rotary
+    from textembed.vectors.positions import Sinusoidal as Sinusoidal
+    from textembed.vectors.positions import rope as rope
+    from textembed.vectors.positions import sinusoidal as sinusoidal
 
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
     "TextembedError": "errors",
+    "Model": "vectors.model",
+    "Rotary": "vectors.positions",
+    "Sinusoidal": "vectors.positions",
+    "rope": "vectors.positions",
+    "sinusoidal": "vectors.positions",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,0 +1,77 @@
+"""Memory-map the arrays in `.npy` and safetensors files, so that only the rows in use are ever read."""
+
+import json
+import math
+import mmap
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from textembed.errors import ModelError
+from textembed.files import StrPath
+
+# NumPy has no such type. As a record, its bits cannot be mistaken for integers.
+BFLOAT16 = np.dtype([("bfloat16", "<u2")])
+
+_FLOATS = {"F64": np.dtype("<f8"), "F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": BFLOAT16}
+# The format's own limit.
+_MAX_HEADER = 100_000_000
+
+
+def map_npy(path: StrPath) -> NDArray[Any]:
+    """The array in a `.npy` file, read-only. Pickled objects are refused."""
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
+        raise ModelError(f"{path} is not a whole .npy file of numbers ({error}); write it with numpy.save") from None
+
+
+def write_npy_header(file: BinaryIO, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    """Start a `.npy` file, whose numbers then follow row by row."""
+    np.lib.format.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
+
+
+class Safetensors:
+    """A safetensors file: the header's size in 8 bytes, the header in JSON, then the numbers.
+
+    The safetensors library copies what it reads, and gives bfloat16 only to torch.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with path.open("rb") as file:
+                self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._start = 8 + int.from_bytes(self._bytes[:8], "little")
+            if self._start > min(len(self._bytes), _MAX_HEADER):
+                raise ValueError("it has no whole header")
+            self._entries = dict(json.loads(self._bytes[8 : self._start]))
+            self.metadata: dict[str, Any] = dict(self._entries.pop("__metadata__", None) or {})
+        except OSError as error:
+            raise ModelError(f"cannot read {path}: {error.strerror}") from None
+        except (ValueError, TypeError, RecursionError) as error:
+            raise self._damaged(error) from None
+        self.names = [name for name in self._entries if isinstance(name, str)]
+
+    def tensor(self, name: str) -> NDArray[Any]:
+        try:
+            entry = self._entries[name]
+            if entry["dtype"] not in _FLOATS:
+                raise ModelError(f"{self.path}: {name} is {entry['dtype']}; use a checkpoint that is not quantized")
+            dtype, shape, (start, end) = _FLOATS[entry["dtype"]], entry["shape"], entry["data_offsets"]
+            if not all(type(number) is int and number >= 0 for number in (*shape, start)):
+                raise ValueError(f"{name} has an impossible shape or place")
+            if end - start != math.prod(shape) * dtype.itemsize or self._start + end > len(self._bytes):
+                raise ValueError(f"{name} is cut off")
+            return np.frombuffer(self._bytes, dtype, math.prod(shape), self._start + start).reshape(shape)
+        except ModelError:
+            raise
+        except (ValueError, TypeError, KeyError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> ModelError:
+        return ModelError(f"{self.path} is not a whole safetensors file ({error}); download or save it again")

@@ -1,0 +1,83 @@
+"""A model as files hold it, and our own two containers for one: the model folder and a single safetensors file.
+
+vocab.json       the vocabulary
+embeddings.npy   (V, C)
+positions.npy    (rows, C), where positions are learned or sinusoidal
+norm.npy         (3, C), where LayerNorm follows: the token-type row, the gain and the bias
+model.json       the format version, the vocabulary's fingerprint, and the settings
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textembed.errors import ModelError
+from textembed.files import Outputs, StrPath, read_text
+from textembed.formats.arrays import map_npy, write_npy_header
+
+FORMAT = "textembed-model"
+VERSION = 1
+DESCRIPTION_FILE = "model.json"
+VOCABULARY_FILE = "vocab.json"
+ARRAYS = ("embeddings", "positions", "norm")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """`description` is what model.json holds, and `arrays` has some of ARRAYS."""
+
+    description: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+def parse_object(text: str, name: StrPath) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{name} is not valid JSON: {error}") from None
+    if not isinstance(content, dict):
+        raise ModelError(f"{name} does not hold a JSON object")
+    return content
+
+
+def parse_description(text: str, name: StrPath) -> dict[str, Any]:
+    description = parse_object(text, name)
+    if description.get("format") != FORMAT:
+        raise ModelError(f"{name} does not describe a textembed model")
+    if description.get("version") != VERSION:
+        raise ModelError(
+            f"{name} has format version {description.get('version')!r}, and this textembed reads {VERSION}; upgrade it"
+        )
+    return description
+
+
+def description_text(stored: StoredModel) -> str:
+    return json.dumps({"format": FORMAT, "version": VERSION, **stored.description}, indent=2) + "\n"
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    return parse_description(read_text(folder / DESCRIPTION_FILE), folder / DESCRIPTION_FILE)
+
+
+def read_folder(folder: Path) -> StoredModel:
+    paths = {name: folder / f"{name}.npy" for name in ARRAYS}
+    return StoredModel(read_description(folder), {name: map_npy(path) for name, path in paths.items() if path.exists()})
+
+
+def write_folder(stored: StoredModel, save_vocabulary: Callable[[Path], object], folder: Path, *, force: bool) -> None:
+    with Outputs(force=force) as outputs:
+        draft = outputs.folder(folder)
+        save_vocabulary(draft / VOCABULARY_FILE)
+        (draft / DESCRIPTION_FILE).write_text(description_text(stored), "utf-8")
+        for name in ARRAYS:
+            if name in stored.arrays:
+                with (draft / f"{name}.npy").open("wb") as file:
+                    write_npy_header(file, stored.arrays[name].shape, np.float32)
+                    file.write(stored.arrays[name].data)
+            else:
+                outputs.remove(folder / f"{name}.npy")

@@ -1,0 +1,13 @@
+cimport cython
+
+from textembed.kernels.buffers cimport View
+
+@cython.final
+cdef class Rows:
+    cdef View view
+    cdef int precision
+    cdef Py_ssize_t count
+    cdef Py_ssize_t width
+    cdef Py_ssize_t stride
+
+    cdef const float* row(self, Py_ssize_t index, float* scratch) noexcept nogil
