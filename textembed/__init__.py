@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textembed.corpus import Corpus as Corpus
     from textembed.errors import TextembedError as TextembedError
     from textembed.vectors.model import Model as Model
     from textembed.vectors.positions import Rotary as Rotary
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
+    "Corpus": "corpus",
     "TextembedError": "errors",
     "Model": "vectors.model",
     "Rotary": "vectors.positions",

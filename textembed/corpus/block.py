@@ -1,13 +1,27 @@
 """The unit of work that passes from the reader to the engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 from textembed.kernels.buffers import Buffer
 
 # Given the start of a long document, the last offset at which it may be cut without changing its IDs, or 0.
+# The bytes have not been checked for valid UTF-8 yet.
 Cut = Callable[[memoryview], int]
 # Called with the amount done so far and the total, where that is known.
 Progress = Callable[[int, int | None], None]
+
+
+class Origin:
+    """The file that a block's documents come from, starting with its `first`."""
+
+    __slots__ = ("file", "first", "place")
+
+    def __init__(self, file: int, first: int, place: Callable[[int], str]) -> None:
+        # An index into `Corpus.names`.
+        self.file = file
+        self.first = first
+        # Turns a line number into "file:line".
+        self.place = place
 
 
 class Block:
@@ -17,13 +31,46 @@ class Block:
                              ends[0]      ends[1]
     """
 
-    def __init__(self, text: Buffer, ends: memoryview, *, continued: bool = False) -> None:
+    def __init__(
+        self,
+        text: Buffer,
+        ends: memoryview,
+        *,
+        continued: bool = False,
+        origins: Sequence[Origin] = (),
+        lines: Sequence[int] = (),
+    ) -> None:
         self.text = text
         # Where each document that ends in this block ends, as int64.
         self.ends = ends
         # Whether the first document began in an earlier block.
         self.continued = continued
+        self._origins = origins
+        self._lines = lines
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether text follows the last end: a document that goes on in the next block."""
+        return len(self.text) > (self.ends[-1] if self.ends else 0)
+
+    def texts(self) -> Iterator[str]:
+        """The text of each document, or of as much of it as is in this block."""
+        text, start = memoryview(self.text), 0
+        for end in self.ends:
+            yield str(text[start:end], "utf-8")
+            start = end
+        if start < len(text):
+            yield str(text[start:], "utf-8")
+
+    def files(self) -> Iterator[tuple[int, range]]:
+        """Each file's index in `Corpus.names`, with its documents here. Number `len(ends)` is an unfinished one."""
+        stops = [*(origin.first for origin in self._origins[1:]), len(self.ends) + self.unfinished]
+        for origin, stop in zip(self._origins, stops, strict=False):
+            yield origin.file, range(origin.first, stop)
 
     def locate(self, document: int) -> str:
         """Where this block's `document`-th document came from, for error messages."""
+        for origin in reversed(self._origins):
+            if origin.first <= document:
+                return origin.place(self._lines[document])
         return f"document {document + 1}"

@@ -1,0 +1,142 @@
+"""The one reader behind every command."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+
+from textembed.corpus.block import Block, Cut, Progress
+from textembed.corpus.limits import BLOCK_SIZE
+from textembed.corpus.parts import Part
+from textembed.corpus.settings import Settings, Skipped
+from textembed.corpus.sources import Source, find_sources
+from textembed.errors import UsageError
+from textembed.files import StrPath
+from textembed.workers import ordered_map
+
+Result = TypeVar("Result")
+
+
+class Corpus:
+    """Documents from files, folders, fsspec URLs or "-" (standard input), read as they are needed.
+
+    A text file is one document, or one per line with `lines`, or is split at `separator`. JSONL, CSV, TSV and
+    Parquet hold one per record, under `field` (default "text"). The extension decides, or `input_format`.
+    `on_error="skip"` passes over bad records and counts them. `exclude` lists paths that folders leave out.
+    A corpus of regular files can be read any number of times.
+    """
+
+    def __init__(
+        self,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        field: str | None = None,
+        lines: bool = False,
+        separator: str | None = None,
+        input_format: str | None = None,
+        encoding: str | None = None,
+        on_error: str = "stop",
+        exclude: Iterable[StrPath] = (),
+        block_size: int = BLOCK_SIZE,
+    ) -> None:
+        self.settings = Settings(field, lines, separator, encoding, on_error, block_size)
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=field is not None)
+        if field is not None and all(source.format == "text" for source in self.sources):
+            raise UsageError("--field needs records, but the input is read as plain text; pass --input-format jsonl")
+        self._texts: Iterable[str] | None = None
+        self._skipped = Skipped()
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], *, block_size: int = BLOCK_SIZE // 2) -> Self:
+        """Each string is a document. The corpus can be read again if `texts` can."""
+        if isinstance(texts, str | bytes):
+            raise UsageError("expected several texts, not one; put it in a list")
+        corpus = cls((), block_size=block_size)
+        corpus._texts = texts
+        return corpus
+
+    def subset(self, sources: Sequence[Source]) -> Self:
+        """A corpus of some of this one's files, or of ranges of them, read in the same way."""
+        corpus = type(self)(())
+        corpus.settings, corpus.sources = self.settings, list(sources)
+        return corpus
+
+    @property
+    def names(self) -> list[str]:
+        """The files, in the order in which they are read."""
+        return [source.name for source in self.sources] if self._texts is None else ["<text>"]
+
+    @property
+    def size(self) -> int | None:
+        """The bytes to read, as they are stored; None for a pipe or for texts in memory."""
+        if self._texts is not None or any(source.size is None for source in self.sources):
+            return None
+        return sum((source.stop or source.size or 0) - source.start for source in self.sources)
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a second pass gives the documents again, which a pipe or a generator does not."""
+        return self.size is not None if self._texts is None else not isinstance(self._texts, Iterator)
+
+    @property
+    def skipped(self) -> int:
+        """How many bad records the latest pass has skipped."""
+        return self._skipped.count
+
+    @property
+    def first_skipped(self) -> str | None:
+        """Where the first of them was, and what was wrong with it."""
+        return self._skipped.first and self._skipped.first[1]
+
+    def documents(self) -> Iterator[str]:
+        """Each document, whole."""
+        for part in self.parts(None):
+            yield from part.block().texts()
+
+    def map_blocks(
+        self,
+        work: Callable[[Block], Result],
+        *,
+        cut: Cut | None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[Result]:
+        """Parse the blocks and run `work` on them, on several threads, and give the results in order.
+
+        `cut` says where a long document may be divided between blocks; None keeps every document whole.
+        """
+        size = self.size if progress else None
+        for result, done in ordered_map(lambda part: (work(part.block()), part.done), self.parts(cut), threads):
+            if progress:
+                progress(done, size)
+            yield result
+
+    def parts(self, cut: Cut | None) -> Iterator[Part]:
+        """Read without parsing. Each part's `block()` does the rest, on any thread."""
+        skipped = self._skipped = Skipped()
+        if self._texts is None:
+            from textembed.corpus.reader import Reader
+
+            parts = Reader(self.settings, cut).parts(self.sources)
+        else:
+            from textembed.corpus.texts import string_parts
+
+            parts = string_parts(self._texts, cut, self.settings.block_size)
+        for number, part in enumerate(parts):
+            part.number = number
+            part.tally = skipped if self.settings.skip else None
+            yield part
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_skipped": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _skipped=Skipped())
+
+
+CorpusLike = Corpus | StrPath | Iterable[StrPath]
+
+
+def as_corpus(source: CorpusLike) -> Corpus:
+    """`source` itself, or the corpus of a path or of several."""
+    return source if isinstance(source, Corpus) else Corpus(source)

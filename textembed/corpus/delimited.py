@@ -1,0 +1,121 @@
+"""CSV and TSV: a header, and then a document in one column of each row."""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from textembed.corpus import limits
+from textembed.corpus.block import Cut, Origin
+from textembed.corpus.faults import SKIP, missing_field
+from textembed.corpus.parts import BadRecord, Part
+from textembed.corpus.settings import Settings
+from textembed.corpus.sources import Source
+from textembed.corpus.streams import Stream
+from textembed.corpus.texts import string_parts
+from textembed.errors import InputError
+from textembed.files import undecodable
+
+# Spreadsheets write semicolons where the comma is the decimal mark.
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
+
+
+def csv_parts(source: Source, stream: Stream, settings: Settings, cut: Cut | None) -> Iterator[Part]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
+    table = _Table(source, stream, settings)
+    for part in string_parts(
+        table.cells(), cut, settings.block_size, Origin(source.index, 0, source.place), table.lines
+    ):
+        yield part
+        yield from table.bad_records()
+    yield from table.bad_records()
+
+
+class _Table:
+    def __init__(self, source: Source, stream: Stream, settings: Settings) -> None:
+        self.source = source
+        self.stream = stream
+        self.settings = settings
+        self.starts: deque[int] = deque()
+        self.errors: list[InputError] = []
+        self.invalid_at: int | None = None
+
+    def lines(self, first: int, count: int) -> Sequence[int]:
+        return [self.starts.popleft() for _ in range(count)]
+
+    def bad_records(self) -> list[Part]:
+        errors, self.errors = self.errors, []
+        return [BadRecord(error) for error in errors]
+
+    def cells(self) -> Iterator[str]:
+        lines = self._physical_lines()
+        leading = []
+        for line in lines:
+            leading.append(line)
+            if line.strip(" \r\n,;\t|") and not (len(leading) == 1 and line.startswith("sep=")):
+                break
+        else:
+            return
+        delimiter, column, width = self._header(leading[-1], len(leading))
+        # The header goes through the reader too, so that it counts lines from the top.
+        rows = csv.reader(chain(["\n"] * len(leading), lines), delimiter=delimiter, strict=True)
+        deque(islice(rows, len(leading)), 0)
+        while True:
+            start = rows.line_num + 1
+            try:
+                row = next(rows, None)
+            except csv.Error as error:
+                # After a stray quote nobody can tell where rows end, so skipping would drop an unknown number.
+                raise InputError(
+                    f"{self.source.place(start)}: not valid {self.source.format.upper()} ({error}); "
+                    'a cell with a quote in it must be "quoted", with its own quotes doubled'
+                ) from None
+            if row is None:
+                return
+            if self.invalid_at is not None:
+                self._refuse(undecodable(self.source.place(start), self.invalid_at))
+            elif width > 1 and not any(row) or not row:
+                continue
+            elif len(row) < width or any(row[width:]):
+                cause = f"the row has {len(row)} cells and the header {width}; quote cells that hold {delimiter!r}"
+                self._refuse(InputError(f"{self.source.place(start)}: {cause}; {SKIP}"))
+            else:
+                self.starts.append(start)
+                yield row[column]
+
+    def _refuse(self, error: InputError) -> None:
+        self.invalid_at = None
+        if not self.settings.skip:
+            raise error
+        self.errors.append(error)
+
+    def _header(self, line: str, number: int) -> tuple[str, int, int]:
+        """The delimiter, the field's column and the number of columns."""
+        place, field = self.source.place(number), self.settings.field
+        if self.invalid_at is not None:
+            raise undecodable(place, self.invalid_at)
+        readings = {
+            delimiter: [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            for delimiter in _DELIMITERS[self.source.format]
+        }
+        for delimiter, names in readings.items():
+            if names.count(field) > 1:
+                raise InputError(f"{place}: two columns are named {field!r}; rename one")
+            if field in names:
+                return delimiter, names.index(field), len(names)
+        raise missing_field(place, field, max(readings.values(), key=len))
+
+    def _physical_lines(self) -> Iterator[str]:
+        offset = self.stream.offset
+        file = io.TextIOWrapper(self.stream.as_file(), "utf-8", "surrogateescape", newline="")
+        while line := file.readline(2 * limits.LONGEST_CELL):
+            if len(line) == 2 * limits.LONGEST_CELL:
+                raise InputError(f"{self.source.name}: a row is over {len(line):,} characters long; use JSONL for it")
+            try:
+                offset += len(line) if line.isascii() else len(line.encode())
+            except UnicodeEncodeError as error:
+                if self.invalid_at is None:
+                    self.invalid_at = offset + len(line[: error.start].encode())
+                offset += len(line.encode(errors="surrogateescape"))
+            yield line

@@ -1,0 +1,11 @@
+"""Sizes that shape the reader's use of memory."""
+
+# Raw bytes, their text and its IDs fit a core's cache together, and a block's fixed cost is under 2% of its work.
+BLOCK_SIZE = 1 << 19
+# What has to be in memory at once: a document that cannot be cut; a JSONL record less its long strings.
+LONGEST_STRETCH = 1 << 30
+LONGEST_SKELETON = 1 << 28
+LONGEST_CELL = 1 << 26
+LONGEST_SEPARATOR = 256
+# A document that has to be checked before it is used waits on disk when it is longer than this.
+SPOOL_MEMORY = 1 << 24

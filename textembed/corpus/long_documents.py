@@ -1,0 +1,124 @@
+"""Spread a document that is longer than a block over several."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, cast
+
+from textembed.corpus import limits
+from textembed.corpus.block import Block, Cut, Origin
+from textembed.corpus.parts import BadRecord, Part, int64s
+from textembed.corpus.streams import Stream
+from textembed.errors import InputError
+from textembed.files import undecodable, unwritable
+from textembed.kernels.buffers import Buffer
+from textembed.kernels.utf8_check import is_valid
+
+
+class Slice(Part):
+    """Some of one document. Its bytes become the block's text without a copy."""
+
+    def __init__(self, text: Buffer, offset: int, origin: Origin, line: int, *, first: bool, last: bool) -> None:
+        self.text = text
+        self.offset = offset
+        self.origin = origin
+        self.line = line
+        self.first = first
+        self.last = last
+
+    def block(self) -> Block:
+        text, self.text = self.text, Buffer()
+        if not is_valid(text):
+            from textembed.corpus.faults import first_invalid
+
+            raise undecodable(self.origin.place(self.line), self.offset + first_invalid(memoryview(text)))
+        ends = int64s(len(text).to_bytes(8, sys.byteorder) if self.last else b"")
+        return Block(text, ends, continued=not self.first, origins=[self.origin], lines=[self.line])
+
+
+def slices(
+    stream: Stream,
+    cut: Cut | None,
+    block_size: int,
+    origin: Origin,
+    line: int,
+    *,
+    first: bool = True,
+    last: bool = True,
+) -> Iterator[Part]:
+    """Cut all of `stream`. Without `first` or `last`, the document begins before it or goes on after it."""
+    offset = stream.offset
+    text, goal = Buffer(block_size), block_size
+    while stream.fill(text, goal):
+        if at := cut(_without_last_character(text)) if cut else 0:
+            stream.give_back(text, at)
+            yield Slice(text, offset, origin, line, first=first, last=False)
+            offset, first = offset + at, False
+            # What was given back has no cut in it, so a window must reach beyond it.
+            goal = max(block_size, min(2 * (goal - at), limits.LONGEST_STRETCH))
+            text = Buffer(goal)
+        elif goal < limits.LONGEST_STRETCH:
+            goal = min(2 * goal, limits.LONGEST_STRETCH)
+        else:
+            raise InputError(
+                f"{origin.place(line)}: over {limits.LONGEST_STRETCH >> 20} MiB of text would have to be held at once; "
+                "divide it into documents, with --lines or --separator"
+            )
+    yield Slice(text, offset, origin, line, first=first, last=last)
+
+
+def checked_slices(stream: Stream, cut: Cut | None, block_size: int, origin: Origin, line: int) -> Iterator[Part]:
+    """Like `slices`, but a document with invalid UTF-8 anywhere in it gives one bad record and no text."""
+    with spooling() as spool:
+        checker = Utf8Checker()
+        while chunk := stream.read(block_size):
+            if checker.accepts(chunk, stream.offset):
+                spool.write(chunk)
+        if checker.accepts(b"", stream.offset):
+            yield from slices(rewound(spool, stream.name), cut, block_size, origin, line)
+        else:
+            yield BadRecord(undecodable(origin.place(line), checker.invalid_at))
+
+
+class Utf8Checker:
+    """Checks text that arrives in chunks. An empty chunk ends it."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self.invalid_at = -1
+
+    def accepts(self, chunk: bytes | memoryview, end: int) -> bool:
+        """`end` is the offset of the chunk's end in its file."""
+        if self.invalid_at < 0:
+            try:
+                self._decoder.decode(chunk, not chunk)
+            except UnicodeDecodeError as error:
+                self.invalid_at = end - len(error.object) + error.start
+        return self.invalid_at < 0
+
+
+@contextmanager
+def spooling() -> Iterator[IO[bytes]]:
+    """Where a long document waits until it is known to be good."""
+    import tempfile
+
+    try:
+        with tempfile.SpooledTemporaryFile(limits.SPOOL_MEMORY) as spool:
+            yield spool
+    except OSError as error:
+        raise unwritable(f"a long document to {tempfile.gettempdir()} (TMPDIR)", error) from None
+
+
+def rewound(spool: IO[bytes], name: str) -> Stream:
+    spool.seek(0)
+    return Stream(cast(Any, spool).readinto, name)
+
+
+def _without_last_character(text: Buffer) -> memoryview:
+    """The last character may be incomplete. Leaving it out also leaves some text for the slice that follows."""
+    view = memoryview(text)
+    end = len(view) - 1
+    while end > max(len(view) - 4, 0) and view[end] & 0xC0 == 0x80:
+        end -= 1
+    return view[:end]

@@ -1,0 +1,129 @@
+"""Parquet: a document in one column of each row. Other columns are never read."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from textembed.corpus.block import Block, Cut, Origin
+from textembed.corpus.faults import SKIP, explain, missing_field
+from textembed.corpus.long_documents import checked_slices, slices
+from textembed.corpus.parts import Part, int64s
+from textembed.corpus.settings import Settings
+from textembed.corpus.sources import Source, is_url
+from textembed.corpus.streams import Stream
+from textembed.errors import InputError, TextembedError, UsageError
+from textembed.files import unreadable
+from textembed.kernels.records import Records
+
+# Rows are decoded this many blocks at a time.
+_BLOCKS_IN_A_BATCH = 2
+_MOST_ROWS = 1 << 16
+
+
+class CellsPart(Part):
+    def __init__(
+        self, cells: tuple[memoryview, memoryview, bytes], origin: Origin, row: int, settings: Settings
+    ) -> None:
+        self.cells = cells
+        self.origin = origin
+        self.row = row
+        self.settings = settings
+
+    def block(self) -> Block:
+        records = Records(self.settings.block_size)
+        records.add_cells(*self.cells, self.row)
+        del self.cells
+        if records.faults:
+            fault, row, *_ = records.first_fault
+            place = self.origin.place(row)
+            error = explain(fault, place, b"", 0, 0, self.settings.field)
+            if fault == "not UTF-8":
+                error = InputError(f"{place}: the text is not valid UTF-8; {SKIP}")
+            self.refuse(error, records.faults)
+        return Block(records.text, int64s(records.ends), origins=[self.origin], lines=int64s(records.lines))
+
+
+def parquet_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
+    """Each part, with about how far into the file it reaches."""
+    origin = Origin(source.index, 0, lambda row: f"{source.name}, row {row}")
+    with open_parquet(source) as file:
+        _check_column(file.schema_arrow, source.name, settings.field)
+        row = 1
+        for group, (start, stop) in enumerate(row_group_ranges(file, source)):
+            rows = file.metadata.row_group(group).num_rows
+            if source.stop is None or source.start <= start < source.stop:
+                first = row
+                for column in _columns(file, group, settings):
+                    done = start + (stop - start) * (first + len(column) - row) // rows
+                    for part in _parts_of(column, origin, first, settings, cut):
+                        yield part, done
+                    first += len(column)
+            row += rows
+
+
+def row_group_ranges(file: Any, source: Source) -> list[tuple[int, int]]:
+    """The file's bytes, shared out among its row groups by their rows. A `Source`'s range selects groups by these."""
+    ranges, rows, size, total = [], 0, source.size or 0, file.metadata.num_rows or 1
+    for group in range(file.metadata.num_row_groups):
+        before, rows = rows, rows + file.metadata.row_group(group).num_rows
+        ranges.append((size * before // total, size * rows // total))
+    return ranges
+
+
+@contextmanager
+def open_parquet(source: Source) -> Iterator[Any]:
+    try:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise UsageError('reading Parquet needs pyarrow: in the clone, run pip install ".[parquet]"') from None
+    if source.size is None or source.compression:
+        raise UsageError(f"{source.name}: Parquet is read from its end, so save it as an uncompressed file first")
+    try:
+        with source.open() if is_url(source.path) else pyarrow.OSFile(source.path) as stored:
+            # With a buffer, a row group is streamed and not read whole.
+            yield ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+    except (TextembedError, MemoryError):
+        raise
+    except Exception as error:
+        raise unreadable(source.name, error) from None
+
+
+def _check_column(schema: Any, name: str, field: str) -> None:
+    if field not in schema.names:
+        raise missing_field(name, field, schema.names)
+    if schema.names.count(field) > 1:
+        raise InputError(f"{name}: two columns are named {field!r}; rename one")
+    kind = schema.field(field).type
+    values = kind.value_type if str(kind).startswith("dictionary") else kind
+    if str(values).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
+        raise InputError(f"{name}: the column {field!r} holds {kind}, not text; choose another with --field")
+
+
+def _columns(file: Any, group: int, settings: Settings) -> Iterator[Any]:
+    import pyarrow
+
+    metadata = file.metadata.row_group(group)
+    chunks = map(metadata.column, range(metadata.num_columns))
+    size = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema == settings.field)
+    rows = _BLOCKS_IN_A_BATCH * settings.block_size * metadata.num_rows // max(size, 1)
+    for batch in file.iter_batches(min(max(rows, 1), _MOST_ROWS), [group], [settings.field], use_threads=False):
+        yield batch.column(settings.field).cast(pyarrow.large_binary())
+
+
+def _parts_of(column: Any, origin: Origin, row: int, settings: Settings, cut: Cut | None) -> Iterator[Part]:
+    _, bounds, data = column.buffers()
+    offsets = int64s(bounds)[column.offset : column.offset + len(column) + 1]
+    text = memoryview(data or b"").cast("B")
+    present = bytes(column.is_valid().to_pylist()) if column.null_count else b"\1" * len(column)
+    size, first = settings.block_size, 0
+    while first < len(column):
+        stop = max(bisect_right(offsets, offsets[first] + size) - 1, first + 1)
+        cells = text[offsets[first] : offsets[stop]]
+        if cut and len(cells) > 2 * size:
+            stream = Stream.of_chunks(iter([cells]), origin.place(row + first))
+            yield from (checked_slices if settings.skip else slices)(stream, cut, size, origin, row + first)
+        else:
+            yield CellsPart((text, offsets[first : stop + 1], present[first:stop]), origin, row + first, settings)
+        first = stop

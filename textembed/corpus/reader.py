@@ -1,0 +1,137 @@
+"""Fill parts from files, in order. Small files share a part, and a long document gets several of its own."""
+
+from collections.abc import Iterable, Iterator
+
+from textembed.corpus.block import Cut, Origin
+from textembed.corpus.parts import Part, RawPart
+from textembed.corpus.settings import Settings
+from textembed.corpus.sources import Source
+from textembed.corpus.streams import Stream, open_text
+from textembed.errors import InputError
+from textembed.kernels.buffers import Buffer
+from textembed.kernels.records import count_newlines, first_separator, last_boundary
+
+# Bounds the files in a part, which size alone would not do for empty ones.
+_MOST_FILES = 1024
+# A record of up to this many blocks is parsed whole; that is quicker than streaming it.
+_BLOCKS_IN_A_RECORD = 4
+
+
+class Reader:
+    """One pass over some sources."""
+
+    def __init__(self, settings: Settings, cut: Cut | None) -> None:
+        self.settings = settings
+        self.cut = cut
+        self.part = RawPart(settings)
+        self.done = 0
+        self.line = 1
+
+    def parts(self, sources: Iterable[Source]) -> Iterator[Part]:
+        try:
+            for source in sources:
+                yield from self._source(source)
+        except InputError:
+            # A bad record that was read before this file failed comes first.
+            yield from self._flush()
+            raise
+        yield from self._flush()
+
+    def _flush(self) -> Iterator[Part]:
+        if self.part.stretches:
+            part, self.part = self.part, RawPart(self.settings)
+            part.done = self.done
+            yield part
+
+    def _source(self, source: Source) -> Iterator[Part]:
+        before = self.done - source.start
+        if source.format == "parquet":
+            from textembed.corpus.parquet import parquet_parts
+
+            yield from self._flush()
+            for part, done in parquet_parts(source, self.settings, self.cut):
+                self.done = part.done = before + done
+                yield part
+            return
+        with open_text(source, self.settings.encoding) as (stream, stored):
+            if source.format in ("csv", "tsv"):
+                from textembed.corpus.delimited import csv_parts
+
+                yield from self._flush()
+                parts = csv_parts(source, stream, self.settings, self.cut)
+            else:
+                parts = self._records(source, stream)
+            for part in parts:
+                self.done = part.done = before + stored.offset
+                yield part
+            self.done = before + stored.offset
+
+    def _records(self, source: Source, stream: Stream) -> Iterator[Part]:
+        separator = b"\n" if source.format == "jsonl" else self.settings.separator
+        goal = size = self.settings.block_size
+        self.line = 1
+        if separator is None and source.stop is not None:
+            yield from self._flush()
+            yield from self._long(source, stream, None)
+            return
+        while True:
+            raw = self.part.raw
+            start, offset = len(raw), stream.offset
+            more = stream.fill(raw, max(goal, start + 1))
+            end = len(raw) if not more else last_boundary(raw, start, separator) if separator else start
+            if not more and source.format == "jsonl":
+                raw.extend(b"\n")
+                end += 1
+            if end > start or not more:
+                self.part.stretches.append((source, start, end, offset, self.line))
+            if not more:
+                if len(self.part.stretches) >= _MOST_FILES:
+                    yield from self._flush()
+                return
+            stream.give_back(raw, end)
+            if end:
+                self.line += count_newlines(raw, start, end)
+            elif source.format == "jsonl" and goal < _BLOCKS_IN_A_RECORD * size:
+                goal *= 2
+                continue
+            goal = size
+            yield from self._flush()
+            if not end:
+                yield from self._long(source, stream, separator)
+                if separator is None:
+                    return
+
+    def _long(self, source: Source, stream: Stream, separator: bytes | None) -> Iterator[Part]:
+        from textembed.corpus.long_documents import checked_slices, slices
+
+        origin, line, size = (
+            Origin(source.index, 0, source.place if separator else source.whole),
+            self.line,
+            self.settings.block_size,
+        )
+        if separator:
+            stream = Stream.of_chunks(self._until(separator, stream), stream.name, stream.offset)
+        if source.format == "jsonl":
+            from textembed.corpus.long_records import long_record
+
+            return long_record(stream, self.cut, self.settings, origin, line)
+        if separator is None and source.stop is not None:
+            first, last = not source.start, source.stop == source.size
+            return slices(stream, self.cut, size, origin, line, first=first, last=last)
+        return (checked_slices if self.settings.skip else slices)(stream, self.cut, size, origin, line)
+
+    def _until(self, separator: bytes, stream: Stream) -> Iterator[memoryview]:
+        """The stream up to its next separator, which is passed over."""
+        # With a CR before each byte, a separator that has begun could be this long.
+        reach = 2 * len(separator)
+        size = self.settings.block_size + reach
+        while True:
+            chunk = Buffer(size)
+            more = stream.fill(chunk, size)
+            found = first_separator(chunk, separator)
+            end, after = found or (len(chunk) - reach * more,) * 2
+            stream.give_back(chunk, after)
+            self.line += count_newlines(chunk, 0, after)
+            yield memoryview(chunk)[:end]
+            if found or not more:
+                return

@@ -1,0 +1,56 @@
+"""How files are divided into documents, and what happens to a bad record."""
+
+import threading
+
+from textembed.corpus.limits import LONGEST_SEPARATOR
+from textembed.errors import InputError, UsageError
+from textembed.files import codec_name
+
+
+class Settings:
+    """The reader's options, checked."""
+
+    def __init__(
+        self,
+        field: str | None,
+        lines: bool,
+        separator: str | None,
+        encoding: str | None,
+        on_error: str,
+        block_size: int,
+    ) -> None:
+        if lines and separator is not None:
+            raise UsageError("--lines and --separator both say where documents end; give one of them")
+        if on_error not in ("stop", "skip"):
+            raise UsageError(f"--on-error must be stop or skip, not {on_error!r}")
+        if block_size < 1:
+            raise UsageError(f"a block must hold at least 1 byte, not {block_size}")
+        self.field = "text" if field is None else field
+        self.separator = b"\n" if lines else None
+        try:
+            self.key = self.field.encode()
+            if separator is not None:
+                self.separator = separator.replace("\r\n", "\n").encode()
+        except UnicodeEncodeError:
+            raise UsageError("--field and --separator must be valid Unicode text") from None
+        if self.separator is not None and not 0 < len(self.separator) <= LONGEST_SEPARATOR:
+            raise UsageError(f"--separator must be 1 to {LONGEST_SEPARATOR} bytes long")
+        self.encoding = encoding and codec_name(encoding)
+        self.skip = on_error == "skip"
+        self.block_size = block_size
+
+
+class Skipped:
+    """The bad records of one pass over a corpus. Any thread may add to it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.count = 0
+        # The number of the earliest part that had one, and what was wrong with it.
+        self.first: tuple[int, str] | None = None
+
+    def add(self, count: int, part: int, error: InputError) -> None:
+        with self._lock:
+            self.count += count
+            if self.first is None or part < self.first[0]:
+                self.first = part, str(error)

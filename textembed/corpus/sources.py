@@ -1,0 +1,134 @@
+"""Turn the paths that a user gives into a list of files, each with its format."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from textembed.errors import InputError, UsageError
+from textembed.files import StrPath, unreadable
+
+FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
+_FORMAT_BY_SUFFIX = {
+    ".txt": "text",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_COMPRESSION_BY_SUFFIX = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
+STDIN = "-"
+
+
+class Source:
+    """One input file, or the bytes `start:stop` of one."""
+
+    def __init__(self, name: str, path: str, size: int | None, stamp: str = "") -> None:
+        # As it is shown to the user.
+        self.name = name
+        # Absolute, so that it means the same on another machine of a cluster; or a URL, or STDIN.
+        self.path = path
+        # None for a pipe.
+        self.size = size
+        # Changes when the file does.
+        self.stamp = stamp
+        stem, suffix = os.path.splitext(name.lower())
+        self.compression = _COMPRESSION_BY_SUFFIX.get(suffix)
+        self.suffix = os.path.splitext(stem)[1] if self.compression else suffix
+        self.format = "text"
+        self.index = 0
+        self.start = 0
+        self.stop: int | None = None
+
+    def open(self) -> IO[bytes]:
+        if self.path == STDIN:
+            return sys.stdin.buffer
+        if is_url(self.path):
+            from textembed.corpus.remote import open_url
+
+            return open_url(self.path)
+        return open(self.path, "rb")
+
+    def place(self, line: int) -> str:
+        """`line` counts from `start`."""
+        return f"{self.name}:{line + self._lines_before()}"
+
+    def whole(self, line: int) -> str:
+        """The place of a document that is the whole file."""
+        return self.name
+
+    def _lines_before(self) -> int:
+        lines = 0
+        if self.start:
+            with self.open() as file:
+                for left in range(self.start, 0, -(1 << 20)):
+                    lines += file.read(min(left, 1 << 20)).count(b"\n")
+        return lines
+
+
+def is_url(path: str) -> bool:
+    scheme, found, _ = path.partition("://")
+    return bool(found) and len(scheme) > 1 and "/" not in scheme
+
+
+def find_sources(
+    paths: Iterable[StrPath], *, exclude: Iterable[StrPath], input_format: str | None, has_field: bool
+) -> list[Source]:
+    """The files that `paths` name. A folder gives its files in sorted order, without hidden or excluded ones."""
+    if input_format not in (None, *FORMATS):
+        raise UsageError(f"unknown input format {input_format!r}; choose from {', '.join(FORMATS)}")
+    excluded = {os.path.realpath(path) for path in exclude}
+    sources: list[Source] = []
+    for path in map(os.fspath, paths):
+        try:
+            found = list(_sources_at(path, excluded))
+        except OSError as error:
+            raise unreadable(path if isinstance(error, FileNotFoundError) else error.filename or path, error) from None
+        if not found:
+            raise InputError(f"{path} holds no files to read (hidden ones and this command's output are left out)")
+        sources += found
+    if sum(source.path == STDIN for source in sources) > 1:
+        raise UsageError("standard input can be read only once; give - once")
+    for index, source in enumerate(sources):
+        source.index = index
+        # Datasets often name compressed JSONL `.json.gz`.
+        has_records = has_field or (source.suffix == ".json" and source.compression)
+        source.format = input_format or _FORMAT_BY_SUFFIX.get(source.suffix, "jsonl" if has_records else "text")
+    return sources
+
+
+def _sources_at(path: str, excluded: set[str]) -> Iterable[Source]:
+    if path == STDIN:
+        return [Source("<stdin>", STDIN, None)]
+    if is_url(path):
+        from textembed.corpus.remote import list_url
+
+        return (Source(*found) for found in list_url(path))
+    if os.path.isdir(path):
+        return _walk(path, os.path.realpath(path), excluded, ())
+    return [_local(path, os.path.abspath(path), os.stat(path))]
+
+
+def _walk(name: str, folder: str, excluded: set[str], above: tuple[str, ...]) -> Iterator[Source]:
+    """`folder` has no symbolic links in it, so that a loop of them and an excluded file can be recognised."""
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    above = (*above, folder)
+    prefix = os.path.join(name, "")
+    for entry in entries:
+        path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+        if entry.name.startswith(".") or path in excluded or path in above:
+            continue
+        if entry.is_dir():
+            yield from _walk(prefix + entry.name, path, excluded, above)
+        elif entry.is_file():
+            yield _local(prefix + entry.name, path, entry.stat())
+        elif not os.path.exists(path):
+            raise InputError(f"cannot read {prefix + entry.name}: it is a link to a file that does not exist")
+
+
+def _local(name: str, path: str, status: os.stat_result) -> Source:
+    return Source(name, path, status.st_size if stat.S_ISREG(status.st_mode) else None, str(status.st_mtime_ns))

@@ -1,0 +1,187 @@
+"""Read a source as a stream of UTF-8, whatever its compression and encoding."""
+
+import codecs
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+from textembed.corpus.limits import BLOCK_SIZE
+from textembed.corpus.sources import STDIN, Source
+from textembed.errors import InputError, TextembedError
+from textembed.files import HEAD_SIZE, encoding_of, undecodable, unreadable
+from textembed.kernels.buffers import Buffer
+
+ReadInto = Callable[[memoryview], int]
+
+
+class Stream:
+    """Bytes from a `readinto` function. What was read too soon can be put back."""
+
+    def __init__(self, readinto: ReadInto, name: str, offset: int = 0) -> None:
+        self._readinto = readinto
+        self._pending: list[memoryview] = []
+        self._ended = False
+        self.name = name
+        # The offset of the next byte.
+        self.offset = offset
+
+    @classmethod
+    def of_chunks(cls, chunks: Iterator[bytes | memoryview], name: str, offset: int = 0) -> "Stream":
+        rest = memoryview(b"")
+
+        def readinto(room: memoryview) -> int:
+            nonlocal rest
+            while not rest:
+                if (chunk := next(chunks, None)) is None:
+                    return 0
+                rest = memoryview(chunk)
+            count = min(len(room), len(rest))
+            room[:count], rest = rest[:count], rest[count:]
+            return count
+
+        return cls(readinto, name, offset)
+
+    def fill(self, buffer: Buffer, goal: int) -> bool:
+        """Read until `buffer` holds `goal` bytes. False if the stream ended first."""
+        size = len(buffer)
+        if size < goal:
+            buffer.resize(goal)
+            with memoryview(buffer) as room:
+                while size < goal and (count := self.readinto(room[size:])):
+                    size += count
+            buffer.resize(size)
+        return size >= goal
+
+    def readinto(self, room: memoryview) -> int:
+        if self._pending:
+            pending = self._pending.pop()
+            count = min(len(room), len(pending))
+            room[:count] = pending[:count]
+            if count < len(pending):
+                self._pending.append(pending[count:])
+        else:
+            try:
+                count = 0 if self._ended else self._readinto(room)
+            except (TextembedError, MemoryError):
+                raise
+            # Each decompressor and each remote file system has exceptions of its own.
+            except Exception as error:
+                raise _damaged(self.name, error) from None
+            self._ended = not count
+        self.offset += count
+        return count
+
+    def read(self, size: int) -> bytes:
+        data = Buffer(size)
+        self.fill(data, size)
+        return bytes(data)
+
+    def unread(self, data: bytes | memoryview) -> None:
+        if data:
+            self._pending.append(memoryview(data))
+            self.offset -= len(data)
+
+    def give_back(self, buffer: Buffer, size: int) -> None:
+        """Shorten `buffer` to `size` bytes; the rest will be read again."""
+        rest = Buffer(len(buffer) - size)
+        rest.extend(memoryview(buffer)[size:])
+        self.unread(memoryview(rest))
+        buffer.resize(size)
+
+    def peek(self, size: int) -> bytes:
+        data = self.read(size)
+        self.unread(data)
+        return data
+
+    def as_file(self) -> IO[bytes]:
+        return io.BufferedReader(_File(self.readinto), 1 << 17)
+
+
+class _File(io.RawIOBase):
+    def __init__(self, readinto: ReadInto) -> None:
+        self._readinto = readinto
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, room: Any) -> int:
+        return self._readinto(memoryview(room))
+
+
+@contextmanager
+def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, Stream]]:
+    """The source's text, and the stream of the file's own bytes, whose offset measures progress."""
+    try:
+        file: Any = source.open()
+    except OSError as error:
+        raise unreadable(source.name, error) from None
+    try:
+        if source.stop is not None:
+            # Only plain UTF-8 is ever split into ranges.
+            file.seek(source.start)
+            stop = source.stop
+            text = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
+        else:
+            stored = Stream(file.readinto, source.name)
+            text = _decoded(_decompressed(stored, source.compression), encoding)
+        yield text, stored
+    finally:
+        if source.path != STDIN:
+            file.close()
+
+
+def compression_of(head: bytes) -> str | None:
+    """By the magic number, for a pipe or a file whose name does not tell."""
+    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        return "bz2"
+    return {b"\x1f\x8b\x08": "gz", b"\xfd7z": "xz", b"(\xb5/": "zst"}.get(head[:3])
+
+
+def _decompressed(stored: Stream, named: str | None) -> Stream:
+    head = stored.peek(HEAD_SIZE)
+    compression = compression_of(head) or named
+    if compression is None:
+        return stored
+    if not head:
+        raise _damaged(stored.name, EOFError())
+    module: Any
+    if compression == "gz":
+        from isal import igzip as module
+    elif compression == "bz2":
+        import bz2 as module
+    elif compression == "xz":
+        import lzma as module
+    elif sys.version_info >= (3, 14):
+        from compression import zstd as module
+    else:
+        from backports import zstd as module
+    # Corpora are often compressed with `zstd --long=31`, which the default window refuses.
+    options = {"options": {module.DecompressionParameter.window_log_max: 31}} if compression == "zst" else {}
+    return Stream(module.open(stored.as_file(), "rb", **options).readinto, stored.name)
+
+
+def _decoded(stream: Stream, encoding: str | None) -> Stream:
+    head = stream.read(HEAD_SIZE)
+    codec, mark = encoding_of(stream.name, head, encoding)
+    stream.unread(head[mark:])
+    return stream if codec == "utf-8" else Stream.of_chunks(_transcode(stream, codec), stream.name)
+
+
+def _transcode(stream: Stream, codec: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(codec)()
+    while True:
+        data = stream.read(BLOCK_SIZE)
+        try:
+            yield decoder.decode(data, not data).encode()
+        except UnicodeDecodeError as error:
+            raise undecodable(stream.name, stream.offset - len(error.object) + error.start, codec) from None
+        if not data:
+            return
+
+
+def _damaged(name: str, error: Exception) -> InputError:
+    if isinstance(error, EOFError):
+        return InputError(f"{name} is cut off: its compressed data ends too soon; copy or download it again")
+    return unreadable(name, error)

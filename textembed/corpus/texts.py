@@ -1,0 +1,69 @@
+"""Parts made of Python strings."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from textembed.corpus.block import Block, Cut, Origin
+from textembed.corpus.parts import Part, int64s
+from textembed.errors import InputError, UsageError
+from textembed.kernels.strings import StringBatch
+
+# Given the index of a string and a count, the lines of that many strings from there on.
+Lines = Callable[[int, int], Sequence[int]]
+
+
+class StringPart(Part):
+    def __init__(self, batch: StringBatch, origin: Origin, lines: Sequence[int]) -> None:
+        self.batch = batch
+        self.origin = origin
+        self.lines = lines
+
+    def block(self) -> Block:
+        text, ends = self.batch.write()
+        written = len(ends) // 8
+        if written < len(self.batch):
+            _utf8(list(self.batch)[written], 0, self.origin.place(self.lines[written]))
+        return Block(text, int64s(ends), origins=[self.origin], lines=self.lines)
+
+
+def _numbered(first: int, count: int) -> Sequence[int]:
+    return range(first + 1, first + 1 + count)
+
+
+_IN_MEMORY = Origin(0, 0, "document {}".format)
+
+
+def string_parts(
+    texts: Iterable[str], cut: Cut | None, block_size: int, origin: Origin = _IN_MEMORY, lines: Lines = _numbered
+) -> Iterator[Part]:
+    items, index = iter(texts), 0
+    while True:
+        batch = StringBatch(items, block_size, 2 * block_size if cut else 1 << 62)
+        if batch:
+            yield StringPart(batch, origin, lines(index, len(batch)))
+            index += len(batch)
+        elif not batch.held:
+            return
+        for text in batch.held:
+            yield from _long_string(text, cut, block_size, origin, lines(index, 1)[0])
+            index += 1
+
+
+def _long_string(text: object, cut: Cut | None, size: int, origin: Origin, line: int) -> Iterator[Part]:
+    from textembed.corpus.long_documents import slices
+    from textembed.corpus.streams import Stream
+
+    place = origin.place(line)
+    if not isinstance(text, str):
+        raise UsageError(f"{place} is {type(text).__name__}, not str")
+    chunks = (_utf8(text[start : start + size], start, place) for start in range(0, len(text), size))
+    return slices(Stream.of_chunks(chunks, place), cut, size, origin, line)
+
+
+def _utf8(text: str, start: int, place: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{place} has a lone surrogate, U+{ord(text[error.start]):04X}, at character {start + error.start}; "
+            "it is half of a character or an undecoded byte, so decode the text's source with its right encoding"
+        ) from None

@@ -1,0 +1,240 @@
+"""Check one line of JSONL, and unescape one top-level string field of it.
+
+    input:   {"id": 7, "text": "a\\nb"} \\n SLACK         output:  | earlier text | a \\n b | SLACK
+                                scan.at                                            scan.out
+
+The line must end in a newline, with SLACK readable bytes after it. No token may hold a raw newline, so every loop
+stops there without looking at a size. The output needs as much room as the line, plus SLACK.
+
+The grammar is RFC 8259's, plus the NaN and Infinity that Python writes. After a fault, `scan.at` is where it lies;
+if that is inside a string value, `scan.string` is where its content starts. UTF-8 is not checked here.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.intrinsics import likely, trailing_zeros
+from cython.cimports.textembed.kernels.utf8 import encode
+
+ONES = cython.declare(cython.const[uint64_t], 0x0101010101010101)
+NOT_HEX = cython.declare(cython.const[uint32_t], 0x10000)
+NESTING_LIMIT = MAX_NESTING
+
+UNESCAPED = cython.declare(uint8_t[256])
+HEX_VALUE = cython.declare(uint32_t[256])
+for _byte in range(256):
+    UNESCAPED[_byte] = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True)).get(_byte, 0)
+    HEX_VALUE[_byte] = int(chr(_byte), 16) if chr(_byte) in "0123456789abcdefABCDEF" else NOT_HEX
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def stops_in(at: Text) -> uint64_t:
+    """A mask whose lowest set bit is in the first of 8 bytes that is a quote, a backslash or a control character."""
+    word: uint64_t = 0
+    memcpy(cython.address(word), at, 8)
+    # Flipping bit 1 moves the quote, 0x22, to 0x20: right above the control characters.
+    low: uint64_t = (word ^ (ONES * 0x02)) - ONES * 0x21
+    backslash: uint64_t = (word ^ (ONES * ord("\\"))) - ONES
+    return (low | backslash) & ~word & (ONES * 0x80)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hex_escape(at: Text) -> uint32_t:
+    """The value of the \\uXXXX at `at`, or at least NOT_HEX."""
+    if at[0] != ord("\\") or at[1] != ord("u"):
+        return NOT_HEX
+    return HEX_VALUE[at[2]] << 12 | HEX_VALUE[at[3]] << 8 | HEX_VALUE[at[4]] << 4 | HEX_VALUE[at[5]]
+
+
+def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
+    """Unescape from `scan.at` to just past the closing quote. `strict` refuses half of a surrogate pair."""
+    at: Text = scan.at
+    out: cython.pointer[uint8_t] = scan.out
+    fault: Fault = MALFORMED
+    scan.string = at
+    while True:
+        memcpy(out, at, 8)
+        stops: uint64_t = stops_in(at)
+        if not stops:
+            at += 8
+            out += 8
+            continue
+        at += trailing_zeros(stops) >> 3
+        out += trailing_zeros(stops) >> 3
+        if likely(at[0] == ord("\\") and UNESCAPED[at[1]]):
+            out[0] = UNESCAPED[at[1]]
+            at += 2
+            out += 1
+            continue
+        if at[0] == ord('"'):
+            at += 1
+            scan.string = cython.NULL
+            fault = SOUND
+            break
+        code: uint32_t = hex_escape(at)
+        if code >= NOT_HEX:
+            break
+        if 0xD800 <= code < 0xE000:
+            second: uint32_t = hex_escape(at + 6)
+            if code < 0xDC00 and 0xDC00 <= second < 0xE000:
+                code = 0x10000 + ((code - 0xD800) << 10) + (second - 0xDC00)
+                at += 6
+            elif strict:
+                fault = LONE_SURROGATE
+                break
+        at += 6
+        out += encode(code, out)
+    scan.at = at
+    scan.out = out
+    return fault
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def peek(scan: cython.pointer[Scan]) -> uint8_t:
+    """Move to the next byte that is not white space, and return it."""
+    while scan.at[0] == ord(" ") or scan.at[0] == ord("\t") or scan.at[0] == ord("\r"):
+        scan.at += 1
+    return scan.at[0]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take(scan: cython.pointer[Scan], byte: uint8_t) -> cython.bint:
+    found: cython.bint = peek(scan) == byte
+    scan.at += found
+    return found
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take_word(scan: cython.pointer[Scan], word: cython.p_const_char, size: cython.int) -> cython.bint:
+    found: cython.bint = memcmp(scan.at, word, size) == 0
+    scan.at += size * found
+    return found
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def take_digits(scan: cython.pointer[Scan]) -> cython.bint:
+    start: Text = scan.at
+    while ord("0") <= scan.at[0] <= ord("9"):
+        scan.at += 1
+    return scan.at > start
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def take_scalar(scan: cython.pointer[Scan]) -> cython.bint:
+    """Pass a number, or one of the literal words."""
+    negative: cython.bint = take_word(scan, "-", 1)
+    if take_word(scan, "0", 1) or take_digits(scan):
+        if take_word(scan, ".", 1) and not take_digits(scan):
+            return False
+        if take_word(scan, "e", 1) or take_word(scan, "E", 1):
+            scan.at += scan.at[0] == ord("+") or scan.at[0] == ord("-")
+            return take_digits(scan)
+        return True
+    return take_word(scan, "Infinity", 8) or (
+        not negative
+        and (
+            take_word(scan, "null", 4)
+            or take_word(scan, "true", 4)
+            or take_word(scan, "false", 5)
+            or take_word(scan, "NaN", 3)
+        )
+    )
+
+
+def read_record(scan: cython.pointer[Scan], field: Text, field_size: cython.Py_ssize_t) -> Fault:
+    """Read up to the newline, and leave the field's text before `scan.out`."""
+    closers = cython.declare(uint8_t[MAX_NESTING])
+    depth: cython.int = 1
+    verdict: Fault = FIELD_MISSING
+    fault: Fault
+    scan.string = cython.NULL
+    # Files that were joined with `cat` keep their byte-order marks.
+    take_word(scan, b"\xef\xbb\xbf", 3)
+    if peek(scan) == ord("\n"):
+        return BLANK
+    if not take(scan, ord("{")):
+        return NOT_AN_OBJECT
+    closers[0] = ord("}")
+    just_opened: cython.bint = True
+    while depth:
+        if take(scan, closers[depth - 1]):
+            depth -= 1
+            just_opened = False
+            continue
+        if not just_opened and not take(scan, ord(",")):
+            return MALFORMED
+        # Keys and other strings are unescaped too, into the room past the text, and then forgotten.
+        kept: cython.pointer[uint8_t] = scan.out
+        scan.in_field = False
+        if closers[depth - 1] == ord("}"):
+            if not take(scan, ord('"')) or read_string(scan, False) or not take(scan, ord(":")):
+                scan.string = cython.NULL
+                return MALFORMED
+            scan.in_field = depth == 1 and scan.out - kept == field_size and memcmp(kept, field, field_size) == 0
+            scan.out = kept
+        first: uint8_t = peek(scan)
+        if scan.in_field:
+            if verdict != FIELD_MISSING:
+                return FIELD_TWICE
+            verdict = SOUND if first == ord('"') else FIELD_NOT_TEXT
+        just_opened = first == ord("{") or first == ord("[")
+        if just_opened:
+            if depth == MAX_NESTING:
+                return TOO_DEEP
+            closers[depth] = ord("}") if first == ord("{") else ord("]")
+            depth += 1
+            scan.at += 1
+        elif take(scan, ord('"')):
+            fault = read_string(scan, scan.in_field)
+            if fault:
+                return fault
+            if not scan.in_field:
+                scan.out = kept
+        elif not take_scalar(scan):
+            return MALFORMED
+    return verdict if peek(scan) == ord("\n") else MALFORMED
+
+
+@cython.cfunc
+def start_scan(window: Buffer, out: Buffer) -> Scan:
+    """Scan the start of a record, with a newline put in the slack to stop at."""
+    window.data[window.size] = ord("\n")
+    return Scan(at=window.data, out=out.reserve(window.size), string=cython.NULL, in_field=False)
+
+
+def open_string(window: Buffer, field: bytes) -> tuple[int, bool] | None:
+    """If the start of a record breaks off inside a string value: where its content starts, and if it is the field."""
+    scratch: Buffer = Buffer()
+    scan: Scan = start_scan(window, scratch)
+    read_record(cython.address(scan), field, len(field))
+    return (scan.string - window.data, scan.in_field) if scan.string else None
+
+
+def unescape(window: Buffer, out: Buffer, strict: cython.bint) -> tuple[int, int]:
+    """Append string content to `out`, up to the closing quote or a fault. Returns that offset and the fault."""
+    scan: Scan = start_scan(window, out)
+    with cython.nogil:
+        fault: Fault = read_string(cython.address(scan), strict)
+    out.size = scan.out - out.data
+    return scan.at - window.data - (fault == SOUND), fault

@@ -1,0 +1,124 @@
+"""Lay Python strings end to end as UTF-8, reading their own storage, so that none is left with a cached copy.
+
+Only gathering them needs the GIL. They are immutable and the batch keeps them alive, so writing runs without it.
+"""
+
+import cython
+from cython.cimports.cpython.object import PyObject
+from cython.cimports.cpython.unicode import PyUnicode_GetLength
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.utf8 import encode
+
+# What a document costs besides its text, so that a block of empty strings is bounded too.
+DOCUMENT_COST = cython.declare(cython.const[cython.Py_ssize_t], 8)
+# Characters that are tested for ASCII together, and then narrowed in one vector step.
+RUN = cython.declare(cython.const[cython.Py_ssize_t], 16)
+Unit = cython.fused_type(uint8_t, uint16_t, uint32_t)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def put_units(
+    out: cython.pointer[uint8_t], units: cython.pointer[Unit], count: cython.Py_ssize_t
+) -> cython.pointer[uint8_t]:
+    narrow = cython.declare(uint8_t[16])
+    at: cython.Py_ssize_t
+    while count:
+        size: cython.Py_ssize_t = min(count, RUN)
+        seen: Unit = 0x80
+        if size == RUN:
+            seen = 0
+            for at in range(RUN):
+                seen |= units[at]
+                narrow[at] = cython.cast(uint8_t, units[at])
+        if seen < 0x80:
+            memcpy(out, narrow, RUN)
+            out += RUN
+        else:
+            for at in range(size):
+                code: uint32_t = units[at]
+                if code < 0x80:
+                    out[0] = code
+                    out += 1
+                elif 0xD800 <= code < 0xE000:
+                    return cython.NULL
+                else:
+                    out += encode(code, out)
+        units += size
+        count -= size
+    return out
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def put_string(
+    out: cython.pointer[uint8_t], units: cython.p_const_void, width: cython.int, count: cython.Py_ssize_t
+) -> cython.pointer[uint8_t]:
+    """Write the `count` code points, of `width` bytes each, that a `str` holds. NULL if one is a surrogate."""
+    if width == 1:
+        return put_units(out, cython.cast(cython.pointer[uint8_t], units), count)
+    if width == 2:
+        return put_units(out, cython.cast(cython.pointer[uint16_t], units), count)
+    return put_units(out, cython.cast(cython.pointer[uint32_t], units), count)
+
+
+@cython.final
+@cython.cclass
+class StringBatch:
+    """The next strings of an iterator, about `goal` characters in all.
+
+    The first item that is longer than `longest`, or is no string, ends the batch and is left in `held`.
+    """
+
+    strings: list[str]
+    room: cython.Py_ssize_t
+    held = cython.declare(list, visibility="readonly")
+
+    def __init__(self, items: object, goal: cython.Py_ssize_t, longest: cython.Py_ssize_t) -> None:
+        self.strings = []
+        self.held = []
+        for item in items:
+            length: cython.Py_ssize_t = PyUnicode_GetLength(item) if isinstance(item, str) else -1
+            if not 0 <= length <= longest:
+                self.held.append(item)
+                break
+            self.strings.append(item)
+            text: cython.pointer[PyObject] = cython.cast(cython.pointer[PyObject], item)
+            self.room += length if is_ascii(text) else length * min(width_of(text) + 1, 4)
+            goal -= length + DOCUMENT_COST
+            if goal <= 0:
+                break
+
+    def __len__(self) -> cython.Py_ssize_t:
+        return len(self.strings)
+
+    def __iter__(self) -> object:
+        return iter(self.strings.copy())
+
+    def write(self) -> tuple[Buffer, Buffer]:
+        """The text, and its int64 ends. They stop short before a string that has a surrogate."""
+        count: cython.Py_ssize_t = len(self.strings)
+        text: Buffer = Buffer(self.room)
+        ends: Buffer = Buffer(count * 8)
+        strings: cython.pointer[PyObject] = cython.cast(cython.pointer[PyObject], self.strings)
+        out: cython.pointer[uint8_t] = text.data
+        index: cython.Py_ssize_t
+        with cython.nogil:
+            for index in range(count):
+                string: cython.pointer[PyObject] = item_of(strings, index)
+                if is_ascii(string):
+                    memcpy(out, units_of(string), length_of(string))
+                    out += length_of(string)
+                else:
+                    out = put_string(out, units_of(string), width_of(string), length_of(string))
+                    if out == cython.NULL:
+                        break
+                text.size = out - text.data
+                cython.cast(cython.pointer[int64_t], ends.data)[index] = text.size
+                ends.size += 8
+        return text, ends
