@@ -1,0 +1,1 @@
+"""Learning from a corpus: vocabularies, BPE merges and embedding tables."""
