@@ -1,0 +1,34 @@
+"""Our pre-tokenizer and that of tokenizers, side by side."""
+
+from hypothesis import strategies
+
+from textembed.engine.pretokenizing import make_pretokenizer
+from textembed.engine.pretokenizing_tables import compile_pretokenizer
+from textembed.engine.tables import Tables
+from textembed.spec import Spec, WordLevel
+
+# Something of each class and width that a scanner tells apart, and all parts of the contractions.
+FRAGMENTS = [
+    *"  \n\n\r\t\x0b\x1c\x85\xa0\u3000\u2028''/.!$_-\0\u200d\xad\u0378",
+    *"aAsStTdDmlLvVrReEſKéÉǅʰ中あー・\u0301\u093e𐐀𐐨🍵€。▁Ⓐ",
+    *"019²Ⅷ٣𝟙",
+    *["'s", "'ll", "'RE", "'ve", "1234", "\r\n", "   "],
+]
+awkward_text = strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=24).map("".join)
+
+
+def compiled(*pre_tokenizers, **parts):
+    tables = Tables()
+    compile_pretokenizer(Spec(WordLevel({}), pre_tokenizers=pre_tokenizers, **parts), tables)
+    return tables
+
+
+def splitter(*pre_tokenizers, allow_special=True, **parts):
+    """A function from text to its pieces, with IDs for added tokens."""
+    kernel = make_pretokenizer(compiled(*pre_tokenizers, **parts), allow_special=allow_special)
+
+    def split(text, *place):
+        pieces = kernel.split_bytes(text.encode(), *place)
+        return [piece if isinstance(piece, int) else piece.decode() for piece in pieces]
+
+    return split

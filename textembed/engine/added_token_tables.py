@@ -1,0 +1,84 @@
+"""Compile a spec's added tokens. Some are looked for in raw text, and the rest in what is left, once normalized."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from textembed.engine.character_classes import class_table
+from textembed.engine.normalizing import make_normalizer
+from textembed.engine.tables import Tables
+from textembed.errors import VocabularyError
+from textembed.kernels.added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL
+from textembed.spec import AddedToken, Spec
+
+# Text that nearly matches is read again from its next byte, so this bounds the work for each byte.
+MAX_ADDED_TOKEN_BYTES = 1024
+
+
+def by_pass(spec: Spec) -> tuple[list[AddedToken], list[AddedToken]]:
+    """The tokens to find in raw text, and those to find in normalized text.
+
+    With no normalizer, the first pass takes them all, unless that could change what is found.
+    """
+    tokens = [token for token in spec.added_tokens if token.content]
+    for token in tokens:
+        if len(token.content.encode()) > MAX_ADDED_TOKEN_BYTES:
+            raise VocabularyError(f"added token {token.id} is longer than the limit of {MAX_ADDED_TOKEN_BYTES:,} bytes")
+    raw = [token for token in tokens if not token.normalized]
+    normalized = [token for token in tokens if token.normalized]
+    if spec.normalizers or (raw and normalized and _interfere(raw, normalized)):
+        return raw, normalized
+    return tokens, []
+
+
+def _interfere(raw: Sequence[AddedToken], normalized: Sequence[AddedToken]) -> bool:
+    if any(token.single_word for token in normalized):
+        return True
+    tokens = [*raw, *normalized]
+    strips = any(token.lstrip or token.rstrip for token in tokens)
+    if strips and any(token.content != token.content.strip() for token in tokens):
+        return True
+    return _can_begin_inside(raw, normalized) or _can_begin_inside(normalized, raw)
+
+
+def _can_begin_inside(inner: Sequence[AddedToken], outer: Sequence[AddedToken]) -> bool:
+    spellings = {token.content for token in inner}
+    ordered = sorted(spellings)
+    lengths = {len(spelling) for spelling in spellings}
+    initials = {spelling[0] for spelling in spellings}
+    tails = (token.content[at:] for token in outer for at, first in enumerate(token.content) if first in initials)
+    for tail in tails:
+        following = bisect_left(ordered, tail)
+        if following < len(ordered) and ordered[following].startswith(tail):
+            return True
+        if any(tail[:length] in spellings for length in lengths):
+            return True
+    return False
+
+
+def compile_added_tokens(spec: Spec, tables: Tables) -> None:
+    """The normalizer must be in `tables` already: a normalized token is looked for in its normalized spelling."""
+    raw, normalized = by_pass(spec)
+    _write(tables, "raw_tokens", {token.content.encode(): token for token in raw})
+    spellings = [token.content.encode() for token in normalized]
+    if normalized and (normalizer := make_normalizer(tables)):
+        spellings = [normalizer.normalize(spelling) for spelling in spellings]
+    _write(tables, "normalized_tokens", dict(zip(spellings, normalized, strict=True)))
+
+
+def _write(tables: Tables, name: str, tokens: dict[bytes, AddedToken]) -> None:
+    spellings = sorted(filter(None, tokens))
+    entries = array("I")
+    start = 0
+    for spelling in spellings:
+        token = tokens[spelling]
+        flags = SPECIAL * token.special | LSTRIP * token.lstrip | RSTRIP * token.rstrip
+        entries.extend((start, len(spelling), token.id, flags | SINGLE_WORD * token.single_word))
+        start += len(spelling)
+    special = sum(tokens[spelling].special for spelling in spellings)
+    single_word = any(token.single_word for token in tokens.values())
+    tables.settings[name] = {"special": special, "ordinary": len(spellings) - special, "single_word": single_word}
+    tables.arrays[f"{name}_spellings"] = b"".join(spellings)
+    tables.arrays[f"{name}_entries"] = entries.tobytes()
+    if single_word:
+        tables.arrays["classes_words"] = class_table("words")

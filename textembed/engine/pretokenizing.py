@@ -1,0 +1,56 @@
+"""Build the pre-tokenizer's kernels from compiled tables. They are written by `pretokenizing_tables`."""
+
+from typing import Any
+
+from textembed.engine.tables import Tables
+from textembed.kernels import scanners
+from textembed.kernels.added_tokens import AddedTokens
+from textembed.kernels.normalizer import Normalizer
+from textembed.kernels.pretokenizer import Pretokenizer, Rewriter, Splitter, Stage
+
+
+def make_pretokenizer(tables: Tables, *, allow_special: bool, track: bool = False) -> Pretokenizer:
+    """All the stages between raw added tokens and the model, for one thread. `track` keeps origins."""
+    normalizer = Normalizer([], track) if track else None
+    if tables.settings["normalizers"]:
+        from textembed.engine.normalizing import make_normalizer
+
+        normalizer = make_normalizer(tables, track=track)
+    stages = [_make_stage(tables, stage) for stage in tables.settings["pre_tokenizers"]]
+    return Pretokenizer(normalizer, _make_matcher(tables, "normalized_tokens", allow_special), stages)
+
+
+def make_added_tokens(tables: Tables, *, allow_special: bool) -> AddedTokens | None:
+    """The finder of added tokens in raw text, which threads may share, or None if no token can match."""
+    return _make_matcher(tables, "raw_tokens", allow_special)
+
+
+def _make_matcher(tables: Tables, name: str, allow_special: bool) -> AddedTokens | None:
+    settings = tables.settings[name]
+    if not settings["ordinary"] and not (allow_special and settings["special"]):
+        return None
+    words = _classes(tables, "words") if settings["single_word"] else None
+    return AddedTokens(tables.arrays[f"{name}_spellings"], tables.arrays[f"{name}_entries"], words, allow_special)
+
+
+def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
+    if "space" in stage:
+        return Rewriter(stage["space"], stage["scheme"])
+    return Splitter(_make_scanner(tables, stage), stage["behavior"], stage["invert"])
+
+
+def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:
+    if "literal" in stage:
+        return scanners.LiteralScanner(stage["literal"])
+    if "regex" in stage:
+        from textembed.engine.regexes import span_finder
+
+        return scanners.CallbackScanner(span_finder(stage["regex"]))
+    scanner: scanners.Scanner = getattr(scanners, stage["scanner"])(
+        _classes(tables, stage["classes"]), **stage["options"]
+    )
+    return scanner
+
+
+def _classes(tables: Tables, name: str) -> scanners.Classes:
+    return scanners.Classes(tables.arrays[f"classes_{name}"])

@@ -1,0 +1,45 @@
+from libc.stdint cimport uint8_t, uint16_t
+cimport cython
+
+from textembed.kernels.buffers cimport View
+from textembed.kernels.normalizer cimport Span
+
+cdef enum:
+    BATCH = 64
+
+# The classes of the "letters" table. A caseless letter is both UPPER and LOWER; others have one class.
+cpdef enum:
+    UPPER = 1
+    LOWER = 2
+    MARK = 4
+    NUMBER = 8
+    SPACE = 16
+    NEWLINE = 32
+    SYMBOL = 64
+    OTHER = 128
+
+cdef enum:
+    LETTER = UPPER | LOWER
+    WHITESPACE = SPACE | NEWLINE
+
+# The classes of a table of runs.
+cpdef enum:
+    GAP = 0
+    ALONE = 1
+    WORD = 2
+    NOT_WORD = 4
+
+cpdef enum:
+    PAGE_BITS = 8
+    PAGE_COUNT = 0x2000
+
+@cython.final
+cdef class Classes:
+    cdef View table
+    cdef const uint16_t* index
+    cdef const uint8_t* pages
+
+    cdef int at(self, const uint8_t* text, Py_ssize_t size, Py_ssize_t position) noexcept nogil
+
+cdef class Scanner:
+    cdef int scan(self, const uint8_t* text, Py_ssize_t size, Py_ssize_t start, int place, Span* found) except -1 nogil
