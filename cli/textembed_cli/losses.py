@@ -1,10 +1,18 @@
 """Warnings about input that did not reach the result as it was."""
 
+from typing import TYPE_CHECKING
+
 from textembed_cli.output import plural, warn
 
+if TYPE_CHECKING:
+    from textembed.corpus import Corpus
 
-def report_losses(*, skipped: int = 0, unknown: int = 0, truncated: int = 0) -> None:
-    if skipped:
+
+def report_losses(corpus: "Corpus | None" = None, *, skipped: int = 0, unknown: int = 0, truncated: int = 0) -> None:
+    """`corpus` brings its own count of skipped records, and the first one's place."""
+    if corpus is not None and corpus.skipped:
+        warn(f"skipped {plural(corpus.skipped, 'bad record')}, starting with {corpus.first_skipped}")
+    elif skipped:
         warn(f"skipped {plural(skipped, 'bad record')}")
     if unknown:
         warn(f"{plural(unknown, 'unknown token')}: the vocabulary cannot represent some of the text")

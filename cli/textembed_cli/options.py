@@ -12,8 +12,9 @@ from textembed.errors import InputError, UsageError
 from textembed_cli import output
 
 if TYPE_CHECKING:
-    from textembed import Corpus
     from textembed.tokenizer import Tokenizer
+
+    from textembed.corpus import Corpus
 
 VOCABULARY = "Vocabulary"
 INPUT = "Input"
@@ -138,7 +139,7 @@ class CorpusOptions(OptionGroup):
 
     def open(self, paths: list[str], *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
         """`exclude` names the command's own output, which a folder must not bring in."""
-        from textembed import Corpus
+        from textembed.corpus import Corpus
 
         if "-" in paths and sys.stdin is not None and sys.stdin.isatty():
             output.note("Reading from the keyboard; end with Ctrl-D.")
@@ -189,7 +190,7 @@ class TextInput(OptionGroup):
                 raise UsageError(f"--{name.replace('_', '-')} is for files and stdin; an argument is one document")
 
     def open(self, *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
-        from textembed import Corpus
+        from textembed.corpus import Corpus
 
         return Corpus.from_texts(self.texts) if self.texts else self.reading.open(self.paths, exclude=exclude)
 

@@ -6,7 +6,7 @@ import sys
 from typing import Literal, TextIO
 
 from textembed.errors import OutputError
-from textembed_cli.visible import visible
+from textembed.visible import visible
 
 Format = Literal["table", "plain", "json", "jsonl"]
 

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from textembed_cli.visible import visible
+from textembed.visible import visible
 
 if TYPE_CHECKING:
     from rich.progress import Progress

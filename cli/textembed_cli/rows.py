@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from textembed.visible import visible
 from textembed_cli import output
-from textembed_cli.visible import visible
 
 
 def print_rows(

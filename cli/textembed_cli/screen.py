@@ -9,8 +9,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from textembed.visible import visible_runs
 from textembed_cli import output
-from textembed_cli.visible import visible_runs
 
 Item = TypeVar("Item")
 
