@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus as Corpus
+    from textembed.ids.id_file import IdFile as IdFile
+    from textembed.ids.npy import write_ids as write_ids
+    from textembed.ids.parsing import read_ids as read_ids
+    from textembed.ids.printing import print_ids as print_ids
     from textembed.errors import TextembedError as TextembedError
     from textembed.vectors.model import Model as Model
     from textembed.vectors.positions import Rotary as Rotary
@@ -15,6 +19,10 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
     "Corpus": "corpus",
+    "IdFile": "ids.id_file",
+    "print_ids": "ids.printing",
+    "read_ids": "ids.parsing",
+    "write_ids": "ids.npy",
     "TextembedError": "errors",
     "Model": "vectors.model",
     "Rotary": "vectors.positions",

@@ -53,7 +53,8 @@ def python_reads(line):
 )
 def test_damaged_records_are_judged_as_python_judges_them(path, edits, block_size):
     line = bytearray(
-        r'{"a": [-10.5e+3, true, {"text": null}, []], "te\u0078t": "é \ud83c\udf75\n\"b\/", "z": {"y": "\u00e9", "x": 0}}'.encode()
+        r'{"a": [-10.5e+3, true, {"text": null}, []], '
+        r'"te\u0078t": "é \ud83c\udf75\n\"b\/", "z": {"y": "\u00e9", "x": 0}}'.encode()
     )
     for at, size, byte in edits:
         line[at : at + size] = [byte] * (size < 2)

@@ -176,7 +176,7 @@ def test_options_that_make_no_sense(tmp_path, options):
 
 
 def test_missing_input_fails_before_any_work(tmp_path):
-    with pytest.raises(InputError, match="nothing.txt: no such file"):
+    with pytest.raises(InputError, match=r"nothing\.txt: no such file"):
         Corpus(tmp_path / "nothing.txt")
     with pytest.raises(InputError, match="holds no files"):
         Corpus(tmp_path)

@@ -75,7 +75,7 @@ class _Table:
                 return
             if self.invalid_at is not None:
                 self._refuse(undecodable(self.source.place(start), self.invalid_at))
-            elif width > 1 and not any(row) or not row:
+            elif (width > 1 and not any(row)) or not row:
                 continue
             elif len(row) < width or any(row[width:]):
                 cause = f"the row has {len(row)} cells and the header {width}; quote cells that hold {delimiter!r}"
@@ -104,7 +104,8 @@ class _Table:
                 raise InputError(f"{place}: two columns are named {field!r}; rename one")
             if field in names:
                 return delimiter, names.index(field), len(names)
-        raise missing_field(place, field, max(readings.values(), key=len))
+        likeliest = max(readings.values(), key=len)
+        raise missing_field(place, field, likeliest)
 
     def _physical_lines(self) -> Iterator[str]:
         offset = self.stream.offset

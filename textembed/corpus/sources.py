@@ -82,7 +82,7 @@ def find_sources(
         raise UsageError(f"unknown input format {input_format!r}; choose from {', '.join(FORMATS)}")
     excluded = {os.path.realpath(path) for path in exclude}
     sources: list[Source] = []
-    for path in map(os.fspath, paths):
+    for path in [os.fspath(path) for path in paths]:
         try:
             found = list(_sources_at(path, excluded))
         except OSError as error:

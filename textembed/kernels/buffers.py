@@ -80,6 +80,10 @@ class Buffer:
     def __len__(self) -> cython.Py_ssize_t:
         return self.size
 
+    if not cython.compiled:
+        # How type checkers know a buffer.
+        def __buffer__(self, flags: int) -> memoryview: ...
+
     def __getbuffer__(self, view: cython.pointer[Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
         self.exports += 1

@@ -17,15 +17,20 @@ from cython.cimports.textembed.kernels.buffers import Buffer
 from cython.cimports.textembed.kernels.intrinsics import likely, trailing_zeros
 from cython.cimports.textembed.kernels.utf8 import encode
 
-ONES = cython.declare(cython.const[uint64_t], 0x0101010101010101)
+SPAN = cython.declare(cython.const[cython.int], 64)
+# Multiplying by this gathers the low bits of a word's 8 bytes in its top byte.
+GATHER = cython.declare(cython.const[uint64_t], 0x0102040810204080)
 NOT_HEX = cython.declare(cython.const[uint32_t], 0x10000)
 NESTING_LIMIT = MAX_NESTING
 
 UNESCAPED = cython.declare(uint8_t[256])
 HEX_VALUE = cython.declare(uint32_t[256])
 for _byte in range(256):
-    UNESCAPED[_byte] = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True)).get(_byte, 0)
-    HEX_VALUE[_byte] = int(chr(_byte), 16) if chr(_byte) in "0123456789abcdefABCDEF" else NOT_HEX
+    HEX_VALUE[_byte] = NOT_HEX
+for _digit in "0123456789abcdefABCDEF":
+    HEX_VALUE[ord(_digit)] = int(_digit, 16)
+for _letter, _meaning in zip('"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True):
+    UNESCAPED[ord(_letter)] = ord(_meaning)
 
 
 @cython.cfunc
@@ -33,13 +38,19 @@ for _byte in range(256):
 @cython.nogil
 @cython.exceptval(check=False)
 def stops_in(at: Text) -> uint64_t:
-    """A mask whose lowest set bit is in the first of 8 bytes that is a quote, a backslash or a control character."""
+    """A bit for each of the next SPAN bytes: whether it is a quote, a backslash or a control character."""
+    flags = cython.declare(uint8_t[64])
+    index: cython.int
+    for index in range(SPAN):
+        # Flipping bit 1 moves the quote, 0x22, to 0x20: right above the control characters.
+        flipped: uint8_t = at[index] ^ 0x02
+        flags[index] = (flipped <= 0x20) | (at[index] == ord("\\"))
+    stops: uint64_t = 0
     word: uint64_t = 0
-    memcpy(cython.address(word), at, 8)
-    # Flipping bit 1 moves the quote, 0x22, to 0x20: right above the control characters.
-    low: uint64_t = (word ^ (ONES * 0x02)) - ONES * 0x21
-    backslash: uint64_t = (word ^ (ONES * ord("\\"))) - ONES
-    return (low | backslash) & ~word & (ONES * 0x80)
+    for index in range(0, 64, 8):
+        memcpy(cython.address(word), flags + index, 8)
+        stops |= word * GATHER >> 56 << index
+    return stops
 
 
 @cython.cfunc
@@ -57,21 +68,27 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
     """Unescape from `scan.at` to just past the closing quote. `strict` refuses half of a surrogate pair."""
     at: Text = scan.at
     out: cython.pointer[uint8_t] = scan.out
+    span: Text = at
+    stops: uint64_t = stops_in(span)
     fault: Fault = MALFORMED
     scan.string = at
     while True:
-        memcpy(out, at, 8)
-        stops: uint64_t = stops_in(at)
+        # Copy a whole span whatever it holds, and then advance only as far as the next stop.
+        memcpy(out, at, SPAN)
         if not stops:
-            at += 8
-            out += 8
+            plain: cython.Py_ssize_t = max(span + SPAN - at, 0)
+            out += plain
+            at += plain
+            span = at
+            stops = stops_in(span)
             continue
-        at += trailing_zeros(stops) >> 3
-        out += trailing_zeros(stops) >> 3
+        out += span + trailing_zeros(stops) - at
+        at = span + trailing_zeros(stops)
         if likely(at[0] == ord("\\") and UNESCAPED[at[1]]):
             out[0] = UNESCAPED[at[1]]
             at += 2
             out += 1
+            stops &= ~((stops & -stops) * 3)
             continue
         if at[0] == ord('"'):
             at += 1
@@ -86,11 +103,13 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
             if code < 0xDC00 and 0xDC00 <= second < 0xE000:
                 code = 0x10000 + ((code - 0xD800) << 10) + (second - 0xDC00)
                 at += 6
+                stops &= stops - 1
             elif strict:
                 fault = LONE_SURROGATE
                 break
         at += 6
         out += encode(code, out)
+        stops &= stops - 1
     scan.at = at
     scan.out = out
     return fault

@@ -40,6 +40,8 @@ FAULT_NAMES = {
     FIELD_NOT_TEXT: "not text",
     LONE_SURROGATE: "surrogate",
 }
+# Room for ends and lines is reserved this many bytes at a time.
+BATCH = cython.declare(cython.const[cython.Py_ssize_t], 1024)
 Match = cython.struct(start=Text, end=Text)
 
 
@@ -145,9 +147,14 @@ class Records:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def finish(self, line: int64_t) -> cython.int:
-        end: int64_t = self.text.size
-        self.ends.append(cython.address(end), 8)
-        return self.lines.append(cython.address(line), 8)
+        size: cython.Py_ssize_t = self.ends.size
+        if size % BATCH == 0:
+            self.ends.reserve(BATCH)
+            self.lines.reserve(BATCH)
+        cython.cast(cython.pointer[int64_t], self.ends.data + size)[0] = self.text.size
+        cython.cast(cython.pointer[int64_t], self.lines.data + size)[0] = line
+        self.ends.size = self.lines.size = size + 8
+        return 0
 
     @cython.cfunc
     @cython.nogil

@@ -3,18 +3,24 @@
 Only gathering them needs the GIL. They are immutable and the batch keeps them alive, so writing runs without it.
 """
 
+from collections.abc import Iterator
+
 import cython
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.unicode import PyUnicode_GetLength
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.intrinsics import likely
 from cython.cimports.textembed.kernels.utf8 import encode
 
 # What a document costs besides its text, so that a block of empty strings is bounded too.
 DOCUMENT_COST = cython.declare(cython.const[cython.Py_ssize_t], 8)
 # Characters that are tested for ASCII together, and then narrowed in one vector step.
 RUN = cython.declare(cython.const[cython.Py_ssize_t], 16)
+# For each character below U+10000 that has been met: its UTF-8, and in the top byte its width. Looking that up has no
+# branch to mispredict in mixed scripts. Threads that fill an entry at once store the same character.
+ENCODED = cython.declare(uint32_t[0x10000])
 Unit = cython.fused_type(uint8_t, uint16_t, uint32_t)
 
 
@@ -41,13 +47,17 @@ def put_units(
         else:
             for at in range(size):
                 code: uint32_t = units[at]
-                if code < 0x80:
-                    out[0] = code
-                    out += 1
+                known: uint32_t = ENCODED[code] if code < 0x10000 else 0
+                if likely(known):
+                    memcpy(out, cython.address(known), 4)
+                    out += known >> 24
                 elif 0xD800 <= code < 0xE000:
                     return cython.NULL
                 else:
-                    out += encode(code, out)
+                    width: uint32_t = encode(code, out)
+                    if code < 0x10000:
+                        ENCODED[code] = out[0] | out[1] << 8 | out[2] << 16 | width << 24
+                    out += width
         units += size
         count -= size
     return out
@@ -97,7 +107,7 @@ class StringBatch:
     def __len__(self) -> cython.Py_ssize_t:
         return len(self.strings)
 
-    def __iter__(self) -> object:
+    def __iter__(self) -> "Iterator[str]":
         return iter(self.strings.copy())
 
     def write(self) -> tuple[Buffer, Buffer]:

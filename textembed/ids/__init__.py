@@ -1,0 +1,1 @@
+"""Documents of IDs on their way to and from files and text."""

@@ -1,0 +1,50 @@
+"""Documents of IDs, a block at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from textembed.kernels.buffers import Buffer
+
+
+class IdBlock:
+    """IDs laid end to end. A long document is spread over several blocks, and may have no IDs in some."""
+
+    def __init__(self, ids: memoryview, ends: memoryview, *, continued: bool = False, unfinished: bool = False) -> None:
+        # uint16 or uint32.
+        self.ids = ids
+        # Where each document that ends in this block ends, as int64.
+        self.ends = ends
+        # Whether the first document began in an earlier block, and whether the last goes on in a later one.
+        self.continued = continued
+        self.unfinished = unfinished
+
+    def segments(self) -> Iterator[tuple[memoryview, bool]]:
+        """The IDs that each document has here, and whether it ends here."""
+        start = 0
+        for end in self.ends:
+            yield self.ids[start:end], True
+            start = end
+        if self.unfinished:
+            yield self.ids[start:], False
+
+    def carried(self, earlier: int) -> int:
+        """How many IDs the unfinished document has so far, given the same number for the block before."""
+        return len(self.ids) - self.ends[-1] if self.ends else earlier + len(self.ids)
+
+
+def as_ids(data: Buffer | bytes | bytearray, width: int) -> memoryview:
+    """Bytes as IDs of `width` bytes each."""
+    code: Literal["H", "I"] = "H" if width == 2 else "I"
+    return memoryview(data).cast(code)
+
+
+def whole_documents(blocks: Iterable[IdBlock]) -> Iterator[memoryview]:
+    """The IDs of each document, joined where it is spread over blocks."""
+    begun = bytearray()
+    for block in blocks:
+        for ids, ends_here in block.segments():
+            if begun or not ends_here:
+                begun += ids
+            if ends_here:
+                yield as_ids(begun, ids.itemsize) if begun else ids
+                begun = bytearray()

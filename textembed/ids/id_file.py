@@ -1,0 +1,131 @@
+"""Saved IDs: a `.npy` file, or a pack."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from textembed.errors import InputError, UsageError
+from textembed.files import StrPath
+from textembed.ids.arrays import Integers
+from textembed.ids.block import IdBlock, whole_documents
+from textembed.ids.parsing import no_such_document
+from textembed.ids.saved import Saved, load_npy
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+BLOCK_IDS = 1 << 18
+BLOCK_DOCUMENTS = 1 << 16
+
+
+class IdFile:
+    """Documents of IDs, read from disk as they are needed. `len()` is their number."""
+
+    def __init__(self, path: Path, saved: Saved, size: int | None, split: str | None) -> None:
+        self.path = path
+        self._saved = saved
+        self._split = split
+        #: The name and size of the vocabulary that wrote the IDs, where that was recorded.
+        self.vocabulary = saved.vocabulary.name if saved.vocabulary else None
+        self.vocabulary_size = saved.vocabulary.size if saved.vocabulary else size
+
+    @classmethod
+    def open(cls, path: StrPath, tokenizer: "Tokenizer | None" = None, *, split: str | None = None) -> Self:
+        """Open a `.npy` file, a pack's folder, or one of its shards. IDs of another vocabulary are refused.
+
+        `split` chooses "train" or "val" from a pack; the default is both, in that order.
+        """
+        file = Path(path)
+        if split not in (None, "train"):
+            raise UsageError(f"{file} has no {split!r} split; only a pack is split")
+        saved = load_npy(file)
+        if tokenizer and saved.vocabulary and saved.vocabulary.fingerprint != tokenizer.fingerprint:
+            changed = " as it is now" if saved.vocabulary.name == tokenizer.name else ""
+            raise InputError(
+                f"{file} was encoded with the vocabulary {saved.vocabulary.name}, not with {tokenizer.name}{changed}; "
+                "name the one that encoded it with -v"
+            )
+        return cls(file, saved, tokenizer.size if tokenizer else None, split)
+
+    def __len__(self) -> int:
+        return self._saved.documents
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _reopen, (self.path.absolute(), self._split, self.vocabulary_size)
+
+    @property
+    def tokens(self) -> int:
+        """The length of the flat stream: a pack's end-of-text markers count, and padding does not."""
+        return len(self._saved.ids)
+
+    @property
+    def ids(self) -> Integers:
+        """The flat stream. It is memory-mapped, unless it has to be joined from several shards or from padded rows."""
+        return self._saved.ids.view(0, self.tokens)
+
+    def windows(self, starts: Sequence[int] | Integers, length: int) -> Integers:
+        """A row of `length` IDs from each of `starts` in the flat stream."""
+        rows = np.empty((len(starts), length), self._saved.ids.dtype)
+        for row, start in enumerate(np.asarray(starts).tolist()):
+            if not 0 <= start <= self.tokens - length:
+                raise InputError(f"{self.path} has {self.tokens:,} tokens, so no window of {length} starts at {start}")
+            rows[row] = self._saved.ids.view(start, start + length)
+        return self._checked(rows)
+
+    def document(self, number: int) -> Integers:
+        """The IDs of one document, counted from 0, without padding or a pack's end-of-text marker."""
+        return np.asarray(next(whole_documents(self.blocks(number))))
+
+    def documents(self) -> Iterator[Integers]:
+        """Each document, as `document` gives it."""
+        return map(np.asarray, whole_documents(self.blocks()))
+
+    def blocks(self, document: int | None = None) -> Iterator[IdBlock]:
+        """All the documents, or one, in blocks of a bounded size."""
+        if document is not None and not 0 <= document < len(self):
+            raise no_such_document(self.path, document, len(self))
+        first, stop = (0, len(self)) if document is None else (document, document + 1)
+        position = int(self._saved.ends(first - 1, first)[0]) if first else 0
+        for start in range(first, stop, BLOCK_DOCUMENTS):
+            bounds = np.concatenate([[position], self._saved.ends(start, min(start + BLOCK_DOCUMENTS, stop))])
+            if position < 0 or bounds[-1] > self.tokens or np.diff(bounds).min() < sum(self._saved.framing):
+                raise InputError(f"the document boundaries of {self.path} are damaged; check it with pack --verify")
+            yield from self._blocks_within(bounds)
+            position = int(bounds[-1])
+
+    def _blocks_within(self, bounds: Integers) -> Iterator[IdBlock]:
+        before, after = self._saved.framing
+        framing = np.sort(np.concatenate([bounds[:-1]] * before + [bounds[1:] - 1] * after + [bounds[:0]]))
+        position, last, done = int(bounds[0]), int(bounds[-1]), 1
+        while done < len(bounds):
+            stop = min(position + BLOCK_IDS, last)
+            reached = int(np.searchsorted(bounds, stop, "right"))
+            ids, ends = self._checked(self._saved.ids.read(position, stop)), bounds[done:reached] - position
+            if len(framing):
+                marks = framing[np.searchsorted(framing, position) : np.searchsorted(framing, stop)] - position
+                ids, ends = np.delete(ids, marks), ends - np.searchsorted(marks, ends)
+            ids = np.ascontiguousarray(ids, np.uint16 if ids.itemsize <= 2 else np.uint32)
+            continued, unfinished = bool(bounds[done - 1] < position), bool(bounds[reached - 1] < stop)
+            yield IdBlock(_plain(ids), _plain(ends), continued=continued, unfinished=unfinished)
+            position, done = stop, reached
+
+    def _checked(self, ids: Integers) -> Integers:
+        size = self.vocabulary_size or 1 << 32
+        for extreme in map(int, (ids.min(), ids.max()) if ids.size else ()):
+            if not 0 <= extreme < size:
+                raise InputError(f"{self.path} holds {extreme}, which is not an ID: they run from 0 to {size - 1}")
+        return ids
+
+
+def _plain(values: Integers) -> memoryview:
+    """NumPy may spell a format `l` or `<H`, and blocks promise `q`, `H` or `I`."""
+    data = values.view(np.uint8).data
+    return data.cast("q") if values.itemsize == 8 else data.cast("H") if values.itemsize == 2 else data.cast("I")
+
+
+def _reopen(path: Path, split: str | None, size: int | None) -> IdFile:
+    file = IdFile.open(path, split=split)
+    file.vocabulary_size = size
+    return file

@@ -1,0 +1,86 @@
+"""Pad documents to the length of the longest. That is known only at the end, so they wait in a spool."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
+
+from textembed.corpus.long_documents import spooling
+from textembed.corpus.parts import int64s
+from textembed.errors import UsageError
+from textembed.ids.block import IdBlock, as_ids
+from textembed.kernels.id_rows import Documents, shifted
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+# The IDs in a padded block.
+CELLS = 1 << 18
+
+
+def choose_pad_id(tokenizer: "Tokenizer", pad_id: int | None = None) -> int:
+    """`pad_id` where one is given, else the pad token, else the end token."""
+    if pad_id is not None and not 0 <= pad_id < tokenizer.size:
+        raise UsageError(f"--pad-id {pad_id} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
+    for choice in pad_id, tokenizer.pad_id, tokenizer.end_id:
+        if choice is not None:
+            return choice
+    raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in --pad-id")
+
+
+def padding_for(tokenizer: "Tokenizer", pad: bool, pad_id: int | None) -> int | None:
+    """The ID to pad with, or None for no padding."""
+    if pad_id is not None and not pad:
+        raise UsageError("--pad-id needs --pad")
+    return choose_pad_id(tokenizer, pad_id) if pad else None
+
+
+class Padded:
+    """Entering reads all the blocks and sets `shape`. Iterating then gives the rows, with their mask of 0 and 1."""
+
+    def __init__(self, blocks: Iterable[IdBlock], pad_id: int) -> None:
+        self._blocks = blocks
+        self._pad_id = pad_id
+        self._width = 2
+        self.shape = 0, 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._ids, self._ends = stack.enter_context(spooling()), stack.enter_context(spooling())
+            rows = columns = tokens = earlier = 0
+            for block in self._blocks:
+                self._width = block.ids.itemsize
+                self._ids.write(block.ids)
+                self._ends.write(shifted(block.ends, tokens))
+                columns = max(columns, Documents(block.ids, block.ends).longest(earlier))
+                rows, tokens, earlier = rows + len(block.ends), tokens + len(block.ids), block.carried(earlier)
+            self._ids.flush()
+            self._ends.flush()
+            self.shape = rows, columns
+            self._spools = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._spools.close()
+
+    def __iter__(self) -> Iterator[tuple[IdBlock, memoryview]]:
+        self._ids.seek(0)
+        self._ends.seek(0)
+        columns, start = self.shape[1], 0
+        while data := self._ends.read(8 * max(CELLS // max(columns, 1), 1)):
+            ends = int64s(shifted(data, -start))
+            start += ends[-1]
+            if columns <= CELLS:
+                yield self._rows(ends, columns, False, False)
+                continue
+            # A row that is longer than a block goes out in stretches.
+            for first in range(0, columns, CELLS):
+                stop = min(first + CELLS, columns)
+                real = memoryview(array("q", [max(min(ends[0], stop) - first, 0)]))
+                yield self._rows(real, stop - first, first > 0, stop < columns)
+
+    def _rows(self, ends: memoryview, columns: int, continued: bool, unfinished: bool) -> tuple[IdBlock, memoryview]:
+        real = as_ids(self._ids.read(ends[-1] * self._width), self._width)
+        ids, mask = Documents(real, ends).padded(columns, self._pad_id)
+        row_ends = memoryview(array("q", [columns * (row + 1) for row in range(len(ends) - unfinished)]))
+        return IdBlock(as_ids(ids, self._width), row_ends, continued=continued, unfinished=unfinished), memoryview(mask)

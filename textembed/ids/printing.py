@@ -1,0 +1,74 @@
+"""Print a corpus's IDs as text or JSON."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal, Unpack
+
+from textembed.corpus import CorpusLike
+from textembed.errors import UsageError
+from textembed.ids.block import IdBlock
+from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
+from textembed.kernels.id_text import print_documents
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+Write = Callable[[bytes | memoryview], object]
+
+
+class _Style:
+    """The punctuation in: start open ID separator ID close between open ... close end."""
+
+    def __init__(self, start: bytes, open: bytes, separator: bytes, close: bytes, between: bytes, end: bytes) -> None:
+        self.start, self.end = start, end
+        self.open, self.separator = open, separator
+        self.reopen = between + open
+        self.boundary = close + self.reopen
+
+    def body(self, block: IdBlock) -> memoryview:
+        """The block from its first ID to its last, and the closing bracket if a document ends there."""
+        text = memoryview(print_documents(block.ids, block.ends, self.separator, self.boundary))
+        return text[: len(text) - len(self.reopen)] if block.ends and not block.unfinished else text
+
+    def join(self, bodies: Iterable[tuple[IdBlock, memoryview]], write: Write) -> None:
+        begun, earlier = False, 0
+        for block, body in bodies:
+            if not block.ends and not block.unfinished:
+                continue
+            if not block.continued:
+                write(self.reopen if begun else self.start + self.open)
+            elif earlier and (block.ends[0] if block.ends else len(block.ids)):
+                write(self.separator)
+            write(body)
+            begun, earlier = True, block.carried(earlier)
+        write(self.end if begun else self.start + self.end)
+
+
+_STYLES = {
+    "plain": _Style(b"", b"", b" ", b"\n", b"", b""),
+    "jsonl": _Style(b"", b"[", b", ", b"]\n", b"", b""),
+    "json": _Style(b"[", b"[", b", ", b"]", b",\n ", b"]\n"),
+}
+
+
+def print_ids(
+    tokenizer: "Tokenizer",
+    corpus: CorpusLike,
+    write: Write,
+    *,
+    style: Literal["plain", "jsonl", "json"] = "plain",
+    pad: bool = False,
+    pad_id: int | None = None,
+    **options: Unpack[EncodeOptions],
+) -> IdCounts:
+    """Hand `write` a line for each document: `1 2` (plain), `[1, 2]` (jsonl), or such lists in one list (json)."""
+    if style not in _STYLES:
+        raise UsageError(f"unknown style {style!r}; choose from {', '.join(_STYLES)}")
+    stream, chosen = IdStream(tokenizer, corpus, **options), _STYLES[style]
+    if pad or pad_id is not None:
+        from textembed.ids.padding import Padded, padding_for
+
+        with Padded(stream, padding_for(tokenizer, pad, pad_id) or 0) as rows:
+            chosen.join(((block, chosen.body(block)) for block, _ in rows), write)
+    else:
+        chosen.join(stream.map(chosen.body), write)
+    return stream.counts
