@@ -1,5 +1,7 @@
 """The published patterns that split text into pieces, spelled in the dialect of `tokenizer.json`."""
 
+from textembed.errors import UsageError
+
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _PREFIX = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -76,4 +78,22 @@ def scanner_for(regex: str) -> str | None:
 
 def resolve_pattern(name_or_regex: str) -> str:
     """The pattern to save for a name in NAMED, or for a regular expression as tiktoken and Python spell it."""
-    return NAMED.get(name_or_regex, name_or_regex)
+    name = name_or_regex.lower().removesuffix("_base").replace("-", "")
+    if name in NAMED:
+        return NAMED[name]
+    # A bare word would split at that word alone; it is a mistyped name.
+    if not name or name.replace("_", "").replace(".", "", name[-1].isdigit()).isalnum():
+        raise UsageError(f"no pattern is named {name_or_regex!r}; give {', '.join(NAMED)} or a regular expression")
+    return translate(name_or_regex)
+
+
+def translate(regex: str) -> str:
+    """A regular expression as tiktoken and Python spell it, in the dialect of `tokenizer.json`."""
+    from textembed.regex_dialects import to_saved_dialect
+    from textembed.regex_syntax import PatternError
+
+    try:
+        saved = to_saved_dialect(regex)
+    except PatternError as error:
+        raise UsageError(f"the pattern has {error}") from None
+    return _SCANNED.get(scanner_for(saved) or "", saved)
