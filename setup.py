@@ -25,6 +25,10 @@ DIRECTIVES = {
     "binding": False,
 }
 
+VECTOR_KERNELS = {"textembed.kernels.word2vec"}
+# Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.
+REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+
 
 class BuildKernels(build_ext):
     def run(self) -> None:
@@ -35,11 +39,28 @@ class BuildKernels(build_ext):
         super().run()
 
 
+def with_wide_build(kernel: Extension) -> list[Extension]:
+    """A kernel that computes on vectors of floats: portable, and on x86-64 also for AVX2, as NAME_avx2."""
+    kernel.extra_compile_args = [*kernel.extra_compile_args, *REORDER_SUMS]
+    kernel.define_macros = [("VECTOR_BYTES", "16")]
+    if not sysconfig.get_platform().endswith("x86_64"):
+        return [kernel]
+    source, name = Path(kernel.sources[0]), kernel.name.rpartition(".")[2]
+    wide = Extension(
+        f"{kernel.name}_avx2",
+        # A copy, because an object file is named after its source.
+        [shutil.copy2(source, source.with_stem(f"{name}_avx2")).as_posix()],
+        define_macros=[("VECTOR_BYTES", "32"), (f"PyInit_{name}", f"PyInit_{name}_avx2")],
+        extra_compile_args=[*kernel.extra_compile_args, "-mavx2", "-mfma", "-mprfchw"],
+    )
+    return [kernel, wide]
+
+
 kernels = [
     Extension(f"textembed.kernels.{path.stem}", [path.as_posix()], extra_compile_args=["-O3", "-g0"])
     for path in sorted(Path("textembed/kernels").glob("[!_]*.py"))
 ]
-setup(
-    ext_modules=cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True),
-    cmdclass={"build_ext": BuildKernels},
-)
+extensions = []
+for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
+    extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
+setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})

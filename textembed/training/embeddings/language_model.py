@@ -1,0 +1,87 @@
+"""The smallest language model that gives a token table and a position table something to learn from.
+
+    IDs -> X = table[IDs] + positions -> one causal block -> scores = head . out + bias -> the next ID
+
+The head is not tied to the table, because a tied table would change in every row at every step.
+"""
+
+import numpy as np
+
+from textembed.training.embeddings.adam import ALL_ROWS, Rows
+from textembed.training.embeddings.causal_block import Array, Backward, Weights, block, initial_weights, softmax
+
+# For each weight, the rows that a batch used and their gradient.
+Gradients = dict[str, tuple[Rows, Array]]
+
+# Small beside what training adds, so that distances between rows show what was learned, not the draw.
+INITIAL_SCALE = 0.05
+SMALLEST_PROBABILITY = 1e-30
+
+
+class LanguageModel:
+    """`counts` says how often each token occurs. One that never does, and `pad_id`, keep a row of zeros."""
+
+    def __init__(self, counts: Array, dim: int, length: int, pad_id: int | None, rng: np.random.Generator) -> None:
+        self.learns = counts > 0
+        if pad_id is not None:
+            self.learns[pad_id] = False
+        self.weights: Weights = {
+            "table": rng.standard_normal((len(counts), dim), np.float32) * INITIAL_SCALE * self.learns[:, None],
+            "positions": rng.standard_normal((length, dim), np.float32) * INITIAL_SCALE,
+            **initial_weights(dim, rng),
+            "head": np.zeros((len(counts), dim), np.float32),
+            "bias": np.log((counts[:, None] + 1e-3) / counts.sum(), dtype=np.float32),
+        }
+
+    def loss(self, x: Array, y: Array) -> float:
+        """The mean cross-entropy of `y` after `x`, both `(B, T)`, in nats, over the whole vocabulary."""
+        hidden, _ = self._hidden(x)
+        return _cross_entropy(self._scores(hidden, ALL_ROWS), y.ravel())
+
+    def gradients(self, x: Array, y: Array, candidates: Array, chances: Array) -> tuple[float, Gradients]:
+        """The loss and its gradients, with a softmax over the sorted `candidates`, which hold all of `y`.
+
+        Each candidate stands for 1 / its chance of being one. Where all tokens are candidates, this is exact.
+        """
+        hidden, backward = self._hidden(x)
+        scores = self._scores(hidden, candidates)
+        answers = np.searchsorted(candidates, y.ravel())
+        at_answers = answers, np.arange(y.size)
+        of_answers = scores[at_answers]
+        scores -= np.log(chances, dtype=scores.dtype)[:, None]
+        scores[at_answers] = of_answers
+        loss = _cross_entropy(scores, answers)
+        scores[at_answers] -= 1
+        scores *= 1 / y.size
+
+        of_block: Weights = {}
+        of_x = backward(scores.T @ self.weights["head"][candidates], of_block)
+        return loss, {
+            "table": self._by_token(x.ravel(), of_x),
+            "positions": (ALL_ROWS, of_x.reshape(*x.shape, -1).sum(axis=0)),
+            **{name: (ALL_ROWS, gradient) for name, gradient in of_block.items()},
+            "head": (candidates, scores @ hidden),
+            "bias": (candidates, scores.sum(axis=1, keepdims=True)),
+        }
+
+    def _hidden(self, x: Array) -> tuple[Array, Backward]:
+        embedded = self.weights["table"][x] + self.weights["positions"]
+        return block(embedded.reshape(x.size, -1), self.weights, x.shape[1])
+
+    def _scores(self, hidden: Array, tokens: Rows) -> Array:
+        """A row for each token, and a column for each prediction."""
+        scores: Array = self.weights["head"][tokens] @ hidden.T
+        scores += self.weights["bias"][tokens]
+        return scores
+
+    def _by_token(self, ids: Array, slopes: Array) -> tuple[Array, Array]:
+        order = np.argsort(ids, kind="stable")
+        tokens, starts = np.unique(ids[order], return_index=True)
+        learns = self.learns[tokens]
+        return tokens[learns], np.add.reduceat(slopes[order], starts)[learns]
+
+
+def _cross_entropy(scores: Array, answers: Array) -> float:
+    """Leaves probabilities in `scores`."""
+    softmax(scores)
+    return -float(np.log(scores[answers, np.arange(len(answers))] + SMALLEST_PROBABILITY).mean())

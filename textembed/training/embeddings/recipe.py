@@ -1,0 +1,98 @@
+"""The settings of a training run: what the user may ask for, and the defaults that follow the corpus's size."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from textembed.errors import UsageError
+from textembed.vectors.tables import MAX_DIM
+
+Objective = Literal["skipgram", "cbow", "next-token"]
+
+RATES = {"skipgram": 0.03, "cbow": 0.05, "next-token": 0.01}
+WORD2VEC_ONLY = ("window", "negatives", "subsample")
+NEXT_TOKEN_ONLY = ("batch_size", "seq_len")
+# The least and the most of each setting.
+RANGES: dict[str, tuple[float, float]] = {
+    "dim": (1, MAX_DIM),
+    "epochs": (0.001, 100_000),
+    "learning_rate": (1e-9, 1.0),
+    "min_count": (1, 2**62),
+    "seed": (0, 2**64 - 1),
+    "window": (1, 1000),
+    "negatives": (1, 1000),
+    "subsample": (0.0, 1.0),
+    "batch_size": (1, 4096),
+    "seq_len": (1, 4096),
+}
+# In tokens. A smaller corpus cannot fill as many dimensions, and needs more passes to fill any.
+LARGE_CORPUS = 1_000_000
+# How quickly the passes grow as the corpus shrinks. CBOW makes fewer updates in a pass, and overfits later.
+EPOCH_POWERS = {"skipgram": 0.25, "cbow": 0.5}
+# Subsampling spares tokens that occur less often than this: a small corpus has no examples to waste.
+SPARED_COUNT = 300
+# The scores of attention, (B, heads, T, T), are the largest array of a step.
+MAX_ATTENTION = 1 << 26
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """None stands for a default, until `completed` fills it in."""
+
+    objective: Objective
+    seed: int
+    dim: Any = None
+    epochs: Any = None
+    learning_rate: Any = None
+    min_count: Any = None
+    window: Any = None
+    negatives: Any = None
+    subsample: Any = None
+    batch_size: Any = None
+    seq_len: Any = None
+
+    def __post_init__(self) -> None:
+        if self.objective not in RATES:
+            raise UsageError(f"the objective is skipgram, cbow or next-token, not {self.objective!r}")
+        for name, value in self.given().items():
+            if name in (NEXT_TOKEN_ONLY if self.is_word2vec else WORD2VEC_ONLY):
+                raise UsageError(f"{_option(name)} has no meaning for {self.objective}; leave it out")
+            if name in RANGES:
+                _check(name, value, *RANGES[name])
+        if (self.batch_size or 16) * (self.seq_len or 64) ** 2 > MAX_ATTENTION:
+            raise UsageError(f"--batch times the square of --seq-len must be at most {MAX_ATTENTION:,}; lower one")
+
+    @property
+    def is_word2vec(self) -> bool:
+        return self.objective != "next-token"
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def completed(self, tokens: int) -> "Recipe":
+        """With the defaults for a corpus of this many tokens."""
+        defaults: dict[str, Any] = {"learning_rate": RATES[self.objective], "min_count": 1}
+        smallness = max(LARGE_CORPUS / tokens, 1)
+        if self.is_word2vec:
+            defaults |= {
+                "dim": 64 if smallness > 1 else 128,
+                "epochs": round(5 * smallness ** EPOCH_POWERS[self.objective]),
+                "window": 5,
+                "negatives": 5,
+                "subsample": round(min(max(SPARED_COUNT / tokens, 0.001), 1), 4),
+            }
+        else:
+            epochs = min(math.ceil(smallness), 20)
+            defaults |= {"dim": 64, "epochs": epochs, "batch_size": 16, "seq_len": min(64, tokens - 1)}
+        return replace(self, **(defaults | self.given()))
+
+
+def _option(name: str) -> str:
+    return "--" + name.removesuffix("_size").replace("_", "-")
+
+
+def _check(name: str, value: object, least: float, most: float) -> None:
+    is_whole = isinstance(least, int)
+    if not isinstance(value, int if is_whole else int | float) or not least <= value <= most:
+        kind = "a whole number" if is_whole else "a number"
+        raise UsageError(f"{_option(name)} must be {kind} from {least:,} to {most:,}, not {value!r}")

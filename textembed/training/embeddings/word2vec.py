@@ -1,0 +1,132 @@
+"""Skip-gram and CBOW: set the kernel's tables up, and feed it the corpus in a new order each epoch."""
+
+import importlib
+import importlib.util
+import math
+from collections.abc import Generator, Iterator
+from itertools import islice
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textembed.errors import InputError
+from textembed.training.embeddings.recipe import Recipe
+from textembed.training.embeddings.steps import FEWEST_STEPS, Step
+from textembed.vectors.tables import Floats
+from textembed.workers import ordered_map
+
+# Spans of this many tokens are shuffled. In the corpus's own order, the last topic would overwrite the others.
+SPAN = 1024
+# A step is short enough for a lively progress bar and a prompt Ctrl-C, and long enough to hide Python's share.
+MOST_SPANS_IN_A_STEP = 32
+# The original word2vec's choice: it draws rare tokens as negatives more often than they occur.
+NEGATIVE_POWER = 0.75
+CARDS_PER_TOKEN = 32
+SMALLEST_DECK = 1 << 16
+
+
+def fastest_kernel() -> ModuleType:
+    """The AVX2 build where there is one and the processor can run it, else the portable one."""
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    # NumPy names the features one by one up to 2.3, and by level from 2.4.
+    is_wide = "X86_V3" in features or {"AVX2", "FMA3"} <= features
+    wide = "textembed.kernels.word2vec_avx2"
+    return importlib.import_module(wide if is_wide and importlib.util.find_spec(wide) else "textembed.kernels.word2vec")
+
+
+class Word2VecTrainer:
+    """In `ids`, the value `len(counts)` ends a document. A token whose count is 0 is passed over."""
+
+    def __init__(self, ids: NDArray[Any], counts: NDArray[np.int64], recipe: Recipe, threads: int | None) -> None:
+        if counts.sum() < 2:
+            raise InputError("the corpus has too few known tokens to learn from; lower --min-count, or give more text")
+        self.ids, self.counts, self.recipe, self.threads = ids, counts, recipe, threads
+        self.rng = np.random.default_rng(recipe.seed)
+        kernel = fastest_kernel()
+        self.inputs = aligned_zeros(len(counts), recipe.dim, kernel.ROW_ALIGNMENT)
+        self.outputs = aligned_zeros(len(counts), recipe.dim, kernel.ROW_ALIGNMENT)
+        self._randomize(self.inputs)
+        self.kernel = kernel.Word2Vec(
+            self.inputs,
+            self.outputs,
+            keep_chances(counts, recipe.subsample),
+            negative_deck(counts, self.rng),
+            window=recipe.window,
+            negatives=recipe.negatives,
+            cbow=recipe.objective == "cbow",
+        )
+        self.spans = math.ceil(len(ids) / SPAN)
+        self.all_spans = math.ceil(recipe.epochs * self.spans)
+        self.spans_in_a_step = min(max(self.all_spans // FEWEST_STEPS, 1), MOST_SPANS_IN_A_STEP)
+        self.step_count = math.ceil(self.all_spans / self.spans_in_a_step)
+
+    def run(self) -> Generator[Step, None, None]:
+        learned = False
+        for number, (loss, predictions) in enumerate(ordered_map(self._train, self._tasks(), self.threads), 1):
+            if predictions:
+                learned = True
+                yield Step(number, self.step_count, loss / predictions)
+        if not learned:
+            raise InputError("no two known tokens stand together in a document; give longer documents, or more text")
+
+    def tables(self) -> tuple[Floats, None]:
+        """Negative sampling pushes all rows one way, which makes every cosine high; centring them undoes that."""
+        table = self.inputs[:, : self.recipe.dim].copy()
+        is_trained = self.counts[:, None] > 0
+        np.subtract(table, table.mean(axis=0, where=is_trained, dtype=np.float64), out=table, where=is_trained)
+        return table, None
+
+    def _randomize(self, table: Floats) -> None:
+        dim = self.recipe.dim
+        self.rng.random(out=table, dtype=np.float32)
+        table -= 0.5
+        table *= (self.counts[:, None] > 0) * np.float32(2 / dim)
+        table[:, dim:] = 0
+
+    def _tasks(self) -> Iterator[tuple[list[int], float, int]]:
+        """Each step's spans, by where they start; its learning rate, which falls to zero; and its seed."""
+        starts = self._span_starts()
+        for number in range(self.step_count):
+            rate = self.recipe.learning_rate * (1 - number / self.step_count)
+            yield list(islice(starts, self.spans_in_a_step)), rate, int(self.rng.integers(2**63))
+
+    def _span_starts(self) -> Iterator[int]:
+        for left in range(self.all_spans, 0, -self.spans):
+            yield from self.rng.permutation(self.spans)[:left] * SPAN
+
+    def _train(self, task: tuple[list[int], float, int]) -> tuple[float, int]:
+        starts, rate, seed = task
+        spans = np.full((len(starts), SPAN + 1), len(self.counts), np.uint32)
+        for span, start in zip(spans, starts, strict=True):
+            ids = self.ids[start : start + SPAN]
+            span[: len(ids)] = ids
+        result: tuple[float, int] = self.kernel.train(spans, rate, seed)
+        return result
+
+
+def aligned_zeros(rows: int, dim: int, alignment: int) -> Floats:
+    """A table of at least `dim` columns, each of whose rows starts at a multiple of `alignment` bytes."""
+    row_bytes = math.ceil(4 * dim / alignment) * alignment
+    memory = np.zeros(rows * row_bytes + alignment, np.uint8)
+    start = -memory.ctypes.data % alignment
+    return memory[start : start + rows * row_bytes].view(np.float32).reshape(rows, -1)
+
+
+def keep_chances(counts: NDArray[np.int64], subsample: float) -> NDArray[np.uint32]:
+    """In 2**-32. A token with a share `f` of the corpus is kept with a chance of `sqrt(t / f) + t / f`."""
+    rarity = subsample * counts.sum() / np.maximum(counts, 1) if subsample else 1.0
+    chances: NDArray[np.float64] = np.minimum(np.sqrt(rarity) + rarity, 1) * (counts > 0)
+    return (chances * (2**32 - 1)).astype(np.uint32)
+
+
+def negative_deck(counts: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.uint32]:
+    """Dealing from a shuffled deck reads memory in order, where drawing each negative would miss the cache."""
+    weights = counts**NEGATIVE_POWER
+    size = max(CARDS_PER_TOKEN * int(np.count_nonzero(counts)), SMALLEST_DECK)
+    cards = np.maximum(np.rint(weights * (size / weights.sum())), counts > 0).astype(np.int64)
+    deck = np.repeat(np.arange(len(counts), dtype=np.uint32), cards)
+    rng.shuffle(deck)
+    return deck
