@@ -1,20 +1,25 @@
 """Build a normalizer's kernel from compiled tables. They are written by `normalizing_tables`."""
 
 from importlib import import_module
+from typing import Any
 
 from textembed.engine.tables import Tables
+from textembed.errors import InputError
 from textembed.kernels.normalizer import Normalizer, Step
 
 
 def make_normalizer(tables: Tables, *, track: bool = False) -> Normalizer | None:
     """A normalizer for one thread, or None if the vocabulary leaves text as it is. `track` keeps origins."""
     steps = [_make_step(tables, *step) for step in tables.settings["normalizers"]]
-    return Normalizer(steps, track) if steps else None
+    return Normalizer(steps, track, InputError) if steps else None
 
 
-def _make_step(tables: Tables, kernel: str, name: str, arrays: list[str], settings: list[object]) -> Step:
-    # By name, so that only the kernels in use are loaded.
-    step: Step = getattr(import_module(f"textembed.kernels.{kernel}"), name)(
-        *[tables.arrays[array] for array in arrays], *settings
-    )
-    return step
+def _make_step(tables: Tables, kernel: str, arrays: list[str], settings: list[Any]) -> Step:
+    # Kernels go by name, so that only those in use are loaded.
+    module, name = kernel.split(".")
+    kind: type[Step] = getattr(import_module(f"textembed.kernels.{module}"), name)
+    if name == "ReplaceMatches":
+        from textembed.engine.regexes import span_finder
+
+        settings = [span_finder(settings[0]), *settings[1:]]
+    return kind(*[tables.arrays[array] for array in arrays], *settings)

@@ -10,6 +10,11 @@ cdef enum:
     STARTS_SEGMENT = 2
     ENDS_SEGMENT = 4
 
+# Rules can be chained to double a text again and again. Real ones grow it at most 20 times.
+cdef enum:
+    MOST_GROWTH = 256
+    GROWTH_ALLOWANCE = 1 << 16
+
 cdef struct Span:
     Py_ssize_t start
     Py_ssize_t end
@@ -21,6 +26,8 @@ cdef class Normalizer:
     cdef Span* origins
     cdef bint track
 
+    cdef object error
+    cdef Py_ssize_t largest_draft
     cdef tuple steps
     cdef Buffer step_addresses
     cdef Py_ssize_t step_count
@@ -36,6 +43,7 @@ cdef class Normalizer:
     cdef int drop(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil
     cdef int write(self, const uint8_t* content, Py_ssize_t size, Py_ssize_t source) except -1 nogil
     cdef int replace(self, Py_ssize_t start, Py_ssize_t end, const uint8_t* content, Py_ssize_t size) except -1 nogil
+    cdef Span* written_origins(self, Py_ssize_t size) noexcept nogil
     cdef void narrow(self, Py_ssize_t start, Py_ssize_t end) noexcept nogil
     cdef int commit(self) except -1 nogil
 

@@ -26,7 +26,7 @@ from cython.cimports.textembed.kernels.utf8 import decode
 class Step:
     """One normalizer. It may hold scratch space, so it belongs to one `Normalizer`."""
 
-    def apply(self, normalizer: "Normalizer", place: cython.int) -> cython.int:
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
         """Edit `normalizer.text`, which is not empty."""
         return 0
 
@@ -40,8 +40,8 @@ class Step:
 class Normalizer:
     """After `apply`, the result is in `text`, `size` and `origins`, until the next call."""
 
-    def __init__(self, steps: Sequence[Step], track: bool = False) -> None:
-        self.track = track
+    def __init__(self, steps: Sequence[Step], track: bool = False, error: type[Exception] = ValueError) -> None:
+        self.track, self.error = track, error
         self.steps = tuple(steps)
         self.step_count = len(self.steps)
         # A tuple cannot be indexed without the GIL.
@@ -76,6 +76,7 @@ class Normalizer:
     def begin(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
         self.text, self.size = text, size
         self.draft = cython.NULL
+        self.largest_draft = size * MOST_GROWTH + GROWTH_ALLOWANCE
         if self.track:
             self.origins = cython.cast(cython.pointer[Span], self.input_origins.reserve(size * cython.sizeof(Span)))
             origin: Span = Span(0, 0)
@@ -117,6 +118,9 @@ class Normalizer:
         self, content: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, source: cython.Py_ssize_t
     ) -> cython.int:
         """After `drop`: add content that comes from the byte at `source`, or at -1 from the very start."""
+        if cython.cast(Buffer, self.draft).size + size > self.largest_draft:
+            with cython.gil:
+                raise self.error(f"The vocabulary's normalizers make this text over {MOST_GROWTH} times as long.")
         cython.cast(Buffer, self.draft).append(content, size)
         if self.track:
             origin: Span = self.origins[source] if source >= 0 else Span(0, 0)
@@ -135,6 +139,11 @@ class Normalizer:
         """As in tokenizers, the content comes from the last character that it replaces."""
         self.drop(start, end)
         return self.write(content, size, end - 1)
+
+    def written_origins(self, size: cython.Py_ssize_t) -> cython.pointer[Span]:
+        """With tracking: the origins of the draft's last `size` bytes."""
+        start: cython.Py_ssize_t = cython.cast(Buffer, self.draft).size - size
+        return cython.cast(cython.pointer[Span], cython.cast(Buffer, self.draft_origins).data) + start
 
     def narrow(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.void:
         """Keep only a slice, with no copy. There must be no draft."""

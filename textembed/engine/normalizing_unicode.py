@@ -1,0 +1,118 @@
+"""The character tables of the normalizers. Each is made only for a vocabulary that needs it."""
+
+# A kernel's constants are declared in its .pxd, which mypy does not read.
+# mypy: disable-error-code="attr-defined"
+
+from array import array
+from collections.abc import Iterable
+from functools import cache
+from itertools import chain
+
+from textembed.engine import unicode
+from textembed.engine.character_tables import TableWriter
+from textembed.kernels import graphemes, normal_form
+from textembed.kernels.character_map import PADDED, REPLACED
+from textembed.kernels.normal_form import ATTACHES, CODE_BITS, UNSTABLE
+
+# What BERT calls Chinese characters. The gap before U+2B920 is a slip in the reference.
+IDEOGRAPHS = (
+    *(range(0x3400, 0x4DC0), range(0x4E00, 0xA000), range(0xF900, 0xFB00)),
+    *(range(0x20000, 0x2A6E0), range(0x2A700, 0x2B820), range(0x2B920, 0x2CEB0), range(0x2F800, 0x2FA20)),
+)
+NMT_CONTROLS = (*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F)
+NMT_SPACES = (0x09, 0x0A, 0x0C, 0x0D, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0x2581, 0xFEFF, 0xFFFD)
+
+
+@cache
+def case_table(accents: str | None, lowercase: bool) -> bytes:
+    """Removes the characters with the property `accents`, and lowercases the others."""
+    table = TableWriter()
+    if lowercase:
+        table.add_texts(unicode.mapping("lowercase"), REPLACED)
+    if accents:
+        table.fill(unicode.ranges(accents), REPLACED)
+    return table.to_bytes()
+
+
+@cache
+def bert_cleaning_table(clean_text: bool, pad_ideographs: bool) -> bytes:
+    table = TableWriter()
+    if clean_text:
+        table.add_texts(_as_spaces(code for code in chain(*unicode.ranges("white_space")) if code != 0x20), REPLACED)
+        table.fill(unicode.ranges("bert_control"), REPLACED)
+    if pad_ideographs:
+        table.fill(IDEOGRAPHS, PADDED)
+    return table.to_bytes()
+
+
+@cache
+def nmt_table() -> bytes:
+    table = TableWriter()
+    table.mark(NMT_CONTROLS, REPLACED)
+    table.add_texts(_as_spaces(NMT_SPACES), REPLACED)
+    return table.to_bytes()
+
+
+@cache
+def form_table(compatible: bool, composed: bool) -> bytes:
+    classes, composed_of = unicode.mapping("combining_class"), unicode.mapping("composed_of")
+    compatibles = unicode.mapping("compatible") if compatible else {}
+    decompositions = unicode.mapping("canonical") | compatibles
+
+    table = TableWriter()
+    if composed:
+        vowels = range(normal_form.FIRST_VOWEL, normal_form.FIRST_VOWEL + normal_form.VOWELS)
+        tails = range(normal_form.NO_TAIL + 1, normal_form.NO_TAIL + normal_form.TAILS)
+        seconds = {pair[1] for pair in composed_of.values()}.union(map(chr, chain(vowels, tails)))
+        unstable = (decompositions.keys() - composed_of.keys()).union(compatibles, seconds)
+    else:
+        table.fill([range(normal_form.FIRST_SYLLABLE, normal_form.FIRST_SYLLABLE + normal_form.SYLLABLES)], UNSTABLE)
+        seconds, unstable = set(), set(decompositions)
+    attaching = seconds.union(classes)
+    starts_attaching = [character for character, parts in decompositions.items() if parts[0] in attaching]
+
+    table.add_texts(decompositions)
+    table.mark(map(ord, unstable.union(starts_attaching)), UNSTABLE)
+    table.mark(map(ord, attaching.union(starts_attaching)), ATTACHES)
+    for character, combining_class in classes.items():
+        table.mark([ord(character)], combining_class)
+    return table.to_bytes()
+
+
+@cache
+def compositions() -> bytes:
+    triples = (map(ord, pair + composed) for composed, pair in unicode.mapping("composed_of").items())
+    entries = ((first << CODE_BITS | second) << CODE_BITS | composed for first, second, composed in triples)
+    return array("Q", sorted(entries)).tobytes()
+
+
+@cache
+def grapheme_table() -> bytes:
+    table = TableWriter()
+    for name, kind in {
+        "Control": graphemes.CONTROL,
+        "Extend": graphemes.EXTEND,
+        "SpacingMark": graphemes.SPACING_MARK,
+        "Prepend": graphemes.PREPEND,
+        "Regional_Indicator": graphemes.REGIONAL_INDICATOR,
+        "L": graphemes.LEAD,
+        "V": graphemes.VOWEL,
+        "T": graphemes.TAIL,
+        "LV": graphemes.OPEN_SYLLABLE,
+        "LVT": graphemes.CLOSED_SYLLABLE,
+    }.items():
+        table.fill(unicode.ranges(f"GCB={name}"), kind)
+    table.mark(b"\r\n", graphemes.CONTROL)
+    table.mark([graphemes.ZERO_WIDTH_JOINER], graphemes.EXTEND)
+    for name, bit in {
+        "Extended_Pictographic": graphemes.PICTOGRAPH,
+        "InCB=Consonant": graphemes.CONSONANT,
+        "InCB=Linker": graphemes.LINKER,
+        "InCB=Extend": graphemes.CONJUNCT_EXTEND,
+    }.items():
+        table.mark(chain(*unicode.ranges(name)), bit)
+    return table.to_bytes()
+
+
+def _as_spaces(codes: Iterable[int]) -> dict[str, str]:
+    return dict.fromkeys(map(chr, codes), " ")

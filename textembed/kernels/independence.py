@@ -1,0 +1,53 @@
+"""Which characters a normalizer treats on their own, and what kind of text it makes of them."""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
+from cython.cimports.textembed.kernels.utf8 import Character, decode, encode, step_back
+
+
+def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ignore_padding: cython.bint) -> bytes:
+    """For each code point below `limit`: if it is independent, the class of all that it normalizes to; else 0."""
+    known: View = View(classes)
+    shared: bytearray = bytearray(limit)
+    encoded = cython.declare(uint8_t[4])
+    code: uint32_t
+    for code in range(limit):
+        if not 0xD800 <= code < 0xE000 and run_alone(normalizer, encoded, encode(code, encoded)):
+            text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+            size: cython.Py_ssize_t = normalizer.size
+            padding: cython.bint = ignore_padding and size > 2 and text[0] == 0x20 and text[size - 1] == 0x20
+            shared[code] = shared_class(text + padding, size - 2 * padding, known)
+    return bytes(shared)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def run_alone(normalizer: Normalizer, text: cython.pointer[uint8_t], size: cython.Py_ssize_t) -> cython.int:
+    """Normalize the text, and return whether it was independent at every step, and something is left."""
+    normalizer.begin(text, size)
+    index: cython.Py_ssize_t
+    for index in range(normalizer.step_count):
+        step: Step = normalizer.steps[index]
+        last: uint32_t = decode(normalizer.text + step_back(normalizer.text, normalizer.size)).code
+        if not step.is_independent(decode(normalizer.text).code, last):
+            return False
+        normalizer.run(index, 0)
+        if not normalizer.size:
+            return False
+    return True
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def shared_class(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, classes: View) -> uint8_t:
+    shared: uint8_t = 0
+    position: cython.Py_ssize_t = 0
+    while position < size:
+        character: Character = decode(text + position)
+        if character.code >= classes.size or (position and classes.data[character.code] != shared):
+            return 0
+        shared = classes.data[character.code]
+        position += character.width
+    return shared

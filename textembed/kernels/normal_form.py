@@ -1,0 +1,219 @@
+"""NFC, NFD, NFKC and NFKD, as in Unicode Standard Annex 15.
+
+Text falls into clusters, which are normalized one by one: a character, and those after it that attach to it. Most
+are normal already and are passed over. The others are taken apart, put in order, composed and written back.
+
+A character's value in the table:
+
+    | its full decomposition | ATTACHES | UNSTABLE | COMBINING_CLASS |
+
+UNSTABLE: the form changes it, or may compose it with what comes before. ATTACHES: its decomposition starts with a
+mark, or with a character that may compose. Hangul syllables are taken apart and composed by arithmetic.
+
+`compositions` is a sorted uint64[] of | first | second | composed |, CODE_BITS each; it is empty for NFD and NFKD.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memset
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, CharacterTable, Entry
+from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
+from cython.cimports.textembed.kernels.utf8 import decode, encode, step_back
+
+
+@cython.cclass
+class NormalForm(Step):
+    def __init__(self, table: object, compositions: object = b"") -> None:
+        self.table, self.compositions = CharacterTable(table), View(compositions)
+        self.parts, self.unsorted = Buffer(), Buffer()
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+        end: cython.Py_ssize_t = 0
+        while True:
+            start: cython.Py_ssize_t = find_abnormal(self, text, end, normalizer.size)
+            if start == normalizer.size:
+                return 0
+            while start > 0 and self.table.read(text + start).value & ATTACHES:
+                start = step_back(text, start)
+            end = decompose_cluster(self, text, start, normalizer.size)
+            parts: cython.pointer[Part] = cython.cast(cython.pointer[Part], self.parts.data)
+            count: cython.Py_ssize_t = self.parts.size // cython.sizeof(Part)
+            order_marks(self, parts, count)
+            if self.compositions.size:
+                count = compose(self, parts, count)
+            normalizer.drop(start, end)
+            write_parts(normalizer, parts, count, start)
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return not self.table.get(first) & ATTACHES
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def find_abnormal(
+    form: NormalForm, text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Where the next character is that is unstable or out of order, or `end`."""
+    previous_class: uint32_t = 0
+    while True:
+        found: cython.Py_ssize_t = form.table.find(text, position, end, UNSTABLE | COMBINING_CLASS)
+        if found == end:
+            return end
+        entry: Entry = form.table.read(text + found)
+        if entry.value & UNSTABLE or (found == position and entry.value & COMBINING_CLASS < previous_class):
+            return found
+        previous_class = entry.value & COMBINING_CLASS
+        position = found + entry.width
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def decompose_cluster(
+    form: NormalForm, text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Fill `form.parts` from the cluster at `position`, and return where it ends."""
+    form.parts.size = 0
+    while position < end:
+        entry: Entry = form.table.read(text + position)
+        if form.parts.size and not entry.value & ATTACHES:
+            break
+        position += entry.width
+        syllable: uint32_t = entry.code - FIRST_SYLLABLE
+        if syllable < SYLLABLES:
+            add_part(form, FIRST_LEAD + syllable // (VOWELS * TAILS), 1)
+            add_part(form, FIRST_VOWEL + syllable // TAILS % VOWELS, 0)
+            if syllable % TAILS:
+                add_part(form, NO_TAIL + syllable % TAILS, 0)
+        elif entry.value >> TEXT_SHIFT:
+            decomposition: cython.pointer[cython.const[uint8_t]] = form.table.texts + (entry.value >> TEXT_SHIFT)
+            offset: cython.Py_ssize_t = 1
+            while offset <= decomposition[0]:
+                entry = form.table.read(decomposition + offset)
+                add_part(form, entry.code, offset == 1)
+                offset += entry.width
+        else:
+            add_part(form, entry.code, 1)
+    return position
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def add_part(form: NormalForm, code: uint32_t, characters: cython.int) -> cython.int:
+    """`characters` is how many of the text's characters the part stands for: the first part stands for the whole."""
+    value: uint32_t = form.table.get(code)
+    part: cython.pointer[Part] = cython.cast(cython.pointer[Part], form.parts.reserve(cython.sizeof(Part)))
+    part[0] = Part(code, value & COMBINING_CLASS, value & UNSTABLE != 0, characters)
+    form.parts.size += cython.sizeof(Part)
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def order_marks(form: NormalForm, parts: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.int:
+    """Sort each run of marks by combining class."""
+    start: cython.Py_ssize_t = 0
+    while start < count:
+        end: cython.Py_ssize_t = start
+        ordered: cython.bint = True
+        while end < count and parts[end].combining_class:
+            ordered &= end == start or parts[end - 1].combining_class <= parts[end].combining_class
+            end += 1
+        if not ordered:
+            sort_marks(form, parts + start, end - start)
+        start = end + 1
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.int:
+    """A counting sort: it is stable, and linear on a stack of a million marks."""
+    form.unsorted.size = 0
+    form.unsorted.append(marks, count * cython.sizeof(Part))
+    unsorted: cython.pointer[Part] = cython.cast(cython.pointer[Part], form.unsorted.data)
+    starts = cython.declare(cython.Py_ssize_t[257])
+    memset(starts, 0, cython.sizeof(starts))
+    index: cython.Py_ssize_t
+    for index in range(count):
+        starts[unsorted[index].combining_class + 1] += 1
+    for index in range(COMBINING_CLASS):
+        starts[index + 1] += starts[index]
+    for index in range(count):
+        marks[starts[unsorted[index].combining_class]] = unsorted[index]
+        starts[unsorted[index].combining_class] += 1
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def compose(form: NormalForm, parts: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """Compose in place, and return how many parts are left."""
+    kept: cython.Py_ssize_t = 0
+    base: cython.Py_ssize_t = -1
+    index: cython.Py_ssize_t
+    for index in range(count):
+        part: Part = parts[index]
+        if part.may_compose and base >= 0:
+            blocked: cython.bint = base != kept - 1 and parts[kept - 1].combining_class >= part.combining_class
+            composed: uint32_t = 0 if blocked else composition(form, parts[base].code, part.code)
+            if composed:
+                parts[base].code = composed
+                parts[base].characters += part.characters
+                continue
+        if not part.combining_class:
+            base = kept
+        parts[kept] = part
+        kept += 1
+    return kept
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def composition(form: NormalForm, first: uint32_t, second: uint32_t) -> uint32_t:
+    """The character that two make, or 0."""
+    lead: uint32_t = first - FIRST_LEAD
+    vowel: uint32_t = second - FIRST_VOWEL
+    if lead < LEADS and vowel < VOWELS:
+        return FIRST_SYLLABLE + (lead * VOWELS + vowel) * TAILS
+    syllable: uint32_t = first - FIRST_SYLLABLE
+    tail: uint32_t = second - NO_TAIL
+    if syllable < SYLLABLES and syllable % TAILS == 0 and 0 < tail < TAILS:
+        return first + tail
+
+    entries: cython.pointer[uint64_t] = cython.cast(cython.pointer[uint64_t], form.compositions.data)
+    pair: uint64_t = cython.cast(uint64_t, first) << CODE_BITS | second
+    count: cython.Py_ssize_t = form.compositions.size // cython.sizeof(uint64_t)
+    while count > 1:
+        if entries[count // 2] >> CODE_BITS <= pair:
+            entries += count // 2
+        count -= count // 2
+    return entries[0] - (pair << CODE_BITS) if entries[0] >> CODE_BITS == pair else 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def write_parts(
+    normalizer: Normalizer, parts: cython.pointer[Part], count: cython.Py_ssize_t, source: cython.Py_ssize_t
+) -> cython.int:
+    """As in tokenizers, the parts take the cluster's characters as their origins in turn, whatever moved."""
+    encoded = cython.declare(uint8_t[4])
+    index: cython.Py_ssize_t
+    _: cython.int
+    for index in range(count):
+        part: Part = parts[index]
+        normalizer.write(encoded, encode(part.code, encoded), source if part.characters else source - 1)
+        if normalizer.track:
+            for _ in range(part.characters):
+                source += decode(normalizer.text + source).width
+    return 0

@@ -1,0 +1,112 @@
+"""The Precompiled normalizer: SentencePiece's character map, as tokenizers applies it.
+
+A short grapheme is looked up whole, and the *shortest* key that starts it replaces all of it: a full-width letter
+takes the accent after it along. Other graphemes are looked up character by character.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.character_table import CharacterTable
+from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
+from cython.cimports.textembed.kernels.graphemes import grapheme_end, stands_apart
+from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
+from cython.cimports.textembed.kernels.utf8 import count_characters, decode, step_back
+
+
+@cython.cclass
+class Precompiled(Step):
+    def __init__(self, charsmap: object, graphemes: object) -> None:
+        self.rules, self.graphemes = Charsmap(charsmap), CharacterTable(graphemes)
+        byte: uint8_t
+        for byte in range(0x80):
+            self.stays[byte] = stands_apart(self.graphemes, byte)
+            self.stays[byte] &= not self.rules.match(cython.address(byte), 1, False).key_size
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+        size: cython.Py_ssize_t = normalizer.size
+        self.removed_head, self.added_at = 0, -1
+        position: cython.Py_ssize_t = 0
+        while position < size:
+            if self.stays[text[position]] and (position + 1 == size or text[position + 1] < 0x80):
+                position += 1
+                continue
+            end: cython.Py_ssize_t = grapheme_end(self.graphemes, text, position, size)
+            if end - position <= LONGEST_WHOLE_GRAPHEME:
+                if rewrite(self, normalizer, position, end):
+                    position = end
+                    continue
+                # Were its first character a key, that would have matched.
+                position += decode(text + position).width
+            while position < end:
+                width: cython.Py_ssize_t = decode(text + position).width
+                rewrite(self, normalizer, position, position + width)
+                position += width
+        delay_origins(self, normalizer)
+        return 0
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return stands_apart(self.graphemes, first) and stands_apart(self.graphemes, last)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def rewrite(step: Precompiled, normalizer: Normalizer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+    """Replace a stretch if a key starts it, and return whether one did."""
+    rule: Rule = step.rules.match(normalizer.text + start, end - start, False)
+    if not rule.key_size:
+        return False
+    if normalizer.track:
+        replace_with_origins(step, normalizer, start, end, rule)
+    else:
+        normalizer.replace(start, end, rule.content, rule.size)
+    return True
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def replace_with_origins(
+    step: Precompiled, normalizer: Normalizer, start: cython.Py_ssize_t, end: cython.Py_ssize_t, rule: Rule
+) -> cython.int:
+    """New characters take the old ones as their origins in turn, and those that are added share the last."""
+    if not rule.size and start == step.removed_head:
+        step.removed_head = end
+    else:
+        delay_origins(step, normalizer)
+    normalizer.drop(start, end)
+    index: cython.Py_ssize_t
+    if not rule.size and start == step.added_at:
+        # tokenizers counts a character that is added and one that is then removed as one replacement.
+        for index in range(step.added_width):
+            normalizer.written_origins(step.added_width)[index] = normalizer.origins[start]
+    written: cython.Py_ssize_t = 0
+    while written < rule.size:
+        width: cython.Py_ssize_t = decode(rule.content + written).width
+        normalizer.write(rule.content + written, width, min(start, end - 1))
+        written += width
+        if start < end:
+            start += decode(normalizer.text + start).width
+        else:
+            step.added_at, step.added_width = end, width
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def delay_origins(step: Precompiled, normalizer: Normalizer) -> cython.void:
+    """tokenizers forgets characters removed from the very start, so that each later origin is as many too early."""
+    if not step.removed_head:
+        return
+    source: cython.Py_ssize_t = normalizer.size
+    index: cython.Py_ssize_t
+    for index in range(count_characters(normalizer.text, step.removed_head)):  # noqa: B007
+        source = step_back(normalizer.text, source)
+    for index in range(normalizer.size - 1, step.removed_head - 1, -1):
+        normalizer.origins[index] = normalizer.origins[source - 1]
+        if normalizer.text[index] & 0xC0 != 0x80:
+            source = step_back(normalizer.text, source)
+    step.removed_head = 0
