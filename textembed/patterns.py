@@ -19,14 +19,24 @@ O200K = (
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
 TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
+DEEPSEEK_CJK = "\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff"
 # Three splits, one after the other.
 DEEPSEEK = (
     r"\p{N}{1,3}",
-    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    f"[{DEEPSEEK_CJK}]+",
     r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
     rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
 )
+
+# What `build-vocab` counts. Hiragana and Chinese characters are written without spaces, so each is a word.
 CHARACTER = r"[\s\S]"
+UNSPACED = "\u3041-\u3096\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+WORD_JOINERS = "'’_\u00ad\u200c\u200d"
+FLAG_HALVES = "\U0001f1e6-\U0001f1ff"
+SKIN_TONES = "\U0001f3fb-\U0001f3ff"
+_SPACED = rf"[^\s\p{{P}}\p{{S}}\p{{C}}{UNSPACED}]"
+# A word, a flag, or any other character with its marks and the emoji that are joined to it.
+WORD = f"{_SPACED}+(?:[{WORD_JOINERS}]{_SPACED}+)*|[{FLAG_HALVES}]{{2}}|\\S(?:[\\p{{M}}{SKIN_TONES}]|\u200d\\p{{So}})*"
 
 # The names that `--pattern` takes.
 NAMED = {
@@ -46,6 +56,7 @@ _SCANNED = NAMED | {
     "digit": r"\p{N}",
     "digits": r"\p{N}+",
     "character": CHARACTER,
+    "word": WORD,
     "whitespace": r"\s+",
 }
 

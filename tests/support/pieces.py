@@ -10,9 +10,9 @@ from textembed.spec import Spec, WordLevel
 # Something of each class and width that a scanner tells apart, and all parts of the contractions.
 FRAGMENTS = [
     *"  \n\n\r\t\x0b\x1c\x85\xa0\u3000\u2028''/.!$_-\0\u200d\xad\u0378",
-    *"aAsStTdDmlLvVrReEſKéÉǅʰ中あー・\u0301\u093e𐐀𐐨🍵€。▁Ⓐ",
+    *"aAsStTdDmlLvVrReEſKéÉǅʰ中あー・\u0301\u093e𐐀𐐨🍵€。▁Ⓐ’🇩🇪🏽",
     *"019²Ⅷ٣𝟙",
-    *["'s", "'ll", "'RE", "'ve", "1234", "\r\n", "   "],
+    *["'s", "'ll", "'RE", "'ve", "1234", "\r\n", "   ", "\u200d🍵"],
 ]
 awkward_text = strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=24).map("".join)
 

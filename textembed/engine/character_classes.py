@@ -1,31 +1,47 @@
 """The tables that give the scanners a class for each code point. Their layout is drawn in `kernels/scanners.py`."""
 
+import re
 from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from textembed import patterns
 from textembed.engine import unicode
 from textembed.kernels.scanners import (
     ALONE,
+    FLAG_HALF,
     GAP,
+    JOINER,
     LOWER,
     MARK,
+    MODIFIER,
     NEWLINE,
     NOT_WORD,
     NUMBER,
     OTHER,
     PAGE_BITS,
     PAGE_COUNT,
+    PICTURE,
     SPACE,
+    SPACED,
     SYMBOL,
     UPPER,
+    VISIBLE,
     WORD,
 )
 
 _LETTERS = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "L": UPPER | LOWER, "M": MARK, "N": NUMBER, "P": SYMBOL, "S": SYMBOL}
-_NEWLINES = [range(0x0A, 0x0B), range(0x0D, 0x0E)]
-# Hiragana, katakana and the ideographs of Unicode 1.1, as DeepSeek lists them.
-_CJK = [range(0x3040, 0x3100), range(0x4E00, 0x9FA6)]
+_WORD_PARTS = {
+    "L": VISIBLE | SPACED,
+    "N": VISIBLE | SPACED,
+    "M": VISIBLE | SPACED | MODIFIER,
+    "So": VISIBLE | PICTURE,
+}
+
+
+def _listed(characters: str) -> list[range]:
+    """The inside of a pattern's set, such as "a-z_"."""
+    return [range(ord(item[0]), ord(item[-1]) + 1) for item in re.findall(r"(?s).-.|.", characters)]
 
 
 def _by_category(classes: dict[str, int], default: int) -> bytes:
@@ -43,15 +59,23 @@ def _paint(background: bytes | int, *layers: tuple[str | Iterable[range], int]) 
 
 
 _TABLES: dict[str, Callable[[], bytes]] = {
-    "letters": lambda: _paint(_by_category(_LETTERS, OTHER), ("white_space", SPACE), (_NEWLINES, NEWLINE)),
+    "letters": lambda: _paint(_by_category(_LETTERS, OTHER), ("white_space", SPACE), (_listed("\r\n"), NEWLINE)),
     "words": lambda: _paint(NOT_WORD, ("word", WORD), ("white_space", GAP)),
     "bert": lambda: _paint(WORD, ("punctuation", ALONE), ("white_space", GAP)),
     "whitespace": lambda: _paint(GAP, ("white_space", NOT_WORD)),
     "punctuation": lambda: _paint(GAP, ("punctuation", ALONE)),
     "numeric": lambda: _paint(GAP, ("numeric", WORD)),
     "numbers": lambda: _by_category({"N": WORD}, GAP),
-    "cjk": lambda: _paint(GAP, (_CJK, WORD)),
+    "cjk": lambda: _paint(GAP, (_listed(patterns.DEEPSEEK_CJK), WORD)),
     "characters": lambda: _paint(ALONE),
+    "word_parts": lambda: _paint(
+        _by_category(_WORD_PARTS, VISIBLE),
+        (_listed(patterns.UNSPACED), VISIBLE),
+        (_listed(patterns.WORD_JOINERS), VISIBLE | JOINER),
+        (_listed(patterns.FLAG_HALVES), VISIBLE | PICTURE | FLAG_HALF),
+        (_listed(patterns.SKIN_TONES), VISIBLE | MODIFIER),
+        ("white_space", GAP),
+    ),
 }
 
 

@@ -45,6 +45,7 @@ _SCANNERS = {
     "o200k": _scanner("O200kScanner", "letters", digits=3, contractions=True),
     "tekken": _scanner("O200kScanner", "letters", digits=1, contractions=False),
     "deepseek": _scanner("DeepSeekScanner", "letters"),
+    "word": _scanner("WordScanner", "word_parts"),
     "cjk": _runs("cjk"),
     "digit": _runs("numbers", most=1),
     "three_digits": _runs("numbers", most=3),

@@ -29,6 +29,15 @@ cpdef enum:
     WORD = 2
     NOT_WORD = 4
 
+# The flags of the table for `WordScanner`. Whitespace has none.
+cpdef enum:
+    VISIBLE = 1
+    SPACED = 2
+    JOINER = 4
+    MODIFIER = 8
+    PICTURE = 16
+    FLAG_HALF = 32
+
 cpdef enum:
     PAGE_BITS = 8
     PAGE_COUNT = 0x2000

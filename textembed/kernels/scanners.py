@@ -191,6 +191,36 @@ def cased_word_end(text: Text, start: Size) -> Size:
     return lower_end if lower_end > start else end
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def joined_word_end(text: Text, start: Size) -> Size:
+    """[SPACED]+(?:[JOINER][SPACED]+)*"""
+    while True:
+        end: Size = run_end(text, start, SPACED)
+        joiner: Character = character(text, end)
+        start = end + joiner.width
+        if not (joiner.kind & JOINER and character(text, start).kind & SPACED):
+            return end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def modifiers_end(text: Text, start: Size) -> Size:
+    r"""(?:[MODIFIER]|\u200d[PICTURE])*"""
+    while True:
+        start = run_end(text, start, MODIFIER)
+        if start + 3 >= text.size or memcmp(text.data + start, b"\xe2\x80\x8d", 3) != 0:
+            return start
+        picture: Character = character(text, start + 3)
+        if not picture.kind & PICTURE:
+            return start
+        start += 3 + picture.width
+
+
 @cython.cclass
 class Scanner:
     def scan(self, text: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
@@ -345,6 +375,32 @@ class DeepSeekScanner(ClassScanner):
             found[count] = Span(start, end)
             count += end > start
             start = max(end, start + first.width)
+        return count
+
+
+@cython.final
+@cython.cclass
+class WordScanner(ClassScanner):
+    """The words of our own word vocabularies."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
+        text: Text = self.read(data, size)
+        count: cython.int = 0
+        while start < size and count < BATCH:
+            first: Character = character(text, start)
+            end: Size = start + first.width
+            if first.kind & SPACED:
+                end = joined_word_end(text, end)
+            elif first.kind & FLAG_HALF and character(text, end).kind & FLAG_HALF:
+                end += first.width
+            elif first.kind & VISIBLE:
+                end = modifiers_end(text, end)
+            found[count] = Span(start, end)
+            count += first.kind & VISIBLE
+            start = end
         return count
 
 
