@@ -11,24 +11,36 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from textembed import standins
+from textembed.kernels.counted_pieces import CountedPieces
 from textembed.kernels.pair_merger import PairMerger
+from textembed.spec import BPE
 from textembed.training.merges import learn_merges
 
+PIECES = st.dictionaries(st.text("abc", min_size=1, max_size=14), st.integers(1, 6), min_size=1, max_size=40)
 
-def learn(counts, vocab_size, special=(), min_count=1, typecode="B"):
-    alphabet = sorted(set("".join(counts)))
-    vocab = {token: id for id, token in enumerate([*special, *alphabet])}
-    symbols = array(typecode, [alphabet.index(letter) for piece in counts for letter in piece])
-    ends, weights = array("q", accumulate(map(len, counts))), array("q", counts.values())
-    return learn_merges(
-        memoryview(symbols), map(vocab.get, alphabet), ends, weights, vocab, vocab_size=vocab_size, min_count=min_count
+
+def counted(counts):
+    return CountedPieces(
+        "".join(counts).encode(), array("q", accumulate(map(len, counts))), array("q", counts.values())
     )
 
 
-def reference(counts, vocab_size, special=(), min_count=1):
+def learn(counts, extra, special=(), min_count=1):
+    """The tokens and merges, when there is room for `extra` tokens beside the bytes."""
+    vocab = {token: id for id, token in enumerate([*special, *sorted(standins.ALPHABET)])}
+    model = learn_merges(counted(counts), BPE(vocab, []), vocab_size=256 + extra, min_count=min_count)
+    return model.vocab, model.merges
+
+
+def reference(counts, extra, special=(), min_count=1):
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
     trainer = tokenizers.trainers.BpeTrainer(
-        vocab_size=vocab_size, special_tokens=list(special), min_frequency=min_count, show_progress=False
+        vocab_size=256 + extra,
+        initial_alphabet=list(standins.ALPHABET),
+        special_tokens=list(special),
+        min_frequency=min_count,
+        show_progress=False,
     )
     tokenizer.train_from_iterator(Counter(counts).elements(), trainer)
     model = json.loads(tokenizer.to_str())["model"]
@@ -40,7 +52,7 @@ def test_the_example_in_the_header():
 
 
 def test_overlaps_count_and_join_from_the_left():
-    assert learn({"zzzz": 1, "ab": 2}, 4)[1] == [("z", "z")]
+    assert learn({"zzzz": 1, "ab": 2}, 1)[1] == [("z", "z")]
     assert learn({"zzz": 1}, 10)[1] == [("z", "z"), ("zz", "z")]
 
 
@@ -49,22 +61,21 @@ def test_ties_go_to_the_smallest_ids():
 
 
 @given(
-    counts=st.dictionaries(st.text("abc", min_size=1, max_size=14), st.integers(1, 6), min_size=1, max_size=40),
-    vocab_size=st.integers(6, 80),
+    counts=PIECES,
+    extra=st.integers(3, 80),
     special=st.lists(st.sampled_from(["ab", "aa", "cab", "[PAD]"]), unique=True, max_size=3),
     min_count=st.integers(0, 4),
-    typecode=st.sampled_from("BHI"),
 )
-def test_merges_equal_the_reference(counts, vocab_size, special, min_count, typecode):
-    assert learn(counts, vocab_size, special, min_count, typecode) == reference(counts, vocab_size, special, min_count)
+def test_merges_equal_the_reference(counts, extra, special, min_count):
+    assert learn(counts, extra, special, min_count) == reference(counts, extra, special, min_count)
 
 
-@pytest.mark.parametrize("vocab_size", [30, 300, 3000])
-def test_many_pieces_with_large_and_small_counts(vocab_size):
+@pytest.mark.parametrize("extra", [30, 300, 3000])
+def test_many_pieces_with_large_and_small_counts(extra):
     """Far more pieces than IDs, so rare pairs are dropped; and counts that do not fit in a cell."""
-    draw = random.Random(vocab_size)
+    draw = random.Random(extra)
     counts = {"".join(draw.choices("aaabbcdefgh", k=draw.randint(1, 12))): 1 + 4000 // n for n in range(1, 4000)}
-    assert learn(counts, vocab_size) == reference(counts, vocab_size)
+    assert learn(counts, extra) == reference(counts, extra)
 
 
 def test_a_long_piece_of_two_letters():
@@ -80,29 +91,40 @@ def test_counts_past_32_bits_keep_their_order():
 def test_a_piece_of_a_million_bytes_doubles_at_each_merge():
     vocab, merges = learn({"a" * (1 << 20): 1}, 100)
     assert merges == [("a" * (1 << step),) * 2 for step in range(20)]
-    assert vocab["a" * (1 << 20)] == 20
+    assert vocab["a" * (1 << 20)] == 275
 
 
-@pytest.mark.parametrize(
-    ("ids", "ends", "counts"),
-    [
-        ([0], [2], [1]),
-        ([0, 9], [2], [1]),
-        ([0, 1], [3], [1]),
-        ([0, 1], [2, 1], [1, 1]),
-        ([0, 1], [2], [0]),
-        ([0, 1], [2], []),
-    ],
-)
-def test_the_kernel_refuses_what_would_take_it_out_of_bounds(ids, ends, counts):
-    with pytest.raises(ValueError):
-        PairMerger(memoryview(b"\0\1"), array("I", ids), array("q", ends), array("q", counts), id_count=9, min_count=1)
+@given(counts=PIECES, first=st.integers(0, 30))
+def test_stopping_and_going_on_equals_one_run(counts, first):
+    model = learn_merges(counted(counts), BPE(*learn(counts, first)), vocab_size=256 + 60)
+    assert (model.vocab, model.merges) == reference(counts, 60)
 
 
-@pytest.mark.parametrize("id", [0, 1, 9])
+def test_old_merges_apply_first_however_rare_their_pairs():
+    model = learn_merges(counted({"abc": 1, "bc": 9}), BPE(*learn({"ab": 1}, 1)), vocab_size=300)
+    assert model.merges == [("a", "b"), ("b", "c"), ("ab", "c")]
+
+
+def test_an_old_merge_that_precedes_its_part_is_not_listed_twice():
+    vocab, merges = learn({"abc": 1}, 2)
+    model = learn_merges(counted({"abc": 1}), BPE(vocab, merges[::-1]), vocab_size=300)
+    assert (model.vocab, model.merges) == (vocab, merges[::-1])
+
+
+@pytest.mark.parametrize(("ends", "counts"), [([3], [1]), ([2, 1], [1, 1]), ([0, 2], [1, 1]), ([2], [0]), ([2], [])])
+def test_pieces_that_would_lead_out_of_bounds_are_refused(ends, counts):
+    with pytest.raises(ValueError, match="piece"):
+        CountedPieces(b"ab", array("q", ends), array("q", counts))
+
+
+@pytest.mark.parametrize("byte_ids", [[0] * 256, list(range(255)), list(range(-1, 255)), list(range(45, 301))])
+def test_bytes_need_ids_of_their_own(byte_ids):
+    with pytest.raises(ValueError, match="each byte"):
+        PairMerger(counted({"ab": 1}), byte_ids, id_count=300, floor=1)
+
+
+@pytest.mark.parametrize("id", [0, 300])
 def test_a_merge_needs_an_unused_id(id):
-    merger = PairMerger(
-        memoryview(b"\0\1"), array("I", [0, 1]), array("q", [2]), array("q", [1]), id_count=9, min_count=1
-    )
+    merger = PairMerger(counted({"ab": 1}), list(range(256)), id_count=300, floor=1)
     with pytest.raises(ValueError, match="unused"):
-        merger.merge(id)
+        merger.merge(ord("a"), ord("b"), id)

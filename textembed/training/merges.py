@@ -5,48 +5,45 @@
 The highest count wins, and then the smallest pair of IDs. Overlapping pairs count, and join from left to right.
 """
 
-from array import array
-from collections.abc import Iterable, Mapping
+import sys
+from dataclasses import replace
 
+from textembed import standins
 from textembed.corpus.block import Progress
-from textembed.errors import InputError
-from textembed.kernels.pair_merger import MAX_CELLS, PairMerger
+from textembed.kernels.counted_pieces import CountedPieces
+from textembed.kernels.pair_merger import PairMerger
+from textembed.spec import BPE
 
-# How many merges pass between two reports of progress.
+# How many tokens are made between two reports of progress.
 REPORT_EVERY = 256
 
 
 def learn_merges(
-    symbols: memoryview,
-    symbol_ids: Iterable[int],
-    ends: memoryview,
-    counts: memoryview,
-    vocab: Mapping[str, int],
-    *,
-    vocab_size: int,
-    min_count: int = 1,
-    progress: Progress | None = None,
-) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    """`vocab` grown to at most `vocab_size` IDs, and the merges that grew it.
-
-    The distinct pieces lie end to end in `symbols`, where each stands for the token `symbol_ids[symbol]`.
-    """
-    if len(symbols) + len(ends) >= MAX_CELLS:
-        raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
-    ids = dict(vocab)
+    pieces: CountedPieces, model: BPE, *, vocab_size: int, min_count: int = 1, progress: Progress | None = None
+) -> BPE:
+    """`model`, which has a token for each byte, with merges added until it has `vocab_size` IDs or no pair is left."""
+    ids = dict(model.vocab)
     tokens = {id: token for token, id in ids.items()}
+    merges = list(model.merges or ())
+    # The model's own merges apply however rare their pairs are here, so then no pair can be ignored.
+    floor = 1 if merges else max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
+    merger = PairMerger(pieces, [ids[byte] for byte in standins.ALPHABET], id_count=vocab_size, floor=floor)
+    for left, right in merges:
+        merger.merge(ids[left], ids[right], ids[left + right])
+
+    known = set(merges)
     size = max(tokens) + 1
-    merger = PairMerger(symbols, array("I", symbol_ids), ends, counts, id_count=vocab_size, min_count=min_count)
-    merges = []
-    while size < vocab_size and (best := merger.best()):
+    while size < vocab_size and (best := merger.best()) and best[2] >= min_count:
         left, right = pair = tokens[best[0]], tokens[best[1]]
         token = left + right
         # A merge may spell a token that is there already, such as a special one. It then takes that token's ID.
         id = ids.setdefault(token, size)
-        tokens[id] = token
-        size += id == size
-        merger.merge(id)
-        merges.append(pair)
-        if progress and len(merges) % REPORT_EVERY == 0:
-            progress(size, vocab_size)
-    return ids, merges
+        merger.merge(best[0], best[1], id)
+        if id == size or pair not in known:
+            merges.append(pair)
+        if id == size:
+            tokens[id] = token
+            size += 1
+            if progress and size % REPORT_EVERY == 0:
+                progress(size, vocab_size)
+    return replace(model, vocab=ids, merges=merges)

@@ -1,0 +1,43 @@
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+cimport cython
+
+from textembed.kernels.buffers cimport Buffer
+from textembed.kernels.intrinsics cimport prefetch
+from textembed.kernels.pair_heap cimport Candidate, PairHeap
+
+cdef enum:
+    PLACE_SIZE = 4
+
+cdef struct Slot:
+    uint64_t pair
+    int64_t count
+    Py_ssize_t first
+    Py_ssize_t size
+
+# A new pair's count. `cursor` counts its places; once the table has seen it, it says where the next one goes.
+cdef struct Tally:
+    int64_t count
+    Py_ssize_t cursor
+
+# The neighbours on one side of a merge's joins: tallies by ID, and the IDs whose tally is in use.
+cdef struct Neighbors:
+    bint on_left
+    Tally* tallies
+    uint32_t* seen
+    Py_ssize_t seen_count
+
+@cython.final
+cdef class PairTable:
+    cdef int64_t floor
+    cdef Slot* slots
+    cdef Buffer slot_memory
+    cdef int slot_bits
+    cdef Py_ssize_t pair_count
+    cdef Buffer places
+    cdef PairHeap heap
+
+    cdef Slot* best(self) noexcept nogil
+    cdef Slot take(self, uint32_t left, uint32_t right) noexcept nogil
+    cdef int add(self, uint32_t left, uint32_t right, Tally* tally) except -1 nogil
+    cdef int move(self, Neighbors* neighbors, uint32_t old, uint32_t new) except -1 nogil
+    cdef int resize(self, int bits) except -1
