@@ -10,7 +10,7 @@ from textembed.training.embeddings.word2vec import aligned_zeros, fastest_kernel
 
 SIZE = BOUNDARY = 12
 KEEP_ALL = np.full(SIZE, 2**32 - 1, np.uint32)
-RATE = 0.05
+RATE = 0.005
 
 
 def make(kernel, dim=16, noise=(0,), *, keep=KEEP_ALL, window=1, cbow=False):
@@ -52,8 +52,8 @@ def test_a_pass_follows_the_formula(kernel, ids, noise, dim, cbow):
     expected = inputs.astype(float), outputs.astype(float)
     expected_loss = by_the_formula(*expected, ids, noise, cbow)
     loss, _ = trainer.train(np.array(ids, np.uint32), RATE, 1)
-    # The kernel reads the logistic function from a table, in steps of 1/64.
-    np.testing.assert_allclose([inputs, outputs], expected, atol=3e-3)
+    # The kernel reads the logistic function from a table, and moves a token that is in the context twice in two steps.
+    np.testing.assert_allclose([inputs, outputs], expected, atol=1e-4)
     assert loss == pytest.approx(expected_loss, rel=0.01)
     assert not inputs[:, dim:].any()
 

@@ -18,6 +18,7 @@ cdef enum:
     TILE = 6             # outputs in a step: they and their changes take 12 of x86's 16 vector registers
     MOST_INPUTS = 10     # inputs in a step: their changes to an output add up, and more would overshoot
     MOST_SCORES = MOST_INPUTS * TILE
+    CBOW_CENTRES_PER_DEAL = 4   # fetching fresh negatives for each centre takes a third of the time
     LARGEST_SCORE = 8    # beyond it the logistic function counts as flat
     STEPS_PER_UNIT = 64
     CURVE_SIZE = 2 * LARGEST_SCORE * STEPS_PER_UNIT + 1
@@ -49,6 +50,7 @@ cdef class Word2Vec:
 
     cdef Py_ssize_t subsample(self, Worker* worker, const uint32_t* ids, Py_ssize_t count, uint32_t* kept) noexcept nogil
     cdef void train_run(self, Worker* worker, const uint32_t* ids, Py_ssize_t count) noexcept nogil
+    cdef void deal(self, Worker* worker) noexcept nogil
     cdef void skipgram_step(self, Worker* worker, Py_ssize_t count, uint32_t target) noexcept nogil
     cdef void cbow_step(self, Worker* worker, Py_ssize_t count, uint32_t target) noexcept nogil
     cdef void predict(self, Worker* worker, Row* inputs, Py_ssize_t count, uint32_t target) noexcept nogil

@@ -8,7 +8,7 @@ All the tokens around a centre share one draw of negatives, which makes a step t
     around it    |   G   |  G  G  G  |      inputs += G outputs;  outputs += G' inputs
                  +-------+-----------+
 
-For CBOW there is one input: the mean of the rows around the centre.
+For CBOW there is one input, the mean of the rows around the centre, and a few centres in a row share a draw.
 
     inputs, outputs:  `size` rows of `width` Lanes; every row starts on a cache line, and is padded with zeros
     keep:             for each ID, its chance of surviving subsampling, in 2**-32
@@ -261,11 +261,10 @@ class Word2Vec:
             return
         centre: cython.Py_ssize_t
         k: cython.Py_ssize_t
-        last_deal: cython.Py_ssize_t = self.deck_size - 2 * self.negatives
-        worker.cards = self.deck + _below(worker, last_deal)
+        worker.cards = self.deck + _below(worker, self.deck_size - 2 * self.negatives)
         for centre in range(count):
-            for k in range(self.negatives):
-                _fetch(self.outputs + worker.cards[self.negatives + k] * self.width, self.width)
+            if not self.cbow or centre % CBOW_CENTRES_PER_DEAL == 0:
+                self.deal(worker)
             _fetch(self.outputs + ids[min(centre + 1, count - 1)] * self.width, self.width)
             _fetch(self.inputs + ids[min(centre + self.window + 1, count - 1)] * self.width, self.width)
             # A random reach gives near tokens more weight than far ones.
@@ -278,9 +277,15 @@ class Word2Vec:
                 self.cbow_step(worker, around, ids[centre])
             else:
                 self.skipgram_step(worker, around, ids[centre])
-            worker.cards += self.negatives
-            if worker.cards > self.deck + last_deal:
-                worker.cards = self.deck
+
+    def deal(self, worker):
+        """Move on to the next negatives, and fetch the rows of those after them."""
+        k: cython.Py_ssize_t
+        worker.cards += self.negatives
+        if worker.cards + 2 * self.negatives > self.deck + self.deck_size:
+            worker.cards = self.deck
+        for k in range(self.negatives):
+            _fetch(self.outputs + worker.cards[self.negatives + k] * self.width, self.width)
 
     def skipgram_step(self, worker, count, target):
         while count > 0:
