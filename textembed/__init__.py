@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus as Corpus
+    from textembed.engine.decoding import DecodeStream as DecodeStream
+    from textembed.formats.conversion import convert_vocabulary as convert_vocabulary
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.parsing import read_ids as read_ids
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
     "Corpus": "corpus",
+    "convert_vocabulary": "formats.conversion",
+    "DecodeStream": "engine.decoding",
     "IdFile": "ids.id_file",
     "print_ids": "ids.printing",
     "read_ids": "ids.parsing",

@@ -87,6 +87,8 @@ class SentencePieceNormalizer:
     charsmap: bytes = b""
     add_dummy_prefix: bool = True
     remove_extra_whitespaces: bool = True
+    # Pieces that pass through unchanged, the longest first. As normalized added tokens they are matched as spelled.
+    user_defined: tuple[str, ...] = ()
 
 
 Normalizer = CharacterRule | BertNormalizer | Replace | Prepend | Strip | Precompiled | SentencePieceNormalizer
@@ -175,12 +177,16 @@ class WordPiece:
 
 @dataclass(frozen=True)
 class Unigram:
-    """`scores[ID]` is the token's log-probability."""
+    """`scores[ID]` is the token's log-probability; minus infinity marks a token that is never matched.
+
+    With `single_precision`, scores add up in float32 along the whole text, as in `sentencepiece`.
+    """
 
     vocab: Mapping[str, int]
     scores: Sequence[float]
     unk_token: str | None = None
     byte_fallback: bool = False
+    single_precision: bool = False
 
 
 @dataclass(frozen=True)
@@ -236,7 +242,18 @@ class StripDecoder:
     stop: int = 0
 
 
-Decoder = ByteLevel | Metaspace | Replace | TokenRule | WordPieceDecoder | BPEDecoder | StripDecoder
+@dataclass(frozen=True)
+class SentencePieceDecoder:
+    """The whole decoder of a `.model` file. The unknown token reads as `unknown_text`, and is never skipped."""
+
+    unknown_text: str = " ⁇ "
+    # How many of the tokens that open a text lose their "▁": "all" goes on until there is some text.
+    strip: Literal["none", "first", "all"] = "first"
+
+
+Decoder = (
+    ByteLevel | Metaspace | Replace | TokenRule | WordPieceDecoder | BPEDecoder | StripDecoder | SentencePieceDecoder
+)
 
 
 @dataclass(frozen=True)
@@ -248,6 +265,9 @@ class Spec:
     template: Template = Template()
     # With none, tokens are joined by spaces.
     decoders: tuple[Decoder, ...] = ()
+    # Where the source names them. `tokenizer.json` has no place for these, and they change no ID.
+    pad_token: str | None = None
+    end_token: str | None = None
 
     @property
     def is_byte_level(self) -> bool:

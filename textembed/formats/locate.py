@@ -1,12 +1,15 @@
 """From whatever `-v` takes to the files that hold the vocabulary."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from textembed.errors import VocabularyError
 
 BUILT_IN = Path(__file__).parent.parent / "data" / "builtin.json"
+BUILT_IN_NAME = "built-in"
+# The largest published file has about 35 MB.
+MAX_FILE_SIZE = 1 << 28
 CONFIG = "tokenizer_config.json"
 # What a model's folder may hold, the most complete description first.
 USUAL_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
@@ -25,9 +28,16 @@ class VocabularySource:
         self.paths = paths
         self.found_here = found_here
 
+    def read(self) -> list[bytes]:
+        """The contents of `paths`."""
+        return [_read(path) for path in self.paths]
+
 
 def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
-    """Find a file or a model's folder. None stands for TEXTEMBED_VOCAB, else ./vocab.json, else the built-in one."""
+    """Find a file, a model's folder, one of OpenAI's encodings or a model on the Hub, in that order.
+
+    None stands for TEXTEMBED_VOCAB, else ./vocab.json, else the built-in vocabulary.
+    """
     if source is None:
         return _default()
     name = os.fspath(source)
@@ -38,16 +48,9 @@ def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
         return VocabularySource(name, _in_folder(path))
     if os.path.exists(path):
         return VocabularySource(name, _with_companions(path))
-    raise VocabularyError(f"There is no vocabulary file or folder {name}.")
-
-
-def choose_files(present: Collection[str]) -> list[str]:
-    """The files to read among those of a model's folder or repository; none if it has no vocabulary."""
-    main = next((name for name in USUAL_FILES if name in present), None)
-    if main is None:
-        return []
-    companions = ["merges.txt", CONFIG] if main == "vocab.json" else [CONFIG]
-    return [main, *(name for name in companions if name in present)]
+    if name == BUILT_IN_NAME:
+        return VocabularySource(name, (BUILT_IN,))
+    return VocabularySource(name, _downloaded(name, is_path=not isinstance(source, str)))
 
 
 def _default() -> VocabularySource:
@@ -58,14 +61,29 @@ def _default() -> VocabularySource:
             raise VocabularyError(f"{error} (The name comes from TEXTEMBED_VOCAB.)") from None
     if os.path.isfile("vocab.json"):
         return VocabularySource("./vocab.json", _with_companions(Path("vocab.json").absolute()), found_here=True)
-    return VocabularySource("built-in", (BUILT_IN,))
+    return VocabularySource(BUILT_IN_NAME, (BUILT_IN,))
 
 
 def _in_folder(folder: Path) -> tuple[Path, ...]:
-    names = choose_files([name for name in (*USUAL_FILES, "merges.txt", CONFIG) if os.path.isfile(folder / name)])
-    if not names:
-        raise VocabularyError(f"The folder {folder} has none of {', '.join(USUAL_FILES)}. Name the vocabulary's file.")
-    return tuple(folder / name for name in names)
+    return _model_files(f"The folder {folder}", lambda name: folder / name if os.path.isfile(folder / name) else None)
+
+
+def _downloaded(name: str, *, is_path: bool) -> tuple[Path, ...]:
+    from textembed.formats import hub, publisher
+
+    if is_path or not hub.is_hub_name(name):
+        raise VocabularyError(f"There is no vocabulary file or folder {name}.")
+    if name in publisher.SHA256:
+        return (publisher.fetch_ranks(name),)
+    return _model_files(f"{name} on the Hugging Face Hub", lambda file: hub.fetch(name, file, optional=True))
+
+
+def _model_files(place: str, find: Callable[[str], Path | None]) -> tuple[Path, ...]:
+    for name in USUAL_FILES:
+        if main := find(name):
+            companions = ["merges.txt", CONFIG] if name == "vocab.json" else [CONFIG]
+            return (main, *filter(None, map(find, companions)))
+    raise VocabularyError(f"{place} has none of {', '.join(USUAL_FILES)}. Name the vocabulary's file.")
 
 
 def _with_companions(path: Path) -> tuple[Path, ...]:
@@ -76,6 +94,20 @@ def _with_companions(path: Path) -> tuple[Path, ...]:
                 pair = [path.with_name(path.name.removesuffix(ending) + each) for each in endings]
                 if all(map(os.path.isfile, pair)):
                     paths = pair
-    if paths[0].name in USUAL_FILES and os.path.isfile(path.with_name(CONFIG)):
+    # A `.model` file that is named by itself gives what sentencepiece gives.
+    if paths[0].name in USUAL_FILES and path.suffix != ".model" and os.path.isfile(path.with_name(CONFIG)):
         paths.append(path.with_name(CONFIG))
     return tuple(paths)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            # A pipe's size is known only by reading it.
+            data = b"" if status.st_size > MAX_FILE_SIZE else file.read(-1 if status.st_size else MAX_FILE_SIZE + 1)
+    except OSError as error:
+        raise VocabularyError(f"Cannot read the vocabulary {path}: {error.strerror}.") from None
+    if max(status.st_size, len(data)) > MAX_FILE_SIZE:
+        raise VocabularyError(f"{path} is too large for a vocabulary: the limit is {MAX_FILE_SIZE >> 20} MiB.")
+    return data

@@ -1,16 +1,91 @@
-"""From the contents of a vocabulary's files to a spec."""
+"""From the contents of a vocabulary's files to a spec. The content tells the format; the file's name plays no part."""
 
+import gc
 from collections.abc import Sequence
 
-from textembed.errors import VocabularyError
+from textembed.errors import InputError, UsageError, VocabularyError
+from textembed.files import decode_text
+from textembed.formats import model_config, sentencepiece_models, tiktoken_files, token_lists
 from textembed.formats.fields import Fields, parse_json
 from textembed.formats.tokenizer_json import from_json
 from textembed.spec import Spec
 
+_IMPOSTORS = {
+    "version https://git-lfs": "it is only Git LFS's pointer to the file. Run `git lfs pull`",
+    "<!doctype html": "it is a web page. Download the raw file",
+    "<html": "it is a web page. Download the raw file",
+}
+
 
 def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = None) -> Spec:
-    """Read the files that `locate` found."""
+    """Read the files that `locate` found: the vocabulary, then any merges.txt and tokenizer_config.json.
+
+    `pattern` says how a tiktoken file splits text.
+    """
+    # A large file makes a million objects and no cycle; collecting meanwhile would take as long as reading.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
-        return from_json(Fields(parse_json(contents[0].decode("utf-8-sig"), parse_float=str.encode)))
+        return _read(contents[0], [_text(data) for data in contents[1:]], pattern)
     except VocabularyError as error:
         raise VocabularyError(f"Cannot use the vocabulary {name}: {error}.") from None
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
+    has_config = bool(companions) and companions[-1].lstrip().startswith("{")
+    config = _read_config(companions.pop() if has_config else "{}")
+    text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
+    if text is not None and tiktoken_files.is_rank_file(text):
+        spec = _completed(tiktoken_files.from_ranks(text, pattern), config)
+    elif pattern is not None:
+        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split.")
+    elif text is None:
+        starts = model_config.config_class(config, ("Llama", "Gemma")) is not None
+        spec = _completed(sentencepiece_models.from_sentencepiece(data), config, starts=starts)
+    else:
+        spec = _read_text(text, companions, config)
+    return model_config.with_roles(spec, config)
+
+
+def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
+    start = text[:4096].lstrip().lower()
+    if not start:
+        raise VocabularyError("it is empty")
+    for opening, explanation in _IMPOSTORS.items():
+        if start.startswith(opening):
+            raise VocabularyError(explanation)
+    if not start.startswith("{"):
+        return _completed(token_lists.from_wordpiece_list(text, config), config)
+    root = parse_json(text, parse_float=str.encode)
+    if isinstance(root.get("model"), dict) or isinstance(root.get("added_tokens"), list):
+        roles = Fields(root.get("role_to_token") or {}, "role_to_token")
+        return model_config.with_roles(from_json(Fields(root)), roles)
+    if merges:
+        return _completed(token_lists.from_vocab_and_merges(root, merges[0], config), config)
+    if set(map(type, root.values())) == {int}:
+        raise VocabularyError(f"it maps tokens to IDs, and has no merges.txt beside it. {token_lists.FROM_LIST}")
+    raise VocabularyError('it is JSON, but it has no "model" as a tokenizer.json does')
+
+
+def _completed(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
+    """Only a tokenizer.json holds all of its added tokens and markers."""
+    return model_config.with_markers(model_config.with_added_tokens(spec, config), config, starts=starts)
+
+
+def _read_config(text: str) -> Fields:
+    try:
+        return Fields(parse_json(text), "tokenizer_config.json")
+    except VocabularyError as error:
+        raise VocabularyError(f"tokenizer_config.json: {error}") from None
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode_text(data, "")
+    except InputError:
+        raise VocabularyError(
+            "it is neither a SentencePiece model nor UTF-8 text. If it is text, save it as UTF-8; if compressed, unpack it"
+        ) from None

@@ -8,8 +8,8 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from textembed import spec
-from textembed.errors import VocabularyError
+from textembed import patterns, spec
+from textembed.errors import UsageError, VocabularyError
 from textembed.formats.checks import shown
 from textembed.formats.fields import REQUIRED, Fields
 
@@ -86,7 +86,7 @@ def read_character(node: Fields, key: str) -> str:
 
 
 def _type_names(kind: type) -> tuple[str, ...]:
-    if kind is spec.SentencePieceNormalizer:
+    if kind in (spec.SentencePieceNormalizer, spec.SentencePieceDecoder):
         return ()
     return get_args(kind.__annotations__.get("name")) or (_TYPE_NAMES.get(kind, kind.__name__),)
 
@@ -113,7 +113,16 @@ def _read_field(node: Fields, kind: type, field: "dataclasses.Field[Any]") -> An
 def _read_pattern(node: Fields) -> spec.Pattern:
     if node.has("String"):
         return spec.Pattern(node.get("String", str))
-    return spec.Pattern(node.get("Regex", str), is_regex=True)
+    if not isinstance(node.raw.get("Regex"), dict):
+        return spec.Pattern(node.get("Regex", str), is_regex=True)
+    # Schema 2.0 names the dialect; fancy_regex is tiktoken's.
+    regex = node.child("Regex").get("pattern", str)
+    if node.child("Regex").choice("syntax", ("oniguruma", "fancy_regex")) == "fancy_regex":
+        try:
+            regex = patterns.translate(regex)
+        except UsageError as error:
+            raise VocabularyError(f"{node.where}: {str(error).removesuffix('.')}") from None
+    return spec.Pattern(regex, is_regex=True)
 
 
 def _write_step(step: Any) -> dict[str, Any]:

@@ -5,18 +5,20 @@ from textembed.formats.fields import Fields
 from textembed.formats.tokenizer_json.added_tokens import read_added_tokens
 from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from textembed.formats.tokenizer_json.models import read_model
+from textembed.formats.tokenizer_json.schema2 import reassemble
 from textembed.formats.tokenizer_json.templates import read_template
 from textembed.spec import ByteLevel, Spec
 
 
 def from_json(root: Fields) -> Spec:
-    root.choice("version", ("1.0",), "1.0")
+    version = root.choice("version", ("1.0", "2.0"), "1.0")
+    pre_tokenizers = PRE_TOKENIZERS.read(root)
     model = read_model(root.child("model"))
     spec = Spec(
         model,
         added_tokens=read_added_tokens(root, model),
         normalizers=NORMALIZERS.read(root),
-        pre_tokenizers=PRE_TOKENIZERS.read(root),
+        pre_tokenizers=reassemble(root, pre_tokenizers) if version == "2.0" else pre_tokenizers,
         template=read_template(root),
         decoders=DECODERS.read(root),
     )

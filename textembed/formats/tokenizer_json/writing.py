@@ -1,21 +1,35 @@
 """From a spec to `tokenizer.json`, schema 1.0, with a line for each token and each merge."""
 
 import json
+from dataclasses import replace
 from json.encoder import encode_basestring
 from typing import Any
 
+from textembed.errors import VocabularyError
+from textembed.formats.merge_lists import merges_of_ranks
+from textembed.formats.sentencepiece_models import without_sentencepiece
 from textembed.formats.tokenizer_json.added_tokens import write_added_tokens
 from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from textembed.formats.tokenizer_json.models import Spelled, write_model
 from textembed.formats.tokenizer_json.templates import write_template
-from textembed.spec import Spec
+from textembed.spec import BPE, Spec
 
 # Anything shorter than this stays on one line.
 WIDTH = 140
 
 
 def to_json(spec: Spec) -> str:
-    added_tokens, model = write_added_tokens(spec.added_tokens, spec.model)
+    """Raises VocabularyError if no such file would give the same IDs."""
+    try:
+        spec = without_sentencepiece(spec)
+        model = spec.model
+        if isinstance(model, BPE) and model.merges is None:
+            model = replace(model, merges=merges_of_ranks(model), ranks=None)
+        added_tokens, model = write_added_tokens(spec.added_tokens, model)
+    except VocabularyError as error:
+        raise VocabularyError(
+            f"As a tokenizer.json, this vocabulary would give other IDs: {error}. Keep using its own file."
+        ) from None
     tokens = {id: token for token, id in model.vocab.items()} | {each.id: each.content for each in spec.added_tokens}
     root = {
         "version": "1.0",

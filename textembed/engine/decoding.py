@@ -1,0 +1,207 @@
+"""From IDs to text: all at once, or as they arrive."""
+
+import codecs
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from textembed import standins
+from textembed.engine.decoding_steps import byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.tables import Tables
+from textembed.errors import InputError
+from textembed.kernels.decoder import Joiner, NotAnId
+
+Ids = Iterable[int]
+
+# A block's text stays within the processor's cache.
+BLOCK_IDS = 1 << 17
+_KERNEL_FORMATS = frozenset("HiIlLqQ")
+_EXISTS, _ADDED, _SPECIAL = 1, 2, 4
+# What is still to be done to the start of a document: FIRST_TOKEN, plus STRIP for each character to strip.
+_FIRST_TOKEN, _STRIP = 1, 2
+_EACH_BYTE = "textembed.replace_each_byte"
+codecs.register_error(_EACH_BYTE, lambda error: ("\ufffd", error.start + 1))  # type: ignore[attr-defined]
+
+
+class Decoder:
+    """Takes IDs as any iterable or one-dimensional array of whole numbers. Safe to share between threads."""
+
+    def __init__(self, tables: Tables) -> None:
+        settings = tables.settings["decoder"]
+        self._steps = settings["steps"]
+        self._edits = self._steps[: settings["edits"]]
+        self._stepwise = settings["stepwise"]
+        self._raw_tokens = settings["raw_tokens"]
+        self._falls_back = settings["bytes"] == "ByteFallback"
+        self._byte_level = settings["bytes"] == "ByteLevel"
+        self._sentencepiece = settings["sentencepiece"]
+        self._stripped = settings["strip"][0].encode()
+        first_differs = settings["first_differs"] or self._sentencepiece in ("first", "all")
+        self._start = first_differs * _FIRST_TOKEN + min(settings["strip"][1], 1 << 29) * _STRIP
+        self._text = memoryview(tables.arrays["token_text"]).cast("B")
+        self._starts = memoryview(tables.arrays["token_starts"]).cast("B").cast("I")
+        self._flags = memoryview(tables.arrays["token_flags"]).cast("B")
+        self._joiner = Joiner(tables.arrays["decoder_slots"], tables.arrays["decoder_pool"], self._opening)
+
+    def decode_bytes(self, ids: Ids, skip_special: bool = False) -> bytes:
+        """The exact bytes, which are not UTF-8 where the IDs hold part of a character."""
+        ids = ids if type(ids) is list else _for_kernel(ids)
+        if self._stepwise:
+            return self._run_steps(ids, skip_special).encode()
+        try:
+            return self._joiner.to_bytes(ids, skip_special, self._start)
+        except (NotAnId, OverflowError):
+            return self.decode_bytes(self._checked(ids), skip_special)
+
+    def decode(self, ids: Ids, skip_special: bool = False) -> str:
+        """The text, with U+FFFD for bytes that are not UTF-8."""
+        ids = ids if type(ids) is list else _for_kernel(ids)
+        if self._stepwise:
+            return self._run_steps(ids, skip_special)
+        try:
+            return self._joiner.to_text(ids, skip_special, self._start, self._byte_level)
+        except (NotAnId, OverflowError):
+            return self.decode(self._checked(ids), skip_special)
+        except UnicodeDecodeError:
+            # The references differ in how many U+FFFD they give for fallback bytes.
+            if self._sentencepiece:
+                return self.decode_bytes(ids, skip_special).decode(errors=_EACH_BYTE)
+            return self._run_steps(ids, skip_special)
+
+    def stream(self, skip_special: bool = False) -> "DecodeStream":
+        return DecodeStream(self, skip_special)
+
+    def decode_blocks(self, ids: Any, skip_special: bool = False) -> Iterator[bytes]:
+        """The bytes of one long document, a block at a time. `ids` is a list or an array, which may be mapped."""
+        stream = self.stream(skip_special)
+        for start in range(0, len(ids), BLOCK_IDS):
+            yield stream.step_bytes(ids[start : start + BLOCK_IDS])
+        yield stream.finish().encode()
+
+    def token_bytes(self, id: int) -> bytes:
+        """The text that a token stands for in the middle of a document: b" ring" for "Ġring" and "▁ring"."""
+        [id] = self._checked([id])
+        if self._flags[id] & _ADDED or self._steps == [["Spaces"]]:
+            return self._stored(id)
+        return self._joiner.to_bytes([id], False, 0)
+
+    def _resume(self, ids: Ids, skip_special: bool, state: int) -> tuple[bytes, int]:
+        try:
+            return self._joiner.resume(ids, skip_special, state)
+        except (NotAnId, OverflowError):
+            return self._resume(self._checked(ids), skip_special, state)
+
+    def _opening(self, id: int, state: int) -> tuple[bytes, int]:
+        """A token's text near the start of a document, and what then remains to be done there."""
+        text = self._joiner.to_bytes([id], False, 0)
+        token = self._spelled(id)
+        if self._sentencepiece:
+            text = text[1:] if token.startswith("▁") else text
+            return text, state if self._sentencepiece == "all" and not text else 0
+        if state & _FIRST_TOKEN:
+            token = run_steps(self._edits, [token, ""])[0]
+            byte = fallback_byte(token) if self._falls_back else None
+            text = (
+                bytes([byte]) if byte is not None else byte_level_bytes(token) if self._byte_level else token.encode()
+            )
+        count = state // _STRIP
+        kept = text[:count].lstrip(self._stripped) + text[count:]
+        return kept, 0 if kept else (count - len(text)) * _STRIP
+
+    def _run_steps(self, ids: Ids, skip_special: bool) -> str:
+        return "".join(run_steps(self._steps, list(map(self._spelled, self._kept(ids, skip_special)))))
+
+    def _kept(self, ids: Ids, skip_special: bool) -> list[int]:
+        skipped = _SPECIAL if skip_special else 0
+        return [id for id in self._checked(ids) if not self._flags[id] & skipped]
+
+    def _stored(self, id: int) -> bytes:
+        return bytes(self._text[self._starts[id] : self._starts[id + 1]])
+
+    def _spelled(self, id: int) -> str:
+        is_raw = self._raw_tokens and not self._flags[id] & _ADDED
+        return standins.from_bytes(self._stored(id)) if is_raw else self._stored(id).decode()
+
+    def _checked(self, values: Iterable[Any]) -> list[int]:
+        """The values as plain ints, or an error about the first that is no token's ID."""
+        ids = []
+        for value in values:
+            if isinstance(value, bool) or not isinstance(value, int):
+                value = _as_int(value)
+            if not 0 <= value < len(self._flags):
+                shown = f"The ID {value}" if value.bit_length() <= 128 else "An ID"
+                raise InputError(f"{shown} is not in the vocabulary, whose IDs run from 0 to {len(self._flags) - 1}.")
+            if not self._flags[value] & _EXISTS:
+                raise InputError(f"The ID {value} is not in the vocabulary, which has no token with that number.")
+            ids.append(int(value))
+        return ids
+
+
+class DecodeStream:
+    """Decodes one document as its IDs arrive, and holds back a character until its last byte has come."""
+
+    def __init__(self, decoder: Decoder, skip_special: bool) -> None:
+        self._decoder = decoder
+        self._skip_special = skip_special
+        self._characters = codecs.getincrementaldecoder("utf-8")(_EACH_BYTE if decoder._falls_back else "replace")
+        self._state = decoder._start
+        # For a stepwise chain: the IDs whose text was last given, and those whose text is held back.
+        self._context: list[int] = []
+        self._held: list[int] = []
+
+    def step(self, ids: int | Ids) -> str:
+        """The text that one more ID, or several, complete. It may be empty."""
+        return self._characters.decode(self.step_bytes(ids))
+
+    def step_bytes(self, ids: int | Ids) -> bytes:
+        """The bytes of the next IDs, for a caller that joins them itself. Use either this or `step`."""
+        is_several = isinstance(ids, Iterable) and getattr(ids, "ndim", 1)
+        several: Any = _for_kernel(ids) if is_several else [ids]
+        if self._decoder._stepwise:
+            self._held += self._decoder._kept(several, self._skip_special)
+            return self._release(final=False).encode()
+        data, self._state = self._decoder._resume(several, self._skip_special, self._state)
+        return data
+
+    def finish(self) -> str:
+        """What is still held back: U+FFFD if the document ends inside a character. A new document may follow."""
+        text = self._characters.decode(self._release(final=True).encode(), final=True)
+        self._state, self._context = self._decoder._start, []
+        return text
+
+    def _release(self, *, final: bool) -> str:
+        """The text that the held IDs add to that of their context."""
+        if not self._held:
+            return ""
+        given = self._decoder.decode(self._context)
+        text = self._decoder.decode(self._context + self._held)
+        if not final and (text.endswith("\ufffd") or len(text) <= len(given)):
+            return ""
+        self._context, self._held = self._held, []
+        return text[len(given) :]
+
+
+def _for_kernel(ids: Any) -> Any:
+    """A list, a tuple, or a view of an array that the kernel can read in place."""
+    if type(ids) in (list, tuple):
+        return ids
+    if isinstance(ids, (str, bytes, bytearray, dict, set)) or not isinstance(ids, Iterable):
+        raise InputError(f"IDs come as a list or an array of whole numbers, not as {type(ids).__name__}.")
+    if getattr(ids, "ndim", 1) != 1:
+        raise InputError(f"These IDs have the shape {tuple(ids.shape)}. Decode one document, a flat list, at a time.")  # type: ignore[attr-defined]
+    try:
+        view = memoryview(ids)  # type: ignore[arg-type]
+        if view.format in _KERNEL_FORMATS and view.c_contiguous:
+            return view
+    except (TypeError, ValueError):
+        pass
+    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+
+
+def _as_int(value: Any) -> int:
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(plain, (list, tuple)):
+        raise InputError("These IDs are nested. Decode one document, a flat list, at a time.")
+    if isinstance(plain, bool) or not hasattr(plain, "__index__"):
+        raise InputError(f"{plain!r:.60} is not an ID: IDs are whole numbers, of an integer type.")
+    return operator.index(plain)

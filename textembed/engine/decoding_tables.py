@@ -1,0 +1,93 @@
+"""From a spec's decoders to the text of each token.
+
+Published chains have one shape, which tables can hold:
+
+    steps that edit each token alone  ->  ByteFallback  ->  Fuse  ->  Strip at the start of the text
+
+Each part is optional. A chain of another shape is marked `stepwise`, and runs in Python.
+"""
+
+from array import array
+from itertools import accumulate, takewhile
+
+from textembed import spec as specs
+from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.tables import Tables
+from textembed.kernels.decoder import build_slots
+from textembed.spec import Spec
+
+_EDITS_EACH_TOKEN = {"Spaces", "Replace", "ReplaceMatches", "Metaspace", "WordPiece", "Suffix", "Strip"}
+_READS_FIRST_TOKEN_APART = {"Spaces", "Metaspace", "WordPiece"}
+_SPECIAL = 4
+
+
+def compile_decoder(spec: Spec, tables: Tables) -> None:
+    """Needs the tables' token_text, token_starts and token_flags."""
+    steps = [step for decoder in spec.decoders for step in _as_steps(decoder)] or [["Spaces"]]
+    edits = list(takewhile(lambda step: step[0] in _EDITS_EACH_TOKEN, steps))
+    names = [name for name, *_ in steps]
+    rest = names[len(edits) :]
+    strips = rest[-2:] == ["Fuse", "Strip"] and steps[-1][3] == 0
+    settings = {
+        "steps": steps,
+        "edits": len(edits),
+        "raw_tokens": spec.is_byte_level,
+        "bytes": rest[0] if rest[:1] in (["ByteLevel"], ["ByteFallback"]) else None,
+        "first_differs": not _READS_FIRST_TOKEN_APART.isdisjoint(names),
+        "strip": steps[-1][1:3] if strips else [" ", 0],
+        "sentencepiece": None,
+    }
+    unusual = rest[bool(settings["bytes"]) : -1 if strips else None] not in ([], ["Fuse"])
+    # Strip counts characters, and one that is not ASCII may be spread over tokens.
+    settings["stepwise"] = unusual or "Suffix" in names or (strips and not steps[-1][1].isascii())
+    tables.settings["decoder"] = settings
+
+    text, starts, flags = (tables.arrays[f"token_{name}"] for name in ("text", "starts", "flags"))
+    if not (spec.is_byte_level and names[0] == "ByteLevel"):
+        flags = bytearray(flags)
+        texts = _token_texts(spec, len(flags), edits, rest[:1])
+        if spec.decoders and isinstance(decoder := spec.decoders[0], specs.SentencePieceDecoder):
+            settings["sentencepiece"] = decoder.strip
+            if spec.model.unk_token is not None:
+                unknown = spec.model.vocab[spec.model.unk_token]
+                texts[unknown] = decoder.unknown_text.encode()
+                flags[unknown] &= ~_SPECIAL
+        text, starts = b"".join(texts), array("I", accumulate(map(len, texts), initial=0))
+    tables.arrays["decoder_slots"], tables.arrays["decoder_pool"] = build_slots(text, starts, flags)
+
+
+def _token_texts(spec: Spec, size: int, edits: list[Step], following: list[str]) -> list[bytes]:
+    """What each token gives in the middle of a document."""
+    tokens = [""] * size
+    for token, id in spec.model.vocab.items():
+        tokens[id] = token
+    for added in spec.added_tokens:
+        tokens[added.id] = added.content
+    tokens = run_steps(edits, ["", *tokens, ""])[1:-1]
+    texts = list(map(byte_level_bytes if following == ["ByteLevel"] else str.encode, tokens))
+    if following == ["ByteFallback"]:
+        for id, token in enumerate(tokens):
+            if "<0x" in token and (byte := fallback_byte(token)) is not None:
+                texts[id] = bytes([byte])
+    return texts
+
+
+def _as_steps(decoder: specs.Decoder) -> list[Step]:
+    match decoder:
+        case specs.ByteLevel():
+            return [["ByteLevel"]]
+        case specs.TokenRule(name):
+            return [[name]]
+        case specs.Replace(pattern, content):
+            is_regex = pattern.is_regex or not pattern.text
+            return [["ReplaceMatches" if is_regex else "Replace", pattern.text, content]]
+        case specs.Metaspace(replacement, prepend_scheme):
+            return [["Metaspace", replacement, prepend_scheme != "never"]]
+        case specs.WordPieceDecoder(prefix, cleanup):
+            return [["WordPiece", prefix, cleanup]]
+        case specs.BPEDecoder(suffix):
+            return [["Suffix", suffix]]
+        case specs.StripDecoder(content, start, stop):
+            return [["Strip", content, start, stop]]
+        case specs.SentencePieceDecoder():
+            return [["Replace", "▁", " "], ["ByteFallback"]]

@@ -1,0 +1,52 @@
+"""Writing a vocabulary in another format, with the same IDs or not at all."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from textembed.errors import UsageError, VocabularyError
+from textembed.files import StrPath, atomic_write, refuse_existing
+from textembed.formats.locate import locate
+from textembed.formats.tiktoken_files import to_ranks
+from textembed.formats.tokenizer_json import to_json
+from textembed.formats.vocabulary import read_spec
+
+
+class Conversion(NamedTuple):
+    """What was written. A rank file cannot hold `pattern` and `special_tokens`, so its reader must be given them."""
+
+    path: Path
+    tokens: int
+    pattern: str | None
+    special_tokens: dict[str, int]
+
+
+def convert_vocabulary(
+    source: StrPath,
+    path: StrPath,
+    *,
+    to: Literal["tokenizer-json", "tiktoken"],
+    pattern: str | None = None,
+    force: bool = False,
+) -> Conversion:
+    """Write any vocabulary that `Tokenizer.load` takes to `path`.
+
+    Raises VocabularyError, and writes nothing, if the new file would give other IDs for any text.
+    """
+    if to not in ("tokenizer-json", "tiktoken"):
+        raise UsageError(f"A vocabulary converts to tokenizer-json or tiktoken, not to {to!r}.")
+    refuse_existing(path, force=force)
+    found = locate(source)
+    spec = read_spec(found.read(), found.name, pattern=pattern)
+    added = {token.content: token.id for token in spec.added_tokens}
+    if to == "tokenizer-json":
+        text = to_json(spec)
+        conversion = Conversion(Path(path), len(spec.model.vocab.keys() | added), None, {})
+    else:
+        try:
+            text, pattern = to_ranks(spec)
+        except VocabularyError as error:
+            raise VocabularyError(f"As a tiktoken file, {found.name} would give other IDs: {error}.") from None
+        conversion = Conversion(Path(path), text.count("\n"), pattern, added)
+    with atomic_write(path, force=force) as file:
+        file.write(text.encode())
+    return conversion

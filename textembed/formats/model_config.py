@@ -1,0 +1,72 @@
+"""What a model's `tokenizer_config.json` adds to its vocabulary file."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from textembed.errors import VocabularyError
+from textembed.formats.checks import check_vocab, shown
+from textembed.formats.fields import Fields
+from textembed.formats.tokenizer_json.added_tokens import read_added_token
+from textembed.spec import Spec, Template
+
+
+def config_class(config: Fields, known: Collection[str]) -> str | None:
+    """The class of `transformers` that reads the file, such as "Bert". One that is not `known` may do anything to it."""
+    name = config.get("tokenizer_class", str, None)
+    if name is None:
+        return None
+    kind = name.removesuffix("Fast").removesuffix("Tokenizer")
+    if kind not in known:
+        raise VocabularyError(f"it is meant for {shown(name)}, whose rules it does not hold. Use a tokenizer.json")
+    return kind
+
+
+def with_roles(spec: Spec, config: Fields) -> Spec:
+    """Take the names of the pad token and the end token."""
+    pad, end = _named_token(spec, config, "pad_token"), _named_token(spec, config, "eos_token")
+    return replace(spec, pad_token=pad or spec.pad_token, end_token=end or spec.end_token)
+
+
+def with_added_tokens(spec: Spec, config: Fields) -> Spec:
+    if not config.has("added_tokens_decoder"):
+        return spec
+    listed = config.child("added_tokens_decoder")
+    tokens = {token.content: token for token in spec.added_tokens}
+    for key in listed.raw:
+        if not (key.isdecimal() and len(key) < 10):
+            raise VocabularyError(f"{listed.where} has the key {shown(key)}, which is not an ID")
+        token = read_added_token(listed.child(key), int(key))
+        if not token.content or spec.model.vocab.get(token.content, token.id) != token.id:
+            raise VocabularyError(f"{listed.where} and the vocabulary disagree about {shown(token.content)}")
+        tokens.setdefault(token.content, token)
+    check_vocab({**spec.model.vocab, **{token.content: token.id for token in tokens.values()}})
+    return replace(spec, added_tokens=tuple(tokens.values()))
+
+
+def with_markers(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
+    """Take `add_bos_token`, which is `starts` unless the file says otherwise, and `add_eos_token`."""
+    before = _marker(spec, config, "bos", "<s>", wanted=starts)
+    after = _marker(spec, config, "eos", "</s>", wanted=False)
+    if not before and not after:
+        return spec
+    first, second = (*before, "A", *after), (*before, "B", *after)
+    return replace(spec, template=Template(first, first + second, (0,) * len(first) + (1,) * len(second)))
+
+
+def _marker(spec: Spec, config: Fields, role: str, usual: str, *, wanted: bool) -> tuple[int, ...]:
+    if not config.get(f"add_{role}_token", bool, wanted):
+        return ()
+    id = _id_of(spec, _named_token(spec, config, f"{role}_token") or usual)
+    if id is None:
+        raise VocabularyError(f"{config.path(f'add_{role}_token')} asks for a token that the vocabulary lacks")
+    return (id,)
+
+
+def _named_token(spec: Spec, config: Fields, key: str) -> str | None:
+    is_object = isinstance(config.raw.get(key), dict)
+    token = config.child(key).get("content", str) if is_object else config.get(key, str, None)
+    return token if token and _id_of(spec, token) is not None else None
+
+
+def _id_of(spec: Spec, token: str) -> int | None:
+    return next((added.id for added in spec.added_tokens if added.content == token), spec.model.vocab.get(token))

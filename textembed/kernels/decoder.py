@@ -1,0 +1,213 @@
+"""From IDs to text, by copying each token's precomputed text.
+
+    Slot, 16 bytes:  | text, up to 15 bytes        | length 0-15            |
+                or:  | start | size | unused       | LONG, SPECIAL, MISSING |   the text is in the pool
+
+A short token is one 16-byte store, after which the output advances by its true length. Every ID is checked
+against the number of slots; `build_slots` keeps each (start, size) inside the pool.
+
+Tokens that open a document may read differently (no leading space). While a document's `state` is not 0,
+`opening(id, state)` gives the token's text and the next state; the answers are remembered.
+"""
+
+import cython
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.cpython.long import PyLong_CheckExact
+from cython.cimports.cpython.sequence import PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.intrinsics import likely
+
+# The bits of a token's flags.
+EXISTS = cython.declare(uint8_t, 1)
+IS_SPECIAL = cython.declare(uint8_t, 4)
+LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
+
+
+class NotAnId(Exception):
+    """A value is not a plain int, or is no token's ID."""
+
+
+def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, bytes]:
+    """The slots and the pool, from texts laid end to end, their uint32 starts (one more) and their flags."""
+    texts: View = View(text)
+    bounds: View = View(starts)
+    kinds: View = View(flags)
+    if bounds.size != 4 * (kinds.size + 1):
+        raise ValueError("there must be one more start than tokens")
+    start = cython.cast(cython.pointer[cython.const[uint32_t]], bounds.data)
+    slots: Buffer = Buffer(kinds.size * cython.sizeof(Slot))
+    pool: Buffer = Buffer()
+    slot = cython.declare(Slot)
+    id: cython.Py_ssize_t
+    for id in range(kinds.size):
+        if not start[id] <= start[id + 1] <= texts.size:
+            raise ValueError("the starts must rise and stay inside the text")
+        size: uint32_t = start[id + 1] - start[id]
+        memset(cython.address(slot), 0, cython.sizeof(Slot))
+        if not kinds.data[id] & EXISTS:
+            slot.length = MISSING
+        elif size <= INLINE and not kinds.data[id] & IS_SPECIAL:
+            memcpy(cython.address(slot), texts.data + start[id], size)
+            slot.length = size
+        else:
+            slot.start, slot.size = pool.size, size
+            slot.length = SPECIAL if kinds.data[id] & IS_SPECIAL else LONG
+            pool.append(texts.data + start[id], size)
+        slots.append(cython.address(slot), cython.sizeof(Slot))
+    return bytes(slots), bytes(pool)
+
+
+@cython.final
+@cython.cclass
+class Joiner:
+    """Takes IDs as a list or tuple of ints, or as a contiguous memoryview of 2-, 4- or 8-byte unsigned ones."""
+
+    def __init__(self, slots: object, pool: object, opening: object) -> None:
+        self.held_slots = View(slots)
+        self.held_pool = View(pool)
+        self.slots = cython.cast(cython.pointer[cython.const[Slot]], self.held_slots.data)
+        self.count = self.held_slots.size // cython.sizeof(Slot)
+        self.opening = opening
+        self.openings = {}
+
+    def to_bytes(self, ids: object, skip_special: cython.bint, state: cython.int) -> bytes:
+        return _as_bytes(self._join(ids, skip_special, cython.address(state)))
+
+    def to_text(self, ids: object, skip_special: cython.bint, state: cython.int, replace: cython.bint) -> str:
+        out: Buffer = self._join(ids, skip_special, cython.address(state))
+        return PyUnicode_DecodeUTF8(cython.cast(cython.p_char, out.data), out.size, "replace" if replace else "strict")
+
+    def resume(self, ids: object, skip_special: cython.bint, state: cython.int) -> tuple[bytes, int]:
+        """The bytes of one part of a document, and the state for the next part."""
+        data = _as_bytes(self._join(ids, skip_special, cython.address(state)))
+        return data, state
+
+    def _join(self, ids: object, skip_special: cython.bint, state: cython.p_int) -> Buffer:
+        """The result is valid until Python code runs again."""
+        out: Buffer = self.spare
+        self.spare = None
+        if out is None:
+            out = Buffer()
+        out.size = 0
+        chunk = cython.declare(uint32_t[CHUNK])
+        done: cython.Py_ssize_t = 0
+        count: cython.Py_ssize_t
+        if type(ids) is list or type(ids) is tuple:
+            while done < PySequence_Fast_GET_SIZE(ids):
+                count = _read_objects(ids, done, chunk, self.count)
+                self._add(out, chunk, count, skip_special, state)
+                done += count
+        else:
+            view: View = View(ids)
+            width: cython.Py_ssize_t = ids.itemsize
+            while done < view.size // width:
+                count = min(view.size // width - done, CHUNK)
+                _read_array(view.data + done * width, width, count, chunk)
+                self._add(out, chunk, count, skip_special, state)
+                done += count
+        if out.capacity <= LARGEST_SPARE:
+            self.spare = out
+        return out
+
+    def _add(
+        self,
+        out: Buffer,
+        ids: cython.pointer[cython.const[uint32_t]],
+        count: cython.Py_ssize_t,
+        skip_special: cython.bint,
+        state: cython.p_int,
+    ) -> cython.int:
+        at: cython.Py_ssize_t = 0
+        while state[0] and at < count and ids[at] < self.count and self.slots[ids[at]].length != MISSING:
+            if not (skip_special and self.slots[ids[at]].length == SPECIAL):
+                key: object = cython.cast(uint64_t, state[0]) * self.count + ids[at]
+                known: tuple = self.openings.get(key)
+                if known is None:
+                    known = self.openings[key] = self.opening(ids[at], state[0])
+                text: bytes = known[0]
+                out.append(cython.cast(cython.p_char, text), len(text))
+                state[0] = known[1]
+            at += 1
+        at += self._copy(out, ids + at, count - at, skip_special)
+        if at < count:
+            raise NotAnId
+        return 0
+
+    def _copy(
+        self,
+        out: Buffer,
+        ids: cython.pointer[cython.const[uint32_t]],
+        count: cython.Py_ssize_t,
+        skip_special: cython.bint,
+    ) -> cython.Py_ssize_t:
+        """Returns how many IDs it copied: fewer than `count` if it met one that no token has."""
+        slots: cython.pointer[cython.const[Slot]] = self.slots
+        limit: uint32_t = self.count
+        end: cython.pointer[uint8_t] = out.reserve(count * INLINE)
+        at: cython.Py_ssize_t = 0
+        while at < count and likely(ids[at] < limit):
+            slot: cython.pointer[cython.const[Slot]] = slots + ids[at]
+            length: cython.size_t = slot.length
+            if likely(length <= INLINE):
+                memcpy(end, slot, cython.sizeof(Slot))
+                end += length
+            elif length == MISSING:
+                break
+            elif length == LONG or not skip_special:
+                out.size = end - out.data
+                out.append(self.held_pool.data + slot.start, slot.size)
+                end = out.reserve((count - at) * INLINE)
+            at += 1
+        out.size = end - out.data
+        return at
+
+
+@cython.cfunc
+@cython.inline
+def _as_bytes(out: Buffer) -> bytes:
+    return PyBytes_FromStringAndSize(cython.cast(cython.p_char, out.data), out.size)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _read_objects(
+    ids: object, start: cython.Py_ssize_t, chunk: cython.pointer[uint32_t], limit: uint32_t
+) -> cython.Py_ssize_t:
+    count: cython.Py_ssize_t = min(PySequence_Fast_GET_SIZE(ids) - start, CHUNK)
+    at: cython.Py_ssize_t
+    for at in range(count):
+        item = PySequence_Fast_GET_ITEM(ids, start + at)
+        if not likely(PyLong_CheckExact(cython.cast(object, item))):
+            raise NotAnId
+        id: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, cython.cast(object, item))
+        if not likely(cython.cast(cython.size_t, id) < limit):
+            raise NotAnId
+        chunk[at] = id
+    return count
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _read_array(
+    data: cython.pointer[cython.const[uint8_t]],
+    width: cython.Py_ssize_t,
+    count: cython.Py_ssize_t,
+    chunk: cython.pointer[uint32_t],
+) -> cython.void:
+    """A value that does not fit, a negative one too, becomes one that no token has."""
+    at: cython.Py_ssize_t
+    narrow = cython.declare(uint16_t)
+    wide = cython.declare(uint64_t)
+    if width == 2:
+        for at in range(count):
+            memcpy(cython.address(narrow), data + 2 * at, 2)
+            chunk[at] = narrow
+    elif width == 8:
+        for at in range(count):
+            memcpy(cython.address(wide), data + 8 * at, 8)
+            chunk[at] = wide | -cython.cast(int32_t, wide >> 32 != 0)
+    else:
+        memcpy(chunk, data, count * width)
