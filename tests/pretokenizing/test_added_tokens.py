@@ -76,8 +76,8 @@ def test_a_raw_token_strips_whitespace_before_a_normalized_one_can_match_it():
     assert splitter(tokens)("a  b  [MASK]") == ["a", 1, "b", 2]
 
 
-def test_tokens_that_cannot_overlap_share_one_pass():
-    tokens = (AddedToken(1, "<|end|>"), ordinary(2, "<think>", normalized=True))
+def test_tokens_share_one_pass_where_that_changes_nothing():
+    tokens = (AddedToken(1, "<|end|>"), ordinary(2, "|DSML|", normalized=True), ordinary(3, "<table>|"))
     assert by_pass(Spec(WordLevel({}), added_tokens=tokens)) == (list(tokens), [])
 
 

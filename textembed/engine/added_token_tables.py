@@ -38,7 +38,9 @@ def _interfere(raw: Sequence[AddedToken], normalized: Sequence[AddedToken]) -> b
     strips = any(token.lstrip or token.rstrip for token in tokens)
     if strips and any(token.content != token.content.strip() for token in tokens):
         return True
-    return _can_begin_inside(raw, normalized) or _can_begin_inside(normalized, raw)
+    # A raw token that begins first wins in one pass as in two, unless it is passed over.
+    may_be_passed_over = [token for token in raw if token.special or token.single_word]
+    return _can_begin_inside(raw, normalized) or _can_begin_inside(normalized, may_be_passed_over)
 
 
 def _can_begin_inside(inner: Sequence[AddedToken], outer: Sequence[AddedToken]) -> bool:
