@@ -14,7 +14,7 @@ def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ign
     encoded = cython.declare(uint8_t[4])
     code: uint32_t
     for code in range(limit):
-        if not 0xD800 <= code < 0xE000 and run_alone(normalizer, encoded, encode(code, encoded)):
+        if not 0xD800 <= code < 0xE000 and run_alone(normalizer, code, encoded):
             text: cython.pointer[cython.const[uint8_t]] = normalizer.text
             size: cython.Py_ssize_t = normalizer.size
             padding: cython.bint = ignore_padding and size > 2 and text[0] == 0x20 and text[size - 1] == 0x20
@@ -24,14 +24,17 @@ def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ign
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def run_alone(normalizer: Normalizer, text: cython.pointer[uint8_t], size: cython.Py_ssize_t) -> cython.int:
-    """Normalize the text, and return whether it was independent at every step, and something is left."""
-    normalizer.begin(text, size)
+def run_alone(normalizer: Normalizer, code: uint32_t, scratch: cython.pointer[uint8_t]) -> cython.int:
+    """Normalize a character, and return whether it was independent at every step, and something is left."""
+    normalizer.begin(scratch, encode(code, scratch))
+    first: uint32_t = code
+    last: uint32_t = code
     index: cython.Py_ssize_t
     for index in range(normalizer.step_count):
-        step: Step = normalizer.steps[index]
-        last: uint32_t = decode(normalizer.text + step_back(normalizer.text, normalizer.size)).code
-        if not step.is_independent(decode(normalizer.text).code, last):
+        if normalizer.text != scratch:
+            first = decode(normalizer.text).code
+            last = decode(normalizer.text + step_back(normalizer.text, normalizer.size)).code
+        if not cython.cast(Step, normalizer.steps[index]).is_independent(first, last):
             return False
         normalizer.run(index, 0)
         if not normalizer.size:

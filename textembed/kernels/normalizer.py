@@ -18,6 +18,7 @@ from collections.abc import Sequence
 import cython
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.kernels.buffers import Buffer, View
 from cython.cimports.textembed.kernels.utf8 import decode
 
@@ -108,7 +109,7 @@ class Normalizer:
             cython.cast(Buffer, self.draft_origins).size = 0
         kept: cython.Py_ssize_t = start - self.consumed
         if kept:
-            cython.cast(Buffer, self.draft).append(self.text + self.consumed, kept)
+            append(cython.cast(Buffer, self.draft), self.text + self.consumed, kept)
             if self.track:
                 cython.cast(Buffer, self.draft_origins).append(self.origins + self.consumed, kept * cython.sizeof(Span))
         self.consumed = end
@@ -121,7 +122,7 @@ class Normalizer:
         if cython.cast(Buffer, self.draft).size + size > self.largest_draft:
             with cython.gil:
                 raise self.error(f"The vocabulary's normalizers make this text over {MOST_GROWTH} times as long.")
-        cython.cast(Buffer, self.draft).append(content, size)
+        append(cython.cast(Buffer, self.draft), content, size)
         if self.track:
             origin: Span = self.origins[source] if source >= 0 else Span(0, 0)
             _: cython.Py_ssize_t
@@ -162,3 +163,21 @@ class Normalizer:
                 self.origins = cython.cast(cython.pointer[Span], cython.cast(Buffer, self.draft_origins).data)
             self.draft = cython.NULL
         return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def append(draft: Buffer, source: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    """`Buffer.append`, with no call for the few bytes that most edits move."""
+    if size > 8 or size > draft.capacity - draft.size:
+        return draft.append(source, size)
+    end: cython.pointer[uint8_t] = draft.data + draft.size
+    draft.size += size
+    if size >= 4:
+        memcpy(end, source, 4)
+        memcpy(end + size - 4, source + size - 4, 4)
+    elif size:
+        end[0], end[size >> 1], end[size - 1] = source[0], source[size >> 1], source[size - 1]
+    return 0

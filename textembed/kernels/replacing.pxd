@@ -28,7 +28,6 @@ cdef class ReplaceRuns(Step):
 
     cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
     cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil
-    cdef bint is_member(self, uint32_t code) noexcept nogil
 
 cdef class ReplaceMatches(Step):
     cdef object find

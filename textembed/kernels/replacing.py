@@ -97,8 +97,10 @@ class ReplaceRuns(Step):
             start: cython.Py_ssize_t = position
             length: cython.Py_ssize_t = 0
             while position < normalizer.size:
-                character: Character = decode(text + position)
-                if not self.is_member(character.code):
+                character: Character = (
+                    Character(text[position], 1) if text[position] < 0x80 else decode(text + position)
+                )
+                if not is_member(self, character.code):
                     break
                 position += character.width
                 length += 1
@@ -108,10 +110,15 @@ class ReplaceRuns(Step):
         return 0
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
-        return not (self.is_member(first) or self.is_member(last))
+        return not (is_member(self, first) or is_member(self, last))
 
-    def is_member(self, code: uint32_t) -> cython.bint:
-        return is_white_space(code) if self.any_white_space else code == 0x20
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_member(runs: ReplaceRuns, code: uint32_t) -> cython.bint:
+    return code == 0x20 or (runs.any_white_space and is_white_space(code))
 
 
 @cython.cclass
