@@ -3,6 +3,7 @@
 Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastokens tokenizers tiktoken sentencepiece
        peers.py line   PEER VOCAB TEXT             PEER: the same
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
+       peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
 its pattern from PEER_PATTERN (default: GPT-2's). The last line on stderr is the time of the job alone, without
@@ -101,7 +102,21 @@ def train(peer: str, size: str, corpus: str, out: str) -> float:
     return time.perf_counter() - started
 
 
+def word2vec(objective: str, seed: str, corpus: str, out: str) -> float:
+    from gensim.models import Word2Vec
+
+    with open(corpus) as file:
+        documents = [list(map(sys.intern, line.split())) for line in file]
+    started = time.perf_counter()
+    # The window, negatives, minimum count, subsampling and epochs are gensim's defaults.
+    model = Word2Vec(documents, vector_size=128, sg=objective == "skipgram", workers=2, seed=int(seed))
+    elapsed = time.perf_counter() - started
+    model.wv.save_word2vec_format(out, binary=True)
+    return elapsed
+
+
 JOBS = {
+    "word2vec": word2vec,
     "encode": encode,
     "line": line,
     "train": train,
