@@ -4,14 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textembed.batch import Batch as Batch
     from textembed.corpus import Corpus as Corpus
     from textembed.engine.decoding import DecodeStream as DecodeStream
+    from textembed.errors import TextembedError as TextembedError
     from textembed.formats.conversion import convert_vocabulary as convert_vocabulary
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
-    from textembed.errors import TextembedError as TextembedError
+    from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.vectors.model import Model as Model
     from textembed.vectors.positions import Rotary as Rotary
     from textembed.vectors.positions import Sinusoidal as Sinusoidal
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
+    "Tokenizer": "tokenizer",
+    "Batch": "batch",
     "Corpus": "corpus",
     "convert_vocabulary": "formats.conversion",
     "DecodeStream": "engine.decoding",

@@ -23,3 +23,10 @@ class ModelError(TextembedError, ValueError):
 
 class OutputError(TextembedError):
     """A file that could not be written, or may not be replaced."""
+
+
+def lone_surrogate(place: str, character: str, position: int) -> InputError:
+    return InputError(
+        f"{place} has a lone surrogate, U+{ord(character):04X}, at character {position}; "
+        "it is half of a character or an undecoded byte, so decode the text's source with its right encoding"
+    )

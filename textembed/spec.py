@@ -7,6 +7,7 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 # Tables are indexed by ID. The largest published vocabularies have about a million tokens.
@@ -268,6 +269,11 @@ class Spec:
     # Where the source names them. `tokenizer.json` has no place for these, and they change no ID.
     pad_token: str | None = None
     end_token: str | None = None
+
+    @cached_property
+    def size(self) -> int:
+        """The highest ID + 1."""
+        return 1 + max([max(self.model.vocab.values(), default=-1), *(token.id for token in self.added_tokens)])
 
     @property
     def is_byte_level(self) -> bool:

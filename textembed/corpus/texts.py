@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.parts import Part, int64s
-from textembed.errors import InputError, UsageError
+from textembed.errors import UsageError, lone_surrogate
 from textembed.kernels.strings import StringBatch
 
 # Given the index of a string and a count, the lines of that many strings from there on.
@@ -63,7 +63,4 @@ def _utf8(text: str, start: int, place: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError as error:
-        raise InputError(
-            f"{place} has a lone surrogate, U+{ord(text[error.start]):04X}, at character {start + error.start}; "
-            "it is half of a character or an undecoded byte, so decode the text's source with its right encoding"
-        ) from None
+        raise lone_surrogate(place, text[error.start], start + error.start) from None

@@ -1,0 +1,64 @@
+"""The IDs of many documents: a block of them as it leaves the engine, and a whole batch in memory."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from textembed.kernels.buffers import Buffer
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from textembed.corpus.block import Block
+
+
+class EncodedBlock:
+    """The IDs of a `block` of text, with markers in place.
+
+    `ends` has the position in `ids` at which each document that ends here does so. IDs after the last belong to a
+    document that goes on. `unknown` counts the unknown tokens, and any text that was dropped.
+    """
+
+    def __init__(self, ids: memoryview, ends: memoryview, unknown: int, block: "Block") -> None:
+        self.ids = ids
+        self.ends = ends
+        self.unknown = unknown
+        self.block = block
+
+
+class Batch:
+    """Flat NumPy `ids`, and the `offsets` of the documents in them, from 0. `batch[i]` is one document's IDs."""
+
+    def __init__(self, ids: "NDArray[Any]", offsets: "NDArray[Any]", unknown: int = 0) -> None:
+        self.ids = ids
+        self.offsets = offsets
+        self.unknown = unknown
+
+    @classmethod
+    def gather(cls, blocks: Iterable[EncodedBlock], dtype: str) -> "Batch":
+        import numpy as np
+
+        ids, offsets, count, unknown = Buffer(), [np.zeros(1, np.int64)], 0, 0
+        for block in blocks:
+            ids.extend(block.ids)
+            offsets.append(np.frombuffer(block.ends, np.int64) + count)
+            count += len(block.ids)
+            unknown += block.unknown
+        return cls(np.frombuffer(ids, dtype), np.concatenate(offsets), unknown)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, document: int) -> "NDArray[Any]":
+        if not -len(self) <= document < len(self):
+            raise IndexError(f"there is no document {document} in a batch of {len(self)}")
+        document %= len(self)
+        return self.ids[self.offsets[document] : self.offsets[document + 1]]
+
+    def __iter__(self) -> "Iterator[NDArray[Any]]":
+        return map(self.__getitem__, range(len(self)))
+
+    def tolist(self) -> list[list[int]]:
+        return [document.tolist() for document in self]
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self):,} documents, {len(self.ids):,} IDs>"

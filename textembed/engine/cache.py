@@ -1,0 +1,89 @@
+"""Keep compiled tables in the user's cache folder, and map them back into memory.
+
+    | checksum of the rest: 16 bytes | header's size: 8 | header: JSON | arrays, each 64-byte aligned | slack |
+
+A file that is damaged, or was written by other code than this, is passed over and written anew. Kernels trust
+their tables, so the checksum is verified on every load.
+"""
+
+import json
+import mmap
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+from textembed.engine.tables import Tables
+from textembed.errors import OutputError
+from textembed.formats.cache_folder import cache_folder
+
+ALIGNMENT = 64
+MOST_FILES = 64
+
+
+def content_key(parts: Iterable[bytes]) -> str:
+    return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, parts)))
+
+
+def cached_tables(key: str, compile_tables: Callable[[], Tables]) -> Tables:
+    path = cache_folder() / "tables" / key
+    label = f"{key} {_code_stamp()}"
+    with suppress(OSError, ValueError):
+        return _read(path, label)
+    tables = compile_tables()
+    with suppress(OSError, OutputError):
+        _write(path, label, tables)
+    return tables
+
+
+@cache
+def _code_stamp() -> str:
+    """Changes whenever the code that lays out tables does, with no version number to forget."""
+    package = Path(__file__).parent.parent
+    entries = [
+        entry for folder in ("", "data", "engine", "formats", "kernels") for entry in os.scandir(package / folder)
+    ]
+    stats = sorted((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in entries if entry.is_file())
+    return xxhash.xxh3_64_hexdigest(repr(stats).encode())
+
+
+def _read(path: Path, label: str) -> Tables:
+    with open(path, "rb") as file:
+        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    if xxhash.xxh3_128_digest(data[16:]) != data[:16]:
+        raise ValueError("damaged")
+    start = 24 + int.from_bytes(data[16:24], "little")
+    header = json.loads(bytes(data[24:start]))
+    if header["label"] != label:
+        raise ValueError("stale")
+    tables = Tables()
+    tables.settings = header["settings"]
+    for name, size in header["arrays"].items():
+        start += -start % ALIGNMENT
+        tables.arrays[name] = data[start : start + size]
+        start += size
+    return tables
+
+
+def _write(path: Path, label: str, tables: Tables) -> None:
+    from textembed.files import atomic_write
+
+    arrays = {name: memoryview(array).cast("B") for name, array in tables.arrays.items()}
+    sizes = {name: len(array) for name, array in arrays.items()}
+    header = json.dumps({"label": label, "settings": tables.settings, "arrays": sizes}).encode()
+    parts: list[bytes | memoryview] = [len(header).to_bytes(8, "little"), header]
+    end = 24 + len(header)
+    for array in arrays.values():
+        parts += [bytes(-end % ALIGNMENT), array]
+        end += -end % ALIGNMENT + len(array)
+    parts.append(bytes(ALIGNMENT))
+    checksum = xxhash.xxh3_128()
+    for part in parts:
+        checksum.update(part)
+    with atomic_write(path, force=True) as file:
+        file.writelines([checksum.digest(), *parts])
+    for stale in sorted(os.scandir(path.parent), key=lambda entry: entry.stat().st_mtime)[:-MOST_FILES]:
+        os.remove(stale)

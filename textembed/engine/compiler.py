@@ -1,0 +1,68 @@
+"""Compile a spec to tables, stage by stage. This runs once per vocabulary; after that the cache has the tables."""
+
+import hashlib
+from dataclasses import fields
+
+from textembed import spec as specs
+from textembed.engine.cut_tables import compile_cuts
+from textembed.engine.decoding_tables import compile_decoder
+from textembed.engine.model_tables import compile_model
+from textembed.engine.pretokenizing_tables import compile_pretokenizer
+from textembed.engine.tables import Tables
+
+# The usual names, for a vocabulary that names none itself; the most telling come first.
+PAD_TOKENS = ("[PAD]", "<pad>", "<|pad|>", "<|padding|>", "<｜▁pad▁｜>", "<|finetune_right_pad_id|>", "<PAD>")
+END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>", "[END]", "[EOS]", "[SEP]")
+
+
+def compile_spec(spec: specs.Spec) -> Tables:
+    tables = Tables()
+    seams = compile_model(spec, tables)
+    compile_pretokenizer(spec, tables)
+    compile_cuts(spec, tables, seams)
+    compile_decoder(spec, tables)
+    middle = spec.template.single.index("A")
+    tables.settings |= {
+        "size": spec.size,
+        "byte_level": spec.is_byte_level,
+        "fingerprint": _fingerprint(tables),
+        "pad_id": _usual_id(spec, (spec.pad_token, *PAD_TOKENS)),
+        "end_id": _usual_id(spec, (spec.end_token, *END_TOKENS)),
+        "added": [[token.id, token.content, token.special] for token in spec.added_tokens],
+        "markers": [list(spec.template.single[:middle]), list(spec.template.single[middle + 1 :])],
+        "pair": [list(item) for item in zip(spec.template.pair, spec.template.pair_types, strict=True)],
+        "stages": _describe(spec),
+    }
+    return tables
+
+
+def _fingerprint(tables: Tables) -> str:
+    """Saved files hold this, so it must never change: SHA-256 of where each token starts (uint32), then the tokens."""
+    digest = hashlib.sha256(tables.arrays["token_starts"])
+    digest.update(tables.arrays["token_text"])
+    return digest.hexdigest()
+
+
+def _usual_id(spec: specs.Spec, names: tuple[str | None, ...]) -> int | None:
+    added = {token.content: token.id for token in spec.added_tokens}
+    return next((ids[name] for name in filter(None, names) for ids in (added, spec.model.vocab) if name in ids), None)
+
+
+def _describe(spec: specs.Spec) -> list[tuple[str, str]]:
+    """Each stage and its settings, for people to read."""
+    stages = {"normalizer": spec.normalizers, "pre-tokenizer": spec.pre_tokenizers, "model": [spec.model]}
+    return [(stage, _summary(step)) for stage, steps in (stages | {"decoder": spec.decoders}).items() for step in steps]
+
+
+def _summary(step: specs.Normalizer | specs.PreTokenizer | specs.Model | specs.Decoder) -> str:
+    details = []
+    for field in fields(step):
+        value = getattr(step, field.name)
+        if isinstance(value, specs.Pattern):
+            details.append(value.text if value.is_regex else repr(value.text))
+        elif field.name == "merges" and value is not None:
+            details.append(f"{len(value):,} merges")
+        elif isinstance(value, str | int) and value != field.default and field.name != "name":
+            details.append(f"{field.name}={value!r}")
+    name = getattr(step, "name", type(step).__name__)
+    return f"{name}({', '.join(details)})" if details else name

@@ -1,0 +1,190 @@
+"""Choose a vocabulary's safe cuts: the rules of its pre-tokenizer, less those that another stage could break."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from textembed import patterns
+from textembed import spec as specs
+from textembed.engine import cut_rules, unicode
+from textembed.engine.added_token_tables import by_pass
+from textembed.engine.cut_rules import KNOWN, SOLID, Classes, Rule
+from textembed.engine.normalizing_tables import compile_normalizer, stable_classes
+from textembed.engine.tables import Tables
+
+CLASSIFIED = 0x20000
+_CATEGORIES = {
+    "L": cut_rules.LETTER,
+    "M": cut_rules.MARK,
+    "N": cut_rules.DIGIT,
+    "P": cut_rules.SYMBOL,
+    "S": cut_rules.SYMBOL,
+    "Cc": cut_rules.CONTROL,
+    "Cf": cut_rules.CONTROL,
+    "Co": cut_rules.CONTROL,
+}
+_BY_SCANNERS: dict[tuple[str | None, ...], list[Rule]] = {
+    ("three_digits", "cjk", "deepseek"): cut_rules.DEEPSEEK,
+    ("Digits", "gpt2"): cut_rules.DIGITS_THEN_GPT2,
+    ("gpt2",): cut_rules.GPT2,
+    ("cl100k",): cut_rules.CL100K,
+    ("llama3",): cut_rules.CL100K,
+    ("qwen",): cut_rules.CL100K,
+    ("o200k",): cut_rules.O200K,
+    ("tekken",): cut_rules.O200K,
+    ("qwen3.5",): cut_rules.O200K,
+    ("character",): cut_rules.CHARACTERS,
+    ("WhitespaceSplit",): cut_rules.WHITESPACE_SPLIT,
+    ("Whitespace",): cut_rules.WHITESPACE,
+    ("BertPreTokenizer",): cut_rules.BERT,
+    ("Metaspace",): cut_rules.METASPACE,
+}
+# Where no more merges than this join two classes, their characters are set aside and the cut is kept.
+FEW_SEAMS = 64
+
+
+def has_no_splitter(spec: specs.Spec) -> bool:
+    """Whether the model gets each segment whole, as SentencePiece's do."""
+    return all(isinstance(step, specs.Metaspace) and not step.split for step in spec.pre_tokenizers)
+
+
+def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, int]] | None = None) -> None:
+    """`seams` are the pairs of code points that a BPE with no splitter can join; it may be cut between any others."""
+    classes = _classify()
+    spaces = {step.replacement for step in spec.pre_tokenizers[:1] if isinstance(step, specs.Metaspace)}
+    if seams is None:
+        rules = _splitter_rules(spec)
+        _paint(classes, map(ord, spaces), cut_rules.SPACE)
+    else:
+        spaces = spaces or {"▁"}
+        _paint(classes, map(ord, spaces), cut_rules.SPACE)
+        rules = _seam_rules(spec.model, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
+
+    per_character = tuple(filter(None, (_per_character(step, spaces) for step in spec.normalizers)))
+    if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
+        rules = _keep_whitespace_whole(rules)
+    if per_character:
+        # What follows a character could still combine with it.
+        rules = [rule._replace(later=rule.later & KNOWN) for rule in rules]
+
+    late = by_pass(spec)[1]
+    tables.settings["cuts"] = []
+    for allow_special in False, True:
+        active = [token for token in spec.added_tokens if allow_special or not token.special]
+        strips = any(token.lstrip or token.rstrip for token in active)
+        has_late = any(allow_special or not token.special for token in late)
+        name = "cut_classes_late" if has_late else "cut_classes"
+        if rules and name not in tables.arrays:
+            known = _without_late_tokens(classes, late, tables) if has_late else classes
+            tables.arrays[name] = _through_normalizers(replace(spec, normalizers=per_character), known)
+        masks = cut_rules.masks(_keep_whitespace_whole(rules) if strips else rules)
+        # Late tokens leave too few cuts for short stretches, but enough to divide blocks.
+        tables.settings["cuts"].append({"classes": name, "masks": masks, "short": not has_late} if rules else None)
+    tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
+
+
+def _classify() -> bytearray:
+    numbers = [min(_CATEGORIES.get(name) or _CATEGORIES.get(name[0], cut_rules.UNKNOWN)) for name in unicode.CATEGORIES]
+    classes = bytearray(unicode.categories()[:CLASSIFIED].translate(bytes(numbers).ljust(256)))
+    for codes, kind in (slice(0x3040, 0x3100), cut_rules.KANA), (slice(0x4E00, 0x9FA6), cut_rules.HAN):
+        classes[codes] = classes[codes].translate(bytes(min(kind) * (each in cut_rules.LETTER) for each in range(256)))
+    _paint(classes, [code for code in range(0x80) if classes[code] in cut_rules.SYMBOL], cut_rules.PUNCTUATION)
+    _paint(classes, [code for codes in unicode.ranges("white_space") for code in codes], cut_rules.BLANK)
+    _paint(classes, b"\r\n", cut_rules.NEWLINE)
+    _paint(classes, b" ", cut_rules.SPACE)
+    _paint(classes, b"'", cut_rules.APOSTROPHE)
+    _paint(classes, b"/", cut_rules.SLASH)
+    _paint(classes, b"_", cut_rules.UNDERSCORE)
+    return classes
+
+
+def _paint(classes: bytearray, codes: Iterable[int], kind: Classes) -> None:
+    for code in codes:
+        if code < CLASSIFIED:
+            (classes[code],) = kind
+
+
+def _splitter_rules(spec: specs.Spec) -> list[Rule]:
+    """Later stages only divide the first one's pieces further, so its cuts hold for them."""
+    names = tuple(map(_scanner_name, spec.pre_tokenizers))
+    rules = _BY_SCANNERS.get(names[:3]) or _BY_SCANNERS.get(names[:2]) or _BY_SCANNERS.get(names[:1], [])
+    if any(map(_adds_prefix, spec.pre_tokenizers[1:])):
+        # A piece at the very start of a stretch would miss its prefix.
+        return cut_rules.WHITESPACE_SPLIT if isinstance(spec.pre_tokenizers[0], specs.WordSplit) else []
+    match spec.normalizers:
+        case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
+            return cut_rules.BERT_WITH_HAN
+    return rules
+
+
+def _scanner_name(step: specs.PreTokenizer) -> str | None:
+    match step:
+        case specs.Split(specs.Pattern(regex, True), "Isolated", _):
+            return patterns.scanner_for(regex)
+        case specs.Split(specs.Pattern(regex, True), "Removed", True):
+            # Keeping only the matches is the same, where everything matches.
+            return name if (name := patterns.scanner_for(regex)) in patterns.NAMED else None
+        case specs.ByteLevel(use_regex=True):
+            return "gpt2"
+        case specs.WordSplit():
+            return step.name
+        case specs.Digits() | specs.Metaspace(split=True):
+            return type(step).__name__
+    return None
+
+
+def _adds_prefix(step: specs.PreTokenizer) -> bool:
+    return isinstance(step, specs.Metaspace) or (isinstance(step, specs.ByteLevel) and step.add_prefix_space)
+
+
+def _seam_rules(
+    model: specs.Model, classes: bytearray, seams: Collection[tuple[int, int]], spaces: set[str]
+) -> list[Rule]:
+    """Cut between classes that no merge joins. Characters that are exceptions to that become UNKNOWN."""
+    essential = {*range(0x80), *map(ord, spaces)}
+    pairs = {seam: (classes[seam[0]], classes[seam[1]]) for seam in seams if max(seam) < CLASSIFIED}
+    joined = {pair for pair, count in Counter(pairs.values()).items() if count > FEW_SEAMS}
+    joined |= {pair for seam, pair in pairs.items() if essential.issuperset(seam)}
+    exceptions = [max(set(seam) - essential) for seam, pair in pairs.items() if pair not in joined and all(pair)]
+    _paint(classes, exceptions, cut_rules.UNKNOWN)
+    if not getattr(model, "byte_fallback", False) or any(f"<0x{byte:02X}>" not in model.vocab for byte in range(256)):
+        # Neighbours with no token are fused, or dropped so that others meet.
+        spelled = {ord(token) for token in model.vocab if len(token) == 1}
+        spelled |= {ord(" ")} if spaces.issubset(model.vocab) else set()
+        classes[:] = bytes(kind * (code in spelled) for code, kind in enumerate(classes))
+    return [
+        Rule(frozenset([before]), frozenset(after for after in KNOWN if (before, after) not in joined))
+        for before in KNOWN
+    ]
+
+
+def _per_character(step: specs.Normalizer, spaces: set[str]) -> specs.Normalizer | None:
+    """A normalizer without what it does at a segment's ends and to runs of spaces."""
+    match step:
+        case specs.Prepend() | specs.Strip():
+            return None
+        case specs.Replace(specs.Pattern(" {2,}", True), content) if content in {" ", *spaces}:
+            return None
+        case specs.SentencePieceNormalizer():
+            return replace(step, remove_extra_whitespaces=False)
+    return step
+
+
+def _keep_whitespace_whole(rules: list[Rule]) -> list[Rule]:
+    return [rule._replace(before=rule.before & SOLID) for rule in rules]
+
+
+def _without_late_tokens(classes: bytearray, late: list[specs.AddedToken], tables: Tables) -> bytearray:
+    """No cut may be inside or beside a token that is found only after normalizing."""
+    characters = set(map(ord, bytes(tables.arrays["normalized_tokens_spellings"]).decode()))
+    if any(token.lstrip or token.rstrip for token in late):
+        characters.update(code for codes in unicode.ranges("white_space") for code in codes)
+    known = classes.copy()
+    _paint(known, characters, cut_rules.UNKNOWN)
+    return known
+
+
+def _through_normalizers(spec: specs.Spec, classes: bytearray) -> bytes:
+    tables = Tables()
+    compile_normalizer(spec, tables)
+    return stable_classes(tables, bytes(classes).ljust(unicode.CODE_POINTS, b"\0"))

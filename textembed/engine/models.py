@@ -1,0 +1,38 @@
+"""Build a model's kernel from compiled tables. They are written by `model_tables`."""
+
+from textembed.engine.tables import Tables
+from textembed.kernels.lexicon import Lexicon
+from textembed.kernels.model import Model
+
+
+def make_lexicon(tables: Tables) -> Lexicon:
+    return Lexicon((tables.arrays["token_text"], tables.arrays["token_starts"], tables.arrays["token_slots"]))
+
+
+def make_model(tables: Tables, *, allow_special: bool) -> Model:
+    """A model for one thread. Only the kernels of its own kind are imported."""
+    settings, arrays = tables.settings["model"], tables.arrays
+    shared = make_lexicon(tables), arrays["token_flags"]
+    options = {"allow_special": allow_special} | {name: settings[name] for name in ("unknown_id", "byte_fallback")}
+    if settings["kind"] == "WordLevel":
+        return Model(*shared, **options)
+    if settings["kind"] == "BPE":
+        from textembed.kernels.bpe import BytePairModel
+        from textembed.kernels.merger import Merger
+
+        merger = Merger(arrays["merge_seeds"], arrays["merges"], allow_special=allow_special)
+        options |= settings["options"]
+        return BytePairModel(*shared, merger=merger, whole=arrays["whole_tokens"], folds=arrays["folds"], **options)
+
+    from textembed.kernels.trie import Trie
+
+    options["trie"] = Trie(arrays["trie"], settings["longest"])
+    if settings["kind"] == "WordPiece":
+        from textembed.kernels.wordpiece import WordPieceModel
+
+        return WordPieceModel(*shared, max_characters=settings["max_characters"], **options)
+
+    from textembed.kernels.unigram import UnigramModel
+
+    options |= {name: settings[name] for name in ("unknown_score", "single_precision")}
+    return UnigramModel(*shared, scores=arrays["scores"], **options)

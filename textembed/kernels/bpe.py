@@ -1,0 +1,238 @@
+"""The BPE model: spell a piece as symbols (bytes, or characters), and merge them.
+
+A long piece is merged a window at a time, so that time is linear and the work stays in cache. That is exact,
+because tokens are BPE's result just when every two neighbours are BPE's result for their own text. Each window
+starts a few tokens back; if it begins with the token that stood there, every neighbouring pair has been seen
+within one window. If not, it starts twice as far back.
+
+    | tokens so far        t1 t2 t3 |
+                           | t1 ...      window      |
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.merger import NO_TOKEN, Merger, Step, Symbol
+from cython.cimports.textembed.kernels.model import Model
+
+WINDOW = cython.declare(cython.const[cython.Py_ssize_t], 224)
+OVERLAP = cython.declare(cython.const[cython.Py_ssize_t], 3)
+UNSPELLABLE = cython.declare(cython.const[cython.Py_ssize_t], -1)
+
+
+@cython.final
+@cython.cclass
+class BytePairModel(Model):
+    """`whole` marks the tokens that merge to themselves, and `folds` holds a Fold per character. Both only save time."""
+
+    def __init__(
+        self,
+        *shared: Any,
+        merger: Merger,
+        byte_level: bool,
+        fuse_unknown: bool,
+        ignore_merges: bool,
+        prefix: str,
+        suffix: str,
+        whole: object = b"",
+        folds: object = b"",
+        **options: Any,
+    ) -> None:
+        super().__init__(*shared, **options)
+        self.merger = merger
+        self.byte_level, self.fuse_unknown, self.ignore_merges = byte_level, fuse_unknown, ignore_merges
+        self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
+        self.whole, self.folds = View(whole), View(folds)
+        self.spelling, self.kept = Buffer(), Buffer()
+        byte: uint8_t
+        value: cython.int
+        for value in range(256):
+            byte = value
+            self.byte_symbols[byte] = self.find(cython.address(byte), 1)
+            # A space blocks more folds than any other byte, so it shares its bit with none.
+            self.neighbour_bits[byte] = byte % 24 if byte >= 0x80 else 24 if byte == 0x20 else 25 + byte % 7
+
+    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        if self.ignore_merges or (self.whole.size and size <= WINDOW):
+            token: cython.int = self.find(text, size)
+            if token >= 0 and (self.ignore_merges or self.whole.data[token]):
+                return self.emit(token, size)
+        return 0 if self._encode_windows(text, size) else self._encode_known(text, size)
+
+    def _encode_windows(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        """Returns 0, having emitted nothing, if some of the text has no token."""
+        first: cython.Py_ssize_t = self.ids.size // 4
+        overlap: cython.Py_ssize_t = OVERLAP
+        done: cython.Py_ssize_t = 0
+        while done < size:
+            ids = cython.cast(cython.pointer[uint32_t], self.ids.data)
+            ends = cython.cast(cython.pointer[uint32_t], self.ends.data)
+            kept: cython.Py_ssize_t = max(first, self.ids.size // 4 - overlap)
+            while kept > first and not self.byte_level and text[ends[kept - 1]] & 0xC0 == 0x80:
+                kept -= 1
+            start: cython.Py_ssize_t = ends[kept - 1] if kept > first else 0
+            end: cython.Py_ssize_t = self._unit_end(text, size, min(size, done + max(WINDOW, done - start)) - 1)
+            count: cython.Py_ssize_t = self.merge_range(text, size, start, end)
+            if count == UNSPELLABLE:
+                self.ids.size = self.ends.size = 4 * first
+                return 0
+            symbols = self.merger.reserve(0)
+            if kept > first and (symbols[0].token != ids[kept] or symbols[0].end != ends[kept]):
+                overlap *= 2
+                continue
+            self.ids.size = self.ends.size = 4 * kept
+            ids = cython.cast(cython.pointer[uint32_t], self.ids.reserve(4 * count))
+            ends = cython.cast(cython.pointer[uint32_t], self.ends.reserve(4 * count))
+            index: cython.Py_ssize_t
+            for index in range(count):
+                ids[index] = symbols[index].token
+                ends[index] = symbols[index].end
+            self.ids.size = self.ends.size = 4 * (kept + count)
+            done, overlap = end, OVERLAP
+        return 1
+
+    def _encode_known(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        """Drop what has no token. What stood on either side may then merge, as it does in `tokenizers`."""
+        while size:
+            kept = self.kept.reserve(size)
+            count: cython.Py_ssize_t = 0
+            start: cython.Py_ssize_t = 0
+            while start < size:
+                end: cython.Py_ssize_t = self._unit_end(text, size, start)
+                if self._spell_units(text, size, start, end) == UNSPELLABLE:
+                    self.drop(text + start, end - start)
+                    start = end
+                while start < end:
+                    kept[count] = text[start]
+                    count += 1
+                    start += 1
+            # With a prefix or suffix, a character that is now first or last may have no token either.
+            text, size = kept, count
+            if self._encode_windows(text, size):
+                break
+        return 0
+
+    def merge_range(
+        self,
+        text: cython.pointer[cython.const[uint8_t]],
+        size: cython.Py_ssize_t,
+        start: cython.Py_ssize_t,
+        end: cython.Py_ssize_t,
+    ) -> cython.Py_ssize_t:
+        """Leave the tokens of a part of a piece in the merger, and return their number."""
+        count: cython.Py_ssize_t = UNSPELLABLE
+        if self.byte_level and not self.prefix.size and not self.suffix.size:
+            count = self._spell_bytes(text, start, end)
+        if count == UNSPELLABLE:
+            count = self._spell_units(text, size, start, end)
+        return count if count == UNSPELLABLE else self.merger.merge(count)
+
+    def _spell_bytes(
+        self, text: cython.pointer[cython.const[uint8_t]], start: cython.Py_ssize_t, end: cython.Py_ssize_t
+    ) -> cython.Py_ssize_t:
+        """A symbol per byte, but a character's bytes ready merged where its Fold allows."""
+        symbols = self.merger.reserve(end - start)
+        count: cython.Py_ssize_t = 0
+        lacking: cython.int = 0
+        at: cython.Py_ssize_t = start
+        while at < end:
+            lead: uint8_t = text[at]
+            width: cython.Py_ssize_t = 2 + (lead >= 0xE0)
+            if 0xC0 <= lead < 0xF0 and at + width <= end and self.folds.size:
+                character: uint32_t = (lead & 0x1F) << 6 | text[at + 1] & 0x3F
+                fold = cython.cast(cython.pointer[Fold], self.folds.data)
+                fold += character << 6 | text[at + 2] & 0x3F if width == 3 else character
+                blocked: uint32_t = fold.tokens[0] == NO_TOKEN
+                blocked |= fold.blocked_before >> self.neighbour_bits[text[at - 1]] if at > start else 0
+                blocked |= fold.blocked_after >> self.neighbour_bits[text[at + width]] if at + width < end else 0
+                if not blocked & 1:
+                    symbols[count].token = fold.tokens[0]
+                    if fold.tokens[1] != NO_TOKEN:
+                        symbols[count].end = (
+                            at + self.tokens.starts[fold.tokens[0] + 1] - self.tokens.starts[fold.tokens[0]]
+                        )
+                        count += 1
+                        symbols[count].token = fold.tokens[1]
+                    at += width
+                    symbols[count].end = at
+                    count += 1
+                    continue
+            lacking |= self.byte_symbols[lead]
+            at += 1
+            symbols[count].token = self.byte_symbols[lead]
+            symbols[count].end = at
+            count += 1
+        return UNSPELLABLE if lacking < 0 else count
+
+    def _spell_units(
+        self,
+        text: cython.pointer[cython.const[uint8_t]],
+        size: cython.Py_ssize_t,
+        start: cython.Py_ssize_t,
+        end: cython.Py_ssize_t,
+    ) -> cython.Py_ssize_t:
+        """A symbol per character (or byte): its own token, else its bytes' tokens, else the unknown token."""
+        symbols = self.merger.reserve((end - start) * (1 + self.prefix.size + self.suffix.size))
+        count: cython.Py_ssize_t = 0
+        after_unknown: cython.bint = False
+        length: cython.Py_ssize_t = 0
+        while start < end:
+            stop: cython.Py_ssize_t = self._unit_end(text, size, start)
+            spelling = self._spelling(text, size, start, stop, cython.address(length))
+            token: cython.int = self.byte_symbols[spelling[0]] if length == 1 else self.find(spelling, length)
+            is_unknown: cython.bint = token < 0 and not self.has_bytes(spelling, length)
+            if is_unknown and self.unknown_id < 0:
+                return UNSPELLABLE
+            if token < 0 and not is_unknown:
+                index: cython.Py_ssize_t
+                for index in range(length):
+                    symbols[count] = Symbol(self.byte_tokens[spelling[index]], min(start + index + 1, stop), 0, 0)
+                    count += 1
+            else:
+                count -= is_unknown and after_unknown and self.fuse_unknown
+                symbols[count] = Symbol(self.unknown_id if is_unknown else token, stop, 0, 0)
+                count += 1
+            start, after_unknown = stop, is_unknown
+        return count
+
+    def _spelling(
+        self,
+        text: cython.pointer[cython.const[uint8_t]],
+        size: cython.Py_ssize_t,
+        start: cython.Py_ssize_t,
+        end: cython.Py_ssize_t,
+        length: cython.pointer[cython.Py_ssize_t],
+    ) -> cython.pointer[cython.const[uint8_t]]:
+        """A character with the prefix that marks a piece's inside, and the suffix that marks its end."""
+        length[0] = end - start
+        if not self.prefix.size and not self.suffix.size:
+            return text + start
+        self.spelling.size = 0
+        self.spelling.append(self.prefix.data, self.prefix.size if start else 0)
+        self.spelling.append(text + start, end - start)
+        self.spelling.append(self.suffix.data, self.suffix.size if end == size else 0)
+        length[0] = self.spelling.size
+        return self.spelling.data
+
+    def _unit_end(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, start: cython.Py_ssize_t
+    ) -> cython.Py_ssize_t:
+        start += 1
+        while not self.byte_level and start < size and text[start] & 0xC0 == 0x80:
+            start += 1
+        return start
+
+    def trace(self, piece: bytes) -> tuple[list[int], list[tuple[int, int, int, int, int, int]]]:
+        """The piece's tokens, and the merges that led there: (left, right, rank, token, start, end) each."""
+        folds, self.folds = self.folds, View(b"")
+        self.merger.tracing, self.merger.history.size = True, 0
+        count: cython.Py_ssize_t = self.merge_range(piece, len(piece), 0, len(piece))
+        self.merger.tracing, self.folds = False, folds
+        symbols = self.merger.reserve(0)
+        steps = cython.cast(cython.pointer[Step], self.merger.history.data)
+        return [symbols[index].token for index in range(count)], [
+            (step.merge.left, step.merge.right, step.merge.rank, step.merge.token, step.start, step.end)
+            for step in steps[: self.merger.history.size // cython.sizeof(Step)]
+        ]

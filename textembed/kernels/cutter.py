@@ -1,0 +1,98 @@
+"""Find the places where text may be cut without changing its IDs. Which those are is data: see engine/cuts.py.
+
+A rule names the classes that four characters must have, for a cut between the middle two. Up to 16 rules are
+matched at once, by shift-or. A class's mask has a bit set where the class fails a rule at a position:
+
+    mask:    | 4th: 16 rules | 3rd | 2nd | 1st |
+    failed = failed << 16 | mask
+
+so after each character, the top 16 bits tell which rules fail for the last four. Class 0 is that of unknown
+characters and of whatever lies outside the text. No rule may have it second or third.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textembed.kernels.buffers import View
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _are_eight_ascii(text: cython.pointer[cython.const[uint8_t]]) -> cython.bint:
+    word: uint64_t = 0
+    memcpy(cython.address(word), text, 8)
+    return not word & HIGH_BITS
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _step(
+    scan: cython.pointer[Scan], mask: uint64_t, width: cython.Py_ssize_t, cuts: cython.pointer[cython.Py_ssize_t]
+) -> cython.bint:
+    """Take in a character. A cut is always written, and counts only if this returns true: no branch."""
+    scan.failed = scan.failed << 16 | mask
+    cuts[0] = scan.previous
+    scan.previous = scan.at
+    scan.at += width
+    return scan.failed < ALL_FAIL
+
+
+@cython.final
+@cython.cclass
+class Cutter:
+    def __init__(self, classes: object, masks: list[int]) -> None:
+        self.classes = View(classes)
+        if self.classes.size != CLASSIFIED_CHARACTERS:
+            raise ValueError("the table of character classes has the wrong size")
+        for number in range(256):
+            self.class_masks[number] = masks[number if number < len(masks) else 0]
+        for code in range(128):
+            self.ascii_masks[code] = self.class_masks[self.classes.data[code]]
+
+    def begin(self, at: cython.Py_ssize_t) -> Scan:
+        return Scan(self.class_masks[0] | ~cython.cast(uint64_t, 0xFFFF), at, at)
+
+    def scan(
+        self,
+        scan: cython.pointer[Scan],
+        text: cython.pointer[cython.const[uint8_t]],
+        stop: cython.Py_ssize_t,
+        cuts: cython.pointer[cython.Py_ssize_t],
+    ) -> cython.Py_ssize_t:
+        """Go on to the first character at or after `stop`. `cuts` needs room for one more than the bytes scanned.
+
+        Invalid UTF-8 gives meaningless cuts, and no read further than three bytes past `stop`.
+        """
+        state: Scan = scan[0]
+        classes = self.classes.data
+        count: cython.Py_ssize_t = 0
+        while state.at < stop:
+            here = text + state.at
+            code: uint32_t = here[0]
+            if code < 0x80:
+                if state.at + 8 <= stop and _are_eight_ascii(here):
+                    index: cython.int
+                    for index in range(8):
+                        count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
+                else:
+                    count += _step(cython.address(state), self.ascii_masks[code], 1, cuts + count)
+            elif code < 0xE0:
+                code = (code & 0x1F) << 6 | here[1] & 0x3F
+                count += _step(cython.address(state), self.class_masks[classes[code]], 2, cuts + count)
+            elif code < 0xF0:
+                code = (code & 0x0F) << 12 | (here[1] & 0x3F) << 6 | here[2] & 0x3F
+                count += _step(cython.address(state), self.class_masks[classes[code]], 3, cuts + count)
+            else:
+                code = (code & 0x07) << 18 | (here[1] & 0x3F) << 12 | (here[2] & 0x3F) << 6 | here[3] & 0x3F
+                number: uint8_t = classes[code] if code < CLASSIFIED_CHARACTERS else 0
+                count += _step(cython.address(state), self.class_masks[number], 4, cuts + count)
+        scan[0] = state
+        return count
+
+    def finish(self, scan: cython.pointer[Scan], cuts: cython.pointer[cython.Py_ssize_t]) -> cython.Py_ssize_t:
+        """The cut before the last character, if there is one."""
+        return _step(scan, self.class_masks[0], 0, cuts)

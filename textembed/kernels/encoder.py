@@ -1,0 +1,261 @@
+"""One thread's way from documents to IDs.
+
+    document  -> added tokens, and the segments between them
+    segment   -> stretches, about a word each, cut where that cannot change the IDs
+    stretch   -> its IDs from the memo; or, the first time, normalizer -> pre-tokenizer -> pieces -> model
+
+Without a Cutter, the whole segment goes through the pre-tokenizer, and the memo holds pieces instead.
+All text must have a Buffer's slack behind it. IDs are written at their final width, two bytes or four.
+"""
+
+from array import array
+
+import cython
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
+from cython.cimports.cpython.object import PyObject
+from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.cutter import Cutter, Scan
+from cython.cimports.textembed.kernels.memo import BATCH, Batch, Memo
+from cython.cimports.textembed.kernels.model import Model
+from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT
+from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
+from cython.cimports.textembed.kernels.strings import is_ascii, length_of, units_of
+
+# Below this, handing over the GIL costs more than encoding does.
+WORTH_RELEASING = cython.declare(cython.const[cython.Py_ssize_t], 2048)
+# Scratch that one huge text has blown up is not kept for ever.
+WORTH_KEEPING = cython.declare(cython.const[cython.Py_ssize_t], 1 << 22)
+
+
+class UnrepresentableError(Exception):
+    """Its arguments are the bytes that have no token, and the number of their document."""
+
+
+@cython.cclass
+class Encoder:
+    """`markers` are the IDs before and after a document. Added tokens are passed over unless `emits_added`."""
+
+    def __init__(
+        self,
+        added: AddedTokens | None,
+        cutter: Cutter | None,
+        memo: Memo,
+        pretokenizer: Pretokenizer,
+        model: Model,
+        *,
+        id_size: int,
+        markers: tuple[list[int], list[int]],
+        emits_added: bool = True,
+    ) -> None:
+        self.added, self.cutter, self.memo, self.pretokenizer, self.model = added, cutter, memo, pretokenizer, model
+        self.id_size, self.emits_added = id_size, emits_added
+        self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
+        self.before.extend(array("I", markers[0]))
+        self.after.extend(array("I", markers[1]))
+
+    def encode(self, text: str, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
+        string = cython.cast(cython.pointer[PyObject], text)
+        self.text.size = 0
+        if is_ascii(string):
+            self.text.append(units_of(string), length_of(string))
+        else:
+            utf8: bytes = text.encode()
+            self.text.append(cython.cast(cython.p_char, utf8), len(utf8))
+        out: Buffer = self.own_out
+        out.size = 0
+        self.begin(out)
+        self.write_markup(cython.cast(cython.pointer[uint32_t], self.before.data), template * self.before.size // 4)
+        if self.text.size < WORTH_RELEASING:
+            self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+        else:
+            with cython.nogil:
+                self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+        self.write_markup(cython.cast(cython.pointer[uint32_t], self.after.data), template * self.after.size // 4)
+        self.table = None
+        if self.text.size > WORTH_KEEPING:
+            self.text, self.own_out = Buffer(), Buffer()
+        if self.model.dropped and not skip_unknown:
+            raise UnrepresentableError(bytes(self.model.missing), 0)
+
+        ids: list = PyList_New(out.size // self.id_size)  # type: ignore[type-arg]
+        index: cython.Py_ssize_t
+        narrow, wide = cython.cast(cython.pointer[uint16_t], out.data), cython.cast(cython.pointer[uint32_t], out.data)
+        for index in range(len(ids)):
+            number: object = narrow[index] if self.id_size == 2 else wide[index]
+            Py_INCREF(number)
+            PyList_SET_ITEM(ids, index, number)
+        return ids
+
+    def encode_block(
+        self, text: Buffer, ends: object, continued: cython.bint, template: cython.bint, skip_unknown: cython.bint
+    ) -> tuple[Buffer, Buffer, int]:
+        """The IDs of a Block's text, the int64 ends of its documents among them, and how much was unknown."""
+        held: View = View(ends)
+        text_ends = cython.cast(cython.pointer[int64_t], held.data)
+        finished: cython.Py_ssize_t = held.size // 8
+        out: Buffer = Buffer(text.size * self.id_size // 2)
+        id_ends: Buffer = Buffer()
+        id_ends.resize(held.size)
+        self.begin(out)
+        start: cython.Py_ssize_t = 0
+        index: cython.Py_ssize_t
+        with cython.nogil:
+            for index in range(finished + 1):
+                end: cython.Py_ssize_t = text_ends[index] if index < finished else text.size
+                if not start <= end <= text.size:
+                    raise ValueError("a document's end lies outside its block")
+                if index == finished and start == end:
+                    break
+                place: cython.int = (STARTS if index or not continued else 0) | (
+                    ENDS_SEGMENT if index < finished else 0
+                )
+                if template and place & STARTS:
+                    self.write_markup(cython.cast(cython.pointer[uint32_t], self.before.data), self.before.size // 4)
+                self.document(text.data + start, end - start, place)
+                if self.model.dropped and not skip_unknown:
+                    with cython.gil:
+                        raise UnrepresentableError(bytes(self.model.missing), index)
+                if index < finished:
+                    self.write_markup(
+                        cython.cast(cython.pointer[uint32_t], self.after.data), template * self.after.size // 4
+                    )
+                    cython.cast(cython.pointer[int64_t], id_ends.data)[index] = out.size // self.id_size
+                start = end
+            unknown: cython.Py_ssize_t = self._count_unknown()
+        self.table = self.out = None
+        return out, id_ends, unknown
+
+    def begin(self, out: Buffer) -> cython.int:
+        self.out = out
+        self.table = self.memo.current()
+        self.model.dropped = self.unknown_as_markup = 0
+        return 0
+
+    def document(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        match = cython.declare(Match)
+        start: cython.Py_ssize_t = 0
+        while self.added is not None and self.added.find(text, size, start, cython.address(match)):
+            if match.start > start:
+                self.segment(text + start, match.start - start, place | ENDS_SEGMENT)
+            self.added_token(text, cython.address(match))
+            start, place = match.end, place & ENDS_SEGMENT | STARTS_SEGMENT
+        return self.segment(text + start, size - start, place) if start < size else 0
+
+    def added_token(self, text: cython.pointer[cython.const[uint8_t]], match: cython.pointer[Match]) -> cython.int:
+        return self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(match.id)), self.emits_added)
+
+    def segment(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        return self._by_pieces(text, size, place) if self.cutter is None else self._by_stretches(text, size, place)
+
+    def _by_stretches(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        # One stretch ends where the next starts, so one array holds both.
+        cuts: cython.pointer[cython.Py_ssize_t] = self.starts + 1
+        batch = self._batch(text, cuts)
+        scan: Scan = self.cutter.begin(0)
+        self.starts[0] = 0
+        while scan.at < size:
+            batch.count = self.cutter.scan(cython.address(scan), text, min(size, scan.at + BATCH - 2), cuts)
+            if scan.at >= size:
+                batch.count += self.cutter.finish(cython.address(scan), cuts + batch.count) + 1
+                cuts[batch.count - 1] = size
+            if batch.count:
+                self._look_up(
+                    cython.address(batch),
+                    0 if self.starts[0] else place & STARTS,
+                    0 if scan.at < size else place & ENDS_SEGMENT,
+                )
+                self.starts[0] = cuts[batch.count - 1]
+        return 0
+
+    def _by_pieces(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        self.pretokenizer.split(text, size, place)
+        batch = self._batch(self.pretokenizer.text, self.ends)
+        index: cython.Py_ssize_t
+        for index in range(self.pretokenizer.count):
+            piece = self.pretokenizer.pieces + index
+            if piece.added < 0:
+                self.starts[batch.count], self.ends[batch.count] = piece.start, piece.end
+                batch.count += 1
+            if batch.count and (piece.added >= 0 or batch.count == BATCH or index + 1 == self.pretokenizer.count):
+                self._look_up(cython.address(batch), 0, 0)
+                batch.count = 0
+            if piece.added >= 0:
+                self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(piece.added)), self.emits_added)
+        return 0
+
+    def _batch(self, text: cython.pointer[cython.const[uint8_t]], ends: cython.pointer[cython.Py_ssize_t]) -> Batch:
+        return Batch(text, cython.address(self.starts[0]), ends, 0, cython.address(self.keys[0]))
+
+    def _look_up(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.int:
+        self.table.prepare(batch, first_place, last_place)
+        index: cython.Py_ssize_t = self.table.recall(batch, 0, self.out)
+        while index < batch.count:
+            text = batch.text + batch.starts[index]
+            size: cython.Py_ssize_t = batch.ends[index] - batch.starts[index]
+            written: cython.Py_ssize_t = self.out.size
+            dropped: cython.Py_ssize_t = self.model.dropped
+            if self.cutter is None:
+                self._model(text, size)
+            else:
+                self._work_out(
+                    text, size, (0 if index else first_place) | (last_place if index + 1 == batch.count else 0)
+                )
+            # A stretch that lost text is never remembered, so that each loss is counted.
+            if self.model.dropped == dropped:
+                self.table.store(batch, index, self.out.data + written, self.out.size - written)
+            index = self.table.recall(batch, index + 1, self.out)
+        return 0
+
+    def _work_out(
+        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
+    ) -> cython.int:
+        self.pretokenizer.split(text, size, place)
+        for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
+            self._model(self.pretokenizer.text + piece.start, piece.end - piece.start)
+        return 0
+
+    def _model(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        self.model.ids.size = self.model.ends.size = 0
+        self.model.encode(text, size)
+        return self.write(cython.cast(cython.pointer[uint32_t], self.model.ids.data), self.model.ids.size // 4)
+
+    def write(self, ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t) -> cython.int:
+        into = self.out.reserve(count * self.id_size)
+        self.out.size += count * self.id_size
+        index: cython.Py_ssize_t
+        if self.id_size == 4:
+            memcpy(into, ids, 4 * count)
+        else:
+            for index in range(count):
+                cython.cast(cython.pointer[uint16_t], into)[index] = ids[index]
+        return 0
+
+    def write_markup(self, ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t) -> cython.int:
+        """Write markers or added tokens. An unknown token among them stands for itself, not for lost text."""
+        index: cython.Py_ssize_t
+        for index in range(count):
+            self.unknown_as_markup += ids[index] == cython.cast(uint32_t, self.model.unknown_id)
+        return self.write(ids, count) if count else 0
+
+    def _count_unknown(self) -> cython.Py_ssize_t:
+        unknown: cython.int = self.model.unknown_id
+        count: cython.Py_ssize_t = 0
+        if unknown >= 0 and self.id_size == 2:
+            for narrow in cython.cast(cython.pointer[uint16_t], self.out.data)[: self.out.size // 2]:
+                count += narrow == cython.cast(uint16_t, unknown)
+        elif unknown >= 0:
+            for wide in cython.cast(cython.pointer[uint32_t], self.out.data)[: self.out.size // 4]:
+                count += wide == cython.cast(uint32_t, unknown)
+        return count - self.unknown_as_markup + self.model.dropped

@@ -1,0 +1,44 @@
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+cimport cython
+
+from textembed.kernels.buffers cimport Buffer, View
+
+cdef enum:
+    # In `Merge.token`, above the ID.
+    MAKES_SPECIAL = 1 << 30
+    NO_TOKEN = 0x7FFFFFFF
+
+cdef extern from *:
+    const uint64_t NO_MERGE "0xFFFFFFFF00000000ULL"
+
+cdef struct Merge:
+    uint32_t left
+    uint32_t right
+    uint32_t rank
+    uint32_t token
+
+cdef struct Symbol:
+    uint32_t token
+    uint32_t end
+    uint32_t previous
+    uint32_t next
+
+cdef struct Step:
+    Merge merge
+    uint32_t start
+    uint32_t end
+
+@cython.final
+cdef class Merger:
+    cdef View held_seeds, held_merges
+    cdef const uint16_t* seeds
+    cdef const Merge* merges
+    cdef uint64_t seed_count, merge_count
+    cdef uint32_t barred
+    cdef Buffer symbol_room, work_room
+    cdef bint tracing
+    cdef Buffer history
+
+    cdef Symbol* reserve(self, Py_ssize_t count) except NULL nogil
+    cdef Py_ssize_t merge(self, Py_ssize_t count) except -1 nogil
+    cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank, uint32_t token) except -1 nogil

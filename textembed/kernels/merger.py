@@ -1,0 +1,221 @@
+"""BPE's inner loop: merge the neighbours of lowest rank, leftmost first, until none are left.
+
+Merges live in a perfect hash table, so that a look-up has no branch to mispredict:
+
+    seed = seeds[hash(left, right)];  merges[hash(left, right, seed)] is the pair's merge, if it has one
+
+Symbols form a linked list between two sentinels. A tournament tree over `rank << 32 | position` holds the next
+merge at its root, so n symbols take n log n steps:
+
+    tree:  | - | root | ... minima of two children ... | a leaf per symbol, for it and its right neighbour |
+"""
+
+import cython
+from cython.cimports.libc.stdint import UINT16_MAX, UINT32_MAX, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memset
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.intrinsics import leading_zeros, unlikely
+from cython.cimports.textembed.kernels.lexicon import SPREAD
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _hash(left: uint64_t, right: uint64_t) -> uint64_t:
+    return (right << 32 | left) * SPREAD
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _scale(bits: uint64_t, count: uint64_t) -> uint64_t:
+    """From the high bits to a number below `count`."""
+    return (bits >> 32) * count >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _slot(hashed: uint64_t, seed: uint64_t, count: uint64_t) -> uint64_t:
+    return _scale((hashed ^ hashed >> 31) * SPREAD * (2 * seed + 1), count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _leaf(
+    merger: Merger, left: uint32_t, right: uint32_t, position: uint32_t, results: cython.pointer[uint32_t]
+) -> uint64_t:
+    """The tree's key for a pair, and in `results` the token that it would make."""
+    hashed: uint64_t = _hash(left, right)
+    merge = merger.merges + _slot(hashed, merger.seeds[_scale(hashed, merger.seed_count)], merger.merge_count)
+    differs: uint32_t = (merge.left ^ left) | (merge.right ^ right) | (merge.token & merger.barred)
+    results[position] = merge.token & ~MAKES_SPECIAL
+    return cython.cast(uint64_t, merge.rank | -cython.cast(uint32_t, differs != 0)) << 32 | position
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _update(tree: cython.pointer[uint64_t], node: uint64_t, key: uint64_t) -> uint64_t:
+    """Set a leaf, and return the new root."""
+    while node > 1:
+        tree[node] = key
+        key = min(key, tree[node ^ 1])
+        node >>= 1
+    return key
+
+
+@cython.final
+@cython.cclass
+class Merger:
+    """One thread's merge loop over the arrays of `index_merges`. While `tracing`, it appends Steps to `history`."""
+
+    def __init__(self, seeds: object, merges: object, *, allow_special: bool) -> None:
+        self.held_seeds, self.held_merges = View(seeds), View(merges)
+        self.seeds = cython.cast(cython.pointer[uint16_t], self.held_seeds.data)
+        self.merges = cython.cast(cython.pointer[Merge], self.held_merges.data)
+        self.seed_count = self.held_seeds.size // 2
+        self.merge_count = self.held_merges.size // cython.sizeof(Merge)
+        self.barred = 0 if allow_special else MAKES_SPECIAL
+        self.symbol_room, self.work_room, self.history = Buffer(), Buffer(), Buffer()
+
+    def reserve(self, count: cython.Py_ssize_t) -> cython.pointer[Symbol]:
+        """Room for `count` symbols, of which the caller sets `token` and `end`."""
+        return cython.cast(cython.pointer[Symbol], self.symbol_room.reserve((count + 2) * cython.sizeof(Symbol))) + 1
+
+    def merge(self, count: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Merge the reserved symbols in place, and return how many are left."""
+        if count < 2:
+            return count
+        symbols = cython.cast(cython.pointer[Symbol], self.symbol_room.data)
+        leaves: uint64_t = cython.cast(uint64_t, 2) << (63 - leading_zeros(count))
+        tree = cython.cast(cython.pointer[uint64_t], self.work_room.reserve(20 * leaves))
+        results = cython.cast(cython.pointer[uint32_t], tree + 2 * leaves)
+        symbols[0] = Symbol(NO_TOKEN, 0, 0, 1)
+        symbols[count + 1].token = NO_TOKEN
+        at: uint32_t
+        tree[leaves] = NO_MERGE
+        for at in range(1, count + 1):
+            symbols[at].previous = at - 1
+            symbols[at].next = at + 1
+            tree[leaves + at] = _leaf(self, symbols[at].token, symbols[at + 1].token, at, results)
+        for at in range(count + 1, leaves):
+            tree[leaves + at] = NO_MERGE
+        for at in range(leaves - 1, 0, -1):
+            tree[at] = min(tree[2 * at], tree[2 * at + 1])
+
+        root: uint64_t = tree[1]
+        while root < NO_MERGE:
+            left: uint32_t = cython.cast(uint32_t, root)
+            token: uint32_t = results[left]
+            if unlikely(self.tracing):
+                self._record(symbols, left, root >> 32, token)
+            before: uint32_t = symbols[left].previous
+            right: uint32_t = symbols[left].next
+            after: uint32_t = symbols[right].next
+            symbols[left] = Symbol(token, symbols[right].end, before, after)
+            symbols[after].previous = left
+            with_before: uint64_t = _leaf(self, symbols[before].token, token, before, results)
+            with_after: uint64_t = _leaf(self, token, symbols[after].token, left, results)
+            _update(tree, leaves + right, NO_MERGE)
+            _update(tree, leaves + before, with_before)
+            root = _update(tree, leaves + left, with_after)
+
+        kept: cython.Py_ssize_t = 0
+        at = 1
+        while at <= count:
+            kept += 1
+            symbols[kept] = symbols[at]
+            at = symbols[kept].next
+        return kept
+
+    def _record(self, symbols: cython.pointer[Symbol], left: uint32_t, rank: uint32_t, token: uint32_t) -> cython.int:
+        right = symbols + symbols[left].next
+        step = Step(
+            Merge(symbols[left].token, right.token, rank, token), symbols[symbols[left].previous].end, right.end
+        )
+        return self.history.append(cython.address(step), cython.sizeof(Step))
+
+
+def index_merges(listed: Buffer) -> tuple[Buffer, Buffer]:
+    """The seeds and merges of a perfect hash table. Of two Merges for one pair, the later counts."""
+    count: cython.Py_ssize_t = listed.size // cython.sizeof(Merge)
+    # With spare slots and about two pairs to a seed, a few tries place a bucket.
+    slot_count: cython.Py_ssize_t = count + count // 4 + 8
+    seeds: Buffer = Buffer()
+    merges: Buffer = Buffer()
+    while True:
+        seeds.resize(2 * (slot_count * 2 // 5))
+        merges.resize(slot_count * cython.sizeof(Merge))
+        if _place_all(cython.cast(cython.pointer[Merge], listed.data), count, seeds, merges):
+            return seeds, merges
+        slot_count += slot_count // 4
+
+
+@cython.cfunc
+def _place_all(listed: cython.pointer[Merge], count: cython.Py_ssize_t, seeds: Buffer, merges: Buffer) -> cython.bint:
+    bucket_count: uint32_t = seeds.size // 2
+    room: Buffer = Buffer(4 * (count + 2 * bucket_count))
+    memset(room.data, 0, 8 * bucket_count)
+    # A bucket is a chain: `firsts` and `nexts` hold an index + 1, or 0 at its end.
+    firsts = cython.cast(cython.pointer[uint32_t], room.data)
+    sizes = firsts + bucket_count
+    nexts = sizes + bucket_count
+    largest: uint32_t = 0
+    index: cython.Py_ssize_t
+    bucket: uint32_t
+    for index in range(count - 1, -1, -1):
+        bucket = _scale(_hash(listed[index].left, listed[index].right), bucket_count)
+        link: uint32_t = firsts[bucket]
+        while link and (listed[link - 1].left != listed[index].left or listed[link - 1].right != listed[index].right):
+            link = nexts[link - 1]
+        if not link:
+            nexts[index] = firsts[bucket]
+            firsts[bucket] = index + 1
+            sizes[bucket] += 1
+            largest = max(largest, sizes[bucket])
+
+    memset(seeds.data, 0, seeds.size)
+    memset(merges.data, 0xFF, merges.size)
+    size: uint32_t
+    for size in range(largest, 0, -1):
+        for bucket in range(bucket_count):
+            if sizes[bucket] == size:
+                seed: cython.int = _place_bucket(listed, firsts[bucket], nexts, merges)
+                if seed < 0:
+                    return False
+                cython.cast(cython.pointer[uint16_t], seeds.data)[bucket] = seed
+    return True
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _place_bucket(
+    listed: cython.pointer[Merge], first: uint32_t, nexts: cython.pointer[uint32_t], merges: Buffer
+) -> cython.int:
+    """Find a seed that sends the whole chain to free slots, and put it there. -1 if there is none."""
+    slots = cython.cast(cython.pointer[Merge], merges.data)
+    slot_count: uint64_t = merges.size // cython.sizeof(Merge)
+    seed: cython.int
+    for seed in range(UINT16_MAX + 1):
+        link: uint32_t = first
+        while link:
+            slot = slots + _slot(_hash(listed[link - 1].left, listed[link - 1].right), seed, slot_count)
+            if slot.left != UINT32_MAX:
+                break
+            slot[0] = listed[link - 1]
+            link = nexts[link - 1]
+        if not link:
+            return seed
+        placed: uint32_t = first
+        while placed != link:
+            slot = slots + _slot(_hash(listed[placed - 1].left, listed[placed - 1].right), seed, slot_count)
+            slot.left = UINT32_MAX
+            placed = nexts[placed - 1]
+    return -1

@@ -1,0 +1,31 @@
+from libc.stdint cimport uint8_t, uint32_t
+
+from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.lexicon cimport Lexicon
+
+# The bits of a token's flags.
+cpdef enum:
+    EXISTS = 1
+    ADDED = 2
+    SPECIAL = 4
+    RAW_BYTES = 8
+    IN_MODEL = 16
+
+cdef class Model:
+    cdef Buffer ids
+    cdef Buffer ends
+    cdef Py_ssize_t dropped
+    cdef Buffer missing
+    cdef Lexicon tokens
+    cdef View flags
+    cdef uint8_t barred
+    cdef int unknown_id
+    cdef bint byte_fallback
+    cdef int byte_tokens[256]
+
+    cdef int encode(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
+    cdef int find(self, const uint8_t* text, Py_ssize_t size) noexcept nogil
+    cdef int emit(self, uint32_t token, Py_ssize_t end) except -1 nogil
+    cdef int emit_unknown(self, const uint8_t* text, Py_ssize_t start, Py_ssize_t end) except -1 nogil
+    cdef int drop(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
+    cdef bint has_bytes(self, const uint8_t* text, Py_ssize_t size) noexcept nogil

@@ -1,0 +1,72 @@
+"""What all models share. A model turns one piece into IDs; each thread has its own.
+
+`encode` appends to two arrays, which the caller reads and empties:
+
+    ids:   uint32, the piece's tokens
+    ends:  uint32, where in the piece each of them ends
+
+Text that has no token at all, not even an unknown one, is counted in `dropped`; the first is kept in `missing`.
+On its own, this class is the WordLevel model: a piece is one token.
+"""
+
+import cython
+from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.lexicon import Lexicon
+
+
+@cython.cclass
+class Model:
+    def __init__(
+        self,
+        tokens: Lexicon,
+        flags: object,
+        *,
+        allow_special: bool,
+        unknown_id: int | None = None,
+        byte_fallback: bool = False,
+    ) -> None:
+        self.ids, self.ends, self.missing = Buffer(), Buffer(), Buffer()
+        self.tokens = tokens
+        self.flags = View(flags)
+        self.barred = 0 if allow_special else SPECIAL
+        self.unknown_id = -1 if unknown_id is None else unknown_id
+        self.byte_fallback = byte_fallback
+        for byte in range(256 if byte_fallback else 0):
+            name: bytes = b"<0x%02X>" % byte
+            self.byte_tokens[byte] = tokens.find(name, len(name))
+
+    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        token: cython.int = self.find(text, size)
+        return self.emit(token, size) if token >= 0 else self.emit_unknown(text, 0, size)
+
+    def find(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        """The ID of the token that text spells, or -1 where there is none that text may give."""
+        token: cython.int = self.tokens.find(text, size)
+        return -1 if token < 0 or self.flags.data[token] & self.barred else token
+
+    def emit(self, token: uint32_t, end: cython.Py_ssize_t) -> cython.int:
+        cython.cast(cython.pointer[uint32_t], self.ids.reserve(4))[0] = token
+        cython.cast(cython.pointer[uint32_t], self.ends.reserve(4))[0] = end
+        self.ids.size += 4
+        self.ends.size += 4
+        return 0
+
+    def emit_unknown(
+        self, text: cython.pointer[cython.const[uint8_t]], start: cython.Py_ssize_t, end: cython.Py_ssize_t
+    ) -> cython.int:
+        return self.emit(self.unknown_id, end) if self.unknown_id >= 0 else self.drop(text + start, end - start)
+
+    def drop(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        if not self.dropped:
+            self.missing.size = 0
+            self.missing.append(text, size)
+        self.dropped += 1
+        return 0
+
+    def has_bytes(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+        """Whether the text can be spelled with tokens such as <0xE2>."""
+        at: cython.Py_ssize_t = 0
+        while self.byte_fallback and at < size and self.byte_tokens[text[at]] >= 0:
+            at += 1
+        return at == size

@@ -1,0 +1,95 @@
+"""Count distinct pieces with the encoder itself: a model that numbers each new piece, and a count per number."""
+
+import cython
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.libc.string import memset
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.lexicon import Lexicon
+from cython.cimports.textembed.kernels.model import Model
+
+
+@cython.final
+@cython.cclass
+class Tally:
+    """Pieces and their int64 counts. Threads share one."""
+
+    pieces = cython.declare(Lexicon, visibility="readonly")
+    counts = cython.declare(Buffer, visibility="readonly")
+    numbering: cython.pymutex
+    counting: cython.pymutex
+
+    def __init__(self) -> None:
+        self.pieces, self.counts = Lexicon(), Buffer()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _number(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        with self.numbering:
+            number: cython.int = self.pieces.find(text, size)
+            if number < 0:
+                number = self.pieces.add(text, size, True)
+        return number
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _make_counts(self, piece_count: cython.Py_ssize_t) -> cython.int:
+        more: cython.Py_ssize_t = max(0, 8 * piece_count - self.counts.size)
+        memset(self.counts.reserve(more), 0, more)
+        self.counts.size += more
+        return 0
+
+    def count(self, numbers: Buffer) -> None:
+        """Count the uint32 numbers that a NumberingModel of this tally gave."""
+        first = cython.cast(cython.pointer[uint32_t], numbers.data)
+        with cython.nogil:
+            with self.numbering:
+                piece_count: cython.Py_ssize_t = self.pieces.count
+            with self.counting:
+                self._make_counts(piece_count)
+                counts = cython.cast(cython.pointer[int64_t], self.counts.data)
+                for number in first[: numbers.size // 4]:
+                    counts[number] += 1
+
+    def add(self, text: object, ends: object, counts: object) -> None:
+        """Add pieces that were counted elsewhere, given by their text and their int64 ends and counts."""
+        held_text: View = View(text)
+        held_ends: View = View(ends)
+        held_counts: View = View(counts)
+        start: int64_t = 0
+        index: cython.Py_ssize_t
+        for index in range(min(held_ends.size, held_counts.size) // 8):
+            end: int64_t = cython.cast(cython.pointer[int64_t], held_ends.data)[index]
+            if not start <= end <= held_text.size:
+                raise ValueError("a piece lies outside its text")
+            number: cython.int = self._number(held_text.data + start, end - start)
+            self._make_counts(self.pieces.count)
+            totals = cython.cast(cython.pointer[int64_t], self.counts.data)
+            totals[number] += cython.cast(cython.pointer[int64_t], held_counts.data)[index]
+            start = end
+
+    def ends(self) -> Buffer:
+        """Where each piece ends in the lexicon's text, as int64."""
+        ends: Buffer = Buffer()
+        ends.resize(8 * self.pieces.count)
+        index: cython.Py_ssize_t
+        for index in range(self.pieces.count):
+            cython.cast(cython.pointer[int64_t], ends.data)[index] = self.pieces.starts[index + 1]
+        return ends
+
+
+@cython.final
+@cython.cclass
+class NumberingModel(Model):
+    tally: Tally
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally.pieces, b"", allow_special=True)
+        self.tally = tally
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+        return self.emit(self.tally._number(text, size), size)

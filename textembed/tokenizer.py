@@ -1,0 +1,316 @@
+"""The Tokenizer: a vocabulary of any family, ready to encode and decode."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
+
+from textembed.engine.cache import cached_tables, content_key
+from textembed.engine.encoders import Encoders, id_size, unrepresentable
+from textembed.engine.models import make_lexicon
+from textembed.errors import UsageError, VocabularyError, lone_surrogate
+from textembed.formats.locate import locate
+from textembed.kernels.encoder import UnrepresentableError
+from textembed.kernels.model import RAW_BYTES
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from textembed.batch import Batch, EncodedBlock
+    from textembed.corpus import Block, CorpusLike, Cut, Progress
+    from textembed.engine.decoding import Decoder, DecodeStream
+    from textembed.engine.tables import Tables
+    from textembed.files import StrPath
+    from textembed.kernels.lexicon import Lexicon
+    from textembed.spec import Spec
+
+Unknown = Literal["token", "skip"]
+_SKIPS = {"token": False, "skip": True}
+
+
+class Tokenizer:
+    """Turns text into IDs and back. It is safe to share between threads, to pickle, and to use after a fork.
+
+    Every way to encode takes the same options:
+
+    - `allow_special`: let text such as "<|endoftext|>" give a special token's ID. Otherwise it is ordinary text.
+    - `template`: add the vocabulary's markers, such as [CLS] and [SEP].
+    - `unknown`: text with no token becomes the unknown token. Where there is none, it is an error, or with
+      "skip" it is dropped.
+    """
+
+    def __init__(self, name: str, source: Spec | tuple[bytes, ...], pattern: str | None = None) -> None:
+        """Use `load` or `from_spec`."""
+        self.name = name
+        self._source = source
+        self._pattern = pattern
+        self._encoders: dict[bool, Encoders] = {}
+
+    @classmethod
+    def load(cls, source: StrPath | None = None, *, pattern: str | None = None) -> Self:
+        """Open a vocabulary file, a model's folder, or a name such as "gpt2" or "cl100k_base".
+
+        None stands for TEXTEMBED_VOCAB, else ./vocab.json, else the built-in vocabulary. `pattern` is for a
+        tiktoken rank file that textembed does not know.
+        """
+        found = locate(source)
+        try:
+            tokenizer = cls(found.name, tuple(path.read_bytes() for path in found.paths), pattern)
+        except OSError as error:
+            raise VocabularyError(f"cannot read the vocabulary {error.filename}: {error.strerror}") from None
+        tokenizer.tables  # noqa: B018 (a bad vocabulary is reported now, not at the first text)
+        return tokenizer
+
+    @classmethod
+    def from_spec(cls, spec: Spec, name: str = "vocabulary") -> Self:
+        """A tokenizer for a description made in code. It is compiled when it is first used."""
+        return cls(name, spec)
+
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write a `tokenizer.json`. An existing file is replaced only with `force`."""
+        from textembed.files import atomic_write
+        from textembed.formats.tokenizer_json import to_json
+
+        with atomic_write(path, force=force) as file:
+            file.write(to_json(self.spec).encode())
+
+    # Encoding
+
+    def encode(
+        self, text: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+    ) -> list[int]:
+        """The IDs of one document."""
+        # Written out, since on a short text one more call would be a tenth of the time.
+        try:
+            encoders = self._encoders[allow_special]
+            encoder = encoders.idle.pop()
+        except LookupError:
+            encoders = self._encoders_for(allow_special)
+            encoder = encoders.make()
+        try:
+            return encoder.encode(text, template, unknown != "token" and _skips(unknown))
+        except UnrepresentableError as error:
+            raise unrepresentable(error) from None
+        except UnicodeEncodeError as error:
+            raise lone_surrogate("the text", text[error.start], error.start) from None
+        finally:
+            encoders.idle.append(encoder)
+
+    def encode_pair(
+        self, first: str, second: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+    ) -> tuple[list[int], list[int]]:
+        """The IDs of two texts in the vocabulary's template for a pair, and each ID's type."""
+        texts = {"A": first, "B": second}
+        ids: list[int] = []
+        types: list[int] = []
+        for item, kind in self.tables.settings["pair"]:
+            if item in texts:
+                ids += self.encode(texts[item], allow_special=allow_special, template=False, unknown=unknown)
+            elif template:
+                ids.append(item)
+            types += [kind] * (len(ids) - len(types))
+        return ids, types
+
+    def encode_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        allow_special: bool = False,
+        template: bool = True,
+        unknown: Unknown = "token",
+        threads: int | None = None,
+    ) -> Batch:
+        """The IDs of many documents, as flat NumPy arrays that can be indexed by document."""
+        from textembed.batch import Batch
+        from textembed.corpus import Corpus
+
+        options: dict[str, Any] = {"allow_special": allow_special, "template": template, "unknown": unknown}
+        return Batch.gather(self.encode_corpus(Corpus.from_texts(texts), threads=threads, **options), self.dtype)
+
+    def encode_corpus(
+        self,
+        corpus: CorpusLike,
+        *,
+        allow_special: bool = False,
+        template: bool = True,
+        unknown: Unknown = "token",
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[EncodedBlock]:
+        """Stream files of any size, a block at a time and in order."""
+        from textembed.corpus import as_corpus
+
+        corpus = as_corpus(corpus)
+        self.expect(corpus.size or 0, allow_special=allow_special)
+        return corpus.map_blocks(
+            lambda block: self.encode_block(block, allow_special=allow_special, template=template, unknown=unknown),
+            cut=self.cut(allow_special),
+            threads=threads,
+            progress=progress,
+        )
+
+    def encode_block(
+        self, block: Block, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+    ) -> EncodedBlock:
+        """One step of `encode_corpus`. A document that spans blocks must have been divided by `cut`."""
+        from textembed.batch import EncodedBlock
+
+        ids, ends, lost = self._encoders_for(allow_special).encode_block(block, template, _skips(unknown))
+        typed = memoryview(ids).cast("H") if self.dtype == "uint16" else memoryview(ids).cast("I")
+        return EncodedBlock(typed, memoryview(ends).cast("q"), lost, block)
+
+    def cut(self, allow_special: bool = False) -> Cut:
+        """A function that finds where a long document may be divided without changing its IDs."""
+        return self._encoders_for(allow_special).cut()
+
+    def expect(self, size: int, *, allow_special: bool = False) -> None:
+        """Say that about `size` bytes of text are coming, which saves the tokenizer from finding out."""
+        self._encoders_for(allow_special).memo.expect(size)
+
+    def _encoders_for(self, allow_special: bool) -> Encoders:
+        allowed = bool(allow_special)
+        return self._encoders.get(allowed) or self._encoders.setdefault(
+            allowed, Encoders(self.tables, allow_special=allowed)
+        )
+
+    # Decoding
+
+    def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
+        """The text of one document's IDs, with U+FFFD for any part of a character."""
+        return self.decoder.decode(ids, skip_special)
+
+    def decode_bytes(self, ids: Iterable[int], *, skip_special: bool = False) -> bytes:
+        """The exact bytes of one document's IDs."""
+        return self.decoder.decode_bytes(ids, skip_special)
+
+    def decode_stream(self, *, skip_special: bool = False) -> DecodeStream:
+        """A decoder for IDs that arrive one by one. It holds back a character until its last byte has come."""
+        return self.decoder.stream(skip_special)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        from textembed.engine.decoding import Decoder
+
+        return Decoder(self.tables)
+
+    # Tokens
+
+    def token(self, id: int) -> str | None:
+        """A token as the vocabulary spells it ("Ġring"), or None if there is none with this ID."""
+        from textembed import standins
+
+        flags = self.tables.arrays["token_flags"][id] if 0 <= id < self.size else 0
+        if not flags:
+            return None
+        return standins.from_bytes(self._lexicon[id]) if flags & RAW_BYTES else self._lexicon[id].decode()
+
+    def token_id(self, token: str) -> int | None:
+        """The ID of a token as the vocabulary spells it, or None."""
+        from textembed import standins
+
+        if token in self._added:
+            return self._added[token]
+        try:
+            return self._lexicon.number(standins.to_bytes(token) if self.is_byte_level else token.encode())
+        except UnicodeEncodeError:
+            return None
+
+    def token_bytes(self, id: int) -> bytes:
+        """The text that a token stands for: b" ring" for "Ġring"."""
+        return self.decoder.token_bytes(id)
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return make_lexicon(self.tables)
+
+    @cached_property
+    def _added(self) -> dict[str, int]:
+        return {content: id for id, content, _ in self.tables.settings["added"]}
+
+    # What the vocabulary is
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The whole description, parsed when it is first asked for."""
+        if not isinstance(self._source, tuple):
+            return self._source
+        from textembed.formats.vocabulary import read_spec
+
+        return read_spec(self._source, self.name, pattern=self._pattern)
+
+    @cached_property
+    def tables(self) -> Tables:
+        """The compiled vocabulary, from the cache where it came from files."""
+        return cached_tables(self.digest, self._compile) if isinstance(self._source, tuple) else self._compile()
+
+    def _compile(self) -> Tables:
+        from textembed.engine.compiler import compile_spec
+
+        spec = self.spec
+        try:
+            return compile_spec(spec)
+        except VocabularyError as error:
+            raise VocabularyError(f"cannot use the vocabulary {self.name}: {error}") from None
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the source, which changes with anything that could change an ID."""
+        source = self._source if isinstance(self._source, tuple) else (repr(self._source).encode(),)
+        return content_key([*source, repr(self._pattern).encode()])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of which token has which ID. It survives saving and converting, so tables and ID files hold it."""
+        return str(self.tables.settings["fingerprint"])
+
+    @cached_property
+    def size(self) -> int:
+        """`V`: the highest ID + 1."""
+        return int(self.tables.settings["size"]) if isinstance(self._source, tuple) else self._source.size
+
+    @cached_property
+    def dtype(self) -> Literal["uint16", "uint32"]:
+        """The narrowest type that holds every ID."""
+        return "uint16" if id_size(self.size) == 2 else "uint32"
+
+    @cached_property
+    def is_byte_level(self) -> bool:
+        return bool(self.tables.settings["byte_level"])
+
+    @property
+    def pad_id(self) -> int | None:
+        return cast("int | None", self.tables.settings["pad_id"])
+
+    @property
+    def end_id(self) -> int | None:
+        """The token that ends a document."""
+        return cast("int | None", self.tables.settings["end_id"])
+
+    @property
+    def unknown_id(self) -> int | None:
+        return cast("int | None", self.tables.settings["model"]["unknown_id"])
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(id for id, _, special in self.tables.settings["added"] if special)
+
+    @property
+    def markers(self) -> tuple[list[int], list[int]]:
+        """The IDs that the template puts before a document, and after it."""
+        before, after = self.tables.settings["markers"]
+        return list(before), list(after)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.name!r} of {self.size:,} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self._source, self._pattern)
+
+
+def _skips(unknown: str) -> bool:
+    if unknown not in _SKIPS:
+        raise UsageError(f"unknown must be 'token' or 'skip', not {unknown!r}")
+    return _SKIPS[unknown]
