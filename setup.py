@@ -25,6 +25,9 @@ DIRECTIVES = {
     "binding": False,
 }
 
+# `make asan` and `make fuzz` set their own.
+FLAGS = os.environ.get("TEXTEMBED_CFLAGS", "-O3 -g0").split()
+
 VECTOR_KERNELS = {"textembed.kernels.word2vec"}
 # Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
@@ -57,7 +60,7 @@ def with_wide_build(kernel: Extension) -> list[Extension]:
 
 
 kernels = [
-    Extension(f"textembed.kernels.{path.stem}", [path.as_posix()], extra_compile_args=["-O3", "-g0"])
+    Extension(f"textembed.kernels.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS)
     for path in sorted(Path("textembed/kernels").glob("[!_]*.py"))
 ]
 extensions = []

@@ -5,7 +5,8 @@ import pytest
 import sentencepiece
 import tokenizers
 
-from support.normalizers import CHAINS, ODD_RULES, as_json, awkward_texts, charsmap, compiled, normalizing
+from support.normalizers import CHAINS, FRAGMENTS, ODD_RULES, as_json, awkward_texts, charsmap, compiled, normalizing
+from support.vocabularies import train_sentencepiece
 from textembed import spec
 from textembed.engine.normalizing import make_normalizer
 
@@ -48,4 +49,12 @@ def test_text_equals_that_of_sentencepiece(rules, prefix, tidy):
     )
     ours = normalizing(spec.SentencePieceNormalizer(charsmap(rules), prefix, tidy))
     for text in awkward_texts(2000):
+        assert ours(text) == theirs.normalize(text), ascii(text)
+
+
+def test_user_defined_pieces_pass_as_in_sentencepiece():
+    pieces = ("ﬁ", "ﬁ½", "Ａe", "\u0301z", "a  ½", "\t")
+    theirs = sentencepiece.SentencePieceProcessor(model_proto=train_sentencepiece(user_defined_symbols=[*pieces]))
+    ours = normalizing(spec.SentencePieceNormalizer(charsmap(), user_defined=pieces))
+    for text in awkward_texts(3000, [*pieces, *"ez ½Ａ", *FRAGMENTS[::9]]):
         assert ours(text) == theirs.normalize(text), ascii(text)

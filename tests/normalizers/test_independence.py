@@ -9,6 +9,7 @@ from textembed.engine.normalizing_tables import INDEPENDENCE_LIMIT, stable_class
 ALL_CHAINS = CHAINS | {
     "sentencepiece": (spec.SentencePieceNormalizer(charsmap()),),
     "sentencepiece odd": (spec.SentencePieceNormalizer(charsmap(ODD_RULES)),),
+    "sentencepiece pieces": (spec.SentencePieceNormalizer(charsmap(), user_defined=("ﬁ", "e ", "oＡ")),),
     "sentencepiece plain": (spec.SentencePieceNormalizer(remove_extra_whitespaces=False),),
 }
 ONE_CLASS = b"\1" * 0x110000

@@ -6,6 +6,7 @@ from functools import cache
 
 import sentencepiece
 
+from support.vocabularies import model_proto
 from textembed import spec
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.normalizing_tables import compile_normalizer
@@ -33,15 +34,8 @@ def awkward_texts(count, fragments=FRAGMENTS, seed=0):
 def charsmap(rules="nmt_nfkc"):
     """One of SentencePiece's own maps by name, or one that it compiles from pairs."""
     source = {"rule_name": rules} if isinstance(rules, str) else {"norm_map": list(rules)}
-    message = sentencepiece.SentencePieceNormalizer(**source).serialized_normalizer_spec()
-    # The message has the name, then the map: each a tag, a size in 7-bit groups, and that many bytes.
-    start = message[1] + 3 if message[0] == 0x0A else 1
-    size = shift = 0
-    for byte in message[start:]:
-        size, shift, start = size | (byte & 0x7F) << shift, shift + 7, start + 1
-        if byte < 0x80:
-            break
-    return message[start : start + size]
+    model = sentencepiece.SentencePieceNormalizer(**source).serialized_model_proto()
+    return model_proto(model).normalizer_spec.precompiled_charsmap
 
 
 def compiled(*normalizers):

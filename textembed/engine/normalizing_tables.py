@@ -1,12 +1,13 @@
 """Compile a spec's normalizers into the steps that the kernels run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, assert_never
 
 from textembed import spec as specs
 from textembed.engine import normalizing_unicode as character_tables
+from textembed.engine.added_token_tables import compile_added_tokens
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
@@ -126,13 +127,25 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
 def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[Recipe]:
     if normalizer.charsmap or normalizer.remove_extra_whitespaces:
         charsmap = normalizer.charsmap and _checked(normalizer.charsmap)
-        arrays = charsmap, Charsmap(charsmap).later_characters(INDEPENDENCE_LIMIT)
+        entangled = bytearray(Charsmap(charsmap).later_characters(INDEPENDENCE_LIMIT))
+        for code in map(ord, "".join(normalizer.user_defined)):
+            if code < INDEPENDENCE_LIMIT:
+                entangled[code] = True
+        arrays = charsmap, bytes(entangled), *_finder_arrays(normalizer.user_defined)
         settings = normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces
         yield Recipe(SENTENCEPIECE, arrays, settings)
         return
     if normalizer.add_dummy_prefix:
         yield from _recipes(specs.Prepend(SPACE_MARK))
     yield from _replace(specs.Pattern(" "), SPACE_MARK)
+
+
+def _finder_arrays(pieces: Iterable[str]) -> tuple[bytes, bytes]:
+    """What the finder of added tokens needs to find these pieces."""
+    tables = Tables()
+    tokens = tuple(specs.AddedToken(0, piece) for piece in pieces)
+    compile_added_tokens(specs.Spec(specs.WordLevel({}), added_tokens=tokens), tables)
+    return tables.arrays["raw_tokens_spellings"], tables.arrays["raw_tokens_entries"]
 
 
 def _checked(charsmap: bytes) -> bytes:

@@ -1,12 +1,14 @@
 from libc.stdint cimport uint32_t
 
+from textembed.kernels.added_tokens cimport AddedTokens
 from textembed.kernels.buffers cimport View
 from textembed.kernels.charsmap cimport Charsmap
 from textembed.kernels.normalizer cimport Normalizer, Step
 
 cdef class SentencePiece(Step):
     cdef Charsmap rules
-    cdef View later_in_keys
+    cdef AddedTokens protected
+    cdef View entangled
     cdef bint add_dummy_prefix, remove_extra_spaces
 
     cdef int apply(self, Normalizer normalizer, int place) except -1 nogil

@@ -1,8 +1,13 @@
-"""The normalizer of a SentencePiece `.model` file: the longest rule at each position, and spaces written as "▁"."""
+"""The normalizer of a SentencePiece `.model` file: the longest rule at each position, and spaces written as "▁".
+
+User-defined pieces are `protected` from the rules. `entangled` has a byte for each of the first code points, which
+is set if a rule or such a piece can tie it to a neighbour.
+"""
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
+from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
 from cython.cimports.textembed.kernels.buffers import View
 from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
@@ -15,9 +20,16 @@ MARK_SIZE = cython.declare(cython.Py_ssize_t, 3)
 @cython.cclass
 class SentencePiece(Step):
     def __init__(
-        self, charsmap: object, later_in_keys: object, add_dummy_prefix: bool, remove_extra_spaces: bool
+        self,
+        charsmap: object,
+        entangled: object,
+        spellings: object,
+        entries: object,
+        add_dummy_prefix: bool,
+        remove_extra_spaces: bool,
     ) -> None:
-        self.rules, self.later_in_keys = Charsmap(charsmap), View(later_in_keys)
+        self.rules, self.entangled = Charsmap(charsmap), View(entangled)
+        self.protected = AddedTokens(spellings, entries, None, True)
         self.add_dummy_prefix, self.remove_extra_spaces = add_dummy_prefix, remove_extra_spaces
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
@@ -26,9 +38,14 @@ class SentencePiece(Step):
         after_space: cython.bint = self.remove_extra_spaces and place & STARTS_SEGMENT != 0
         start: cython.Py_ssize_t
         end: cython.Py_ssize_t = 0
+        piece: Match = Match(-1, -1, 0)
         while end < normalizer.size:
             start = end
-            rule: Rule = self.rules.match(text + start, normalizer.size - start, True)
+            if piece.start < start and not self.protected.find(text, normalizer.size, start, cython.address(piece)):
+                piece.start = normalizer.size
+            rule: Rule = Rule(piece.end - start, text + start, piece.end - start)
+            if piece.start != start:
+                rule = self.rules.match(text + start, normalizer.size - start, True)
             if rule.key_size:
                 end += rule.key_size
             else:
@@ -58,7 +75,7 @@ class SentencePiece(Step):
         return 0
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
-        if first != last or first >= self.later_in_keys.size or self.later_in_keys.data[first]:
+        if first != last or first >= self.entangled.size or self.entangled.data[first]:
             return False
         encoded = cython.declare(uint8_t[4])
         width: cython.Py_ssize_t = encode(first, encoded)
