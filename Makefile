@@ -36,3 +36,10 @@ bench: build $(TEXTEMBED_PEERS)
 	$(BIN)/python -m pip install -q --group bench
 	$(BIN)/python -m benchmarks.data
 	$(BIN)/python -m benchmarks $(BENCH)
+
+.PHONY: builtin
+
+# Train the built-in vocabulary again, after a change to the sample corpora.
+builtin: build
+	$(BIN)/textembed train-bpe $(filter-out %/README.md,$(wildcard sample_corpora/*)) \
+		--vocab-size 2048 --special '<|endoftext|>' -o textembed/data/builtin.json --force

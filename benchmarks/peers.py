@@ -115,7 +115,20 @@ def word2vec(objective: str, seed: str, corpus: str, out: str) -> float:
     return elapsed
 
 
+def build_vocab(level: str, corpus: str, out: str) -> float:
+    from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+
+    started = time.perf_counter()
+    tokenizer = Tokenizer(models.WordLevel(unk_token="[UNK]"))
+    by_character = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace() if level == "word" else by_character
+    tokenizer.train([corpus], trainers.WordLevelTrainer(vocab_size=1 << 23, show_progress=False))
+    tokenizer.save(out)
+    return time.perf_counter() - started
+
+
 JOBS = {
+    "build_vocab": build_vocab,
     "word2vec": word2vec,
     "encode": encode,
     "line": line,

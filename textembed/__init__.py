@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
     from textembed.tokenizer import Tokenizer as Tokenizer
+    from textembed.training.bpe import train_bpe as train_bpe
+    from textembed.training.calculator import calculator_vocab as calculator_vocab
+    from textembed.training.from_list import vocab_from_list as vocab_from_list
+    from textembed.training.growth import grow_model as grow_model
+    from textembed.training.vocabulary import build_vocab as build_vocab
     from textembed.vectors.model import Model as Model
     from textembed.vectors.positions import Rotary as Rotary
     from textembed.vectors.positions import Sinusoidal as Sinusoidal
@@ -32,6 +37,11 @@ _HOMES = {
     "read_ids": "ids.parsing",
     "write_ids": "ids.npy",
     "TextembedError": "errors",
+    "train_bpe": "training.bpe",
+    "calculator_vocab": "training.calculator",
+    "vocab_from_list": "training.from_list",
+    "grow_model": "training.growth",
+    "build_vocab": "training.vocabulary",
     "Model": "vectors.model",
     "Rotary": "vectors.positions",
     "Sinusoidal": "vectors.positions",

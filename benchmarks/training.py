@@ -1,0 +1,58 @@
+"""Training vocabularies
+
+Whole processes, from a text file to a saved vocabulary. Each BPE has 32,000 tokens and GPT-2's pattern.
+"""
+
+import sys
+from collections.abc import Iterator
+
+from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness.report import duration
+
+SIZE = 32_000
+# Ten times the input may take this many times as long.
+NEAR_LINEAR = 15
+
+
+def jobs(settings: Settings) -> Iterator[Job | Custom]:
+    for name in ("prose", "multi", "code"):
+        path = corpus(f"{name}.txt")
+        # The other trainers are far behind, and one corpus is enough to show it.
+        trainers = ("gigabpe", "gigatoken", "rustbpe") if name == "prose" else ("gigabpe",)
+        yield Job(
+            f"`train-bpe`, {name}",
+            ours=textembed("train-bpe", path, "--vocab-size", SIZE),
+            peers={trainer: peer("train", trainer, SIZE, path, "vocab.json") for trainer in trainers},
+            target=Faster(4),
+            no_more_memory=True,
+            repeats=2,
+        )
+    yield Job(
+        "`train-bpe --from` GPT-2 to 60,000, multi",
+        ours=textembed("train-bpe", corpus("multi.txt"), "--from", vocabulary("gpt2.json"), "--vocab-size", 60_000),
+    )
+    yield Custom("`train-bpe`, one long piece", lambda: one_long_piece(settings))
+    for level, path in ("word", corpus("prose.txt")), ("char", corpus("chinese.txt")):
+        yield Job(
+            f"`build-vocab --level {level}`, {path.stem}",
+            ours=textembed("build-vocab", path, "--level", level),
+            peers={"tokenizers 0.23": peer("build_vocab", level, path, "vocab.json", interpreter=sys.executable)},
+            target=Faster(2),
+            repeats=1,
+        )
+
+
+def one_long_piece(settings: Settings) -> Iterator[Row]:
+    letters = bytes(byte for byte in corpus("dna.txt").read_bytes() if byte in b"ACGT")
+    for name, text in ("one letter", b"a" * 10_000_000), ("DNA", letters[:10_000_000]):
+        seconds = []
+        for size in (len(text) // 10, len(text)):
+            path = settings.scratch / "piece.txt"
+            path.write_bytes(text[:size])
+            seconds.append(textembed("train-bpe", path, "--vocab-size", SIZE).run(120).seconds)
+        yield Row(
+            f"`train-bpe`, one piece of {name}: 1 MB, 10 MB",
+            ", ".join(map(duration, seconds)),
+            target=f"≤ {NEAR_LINEAR}× as long",
+            met=seconds[1] <= NEAR_LINEAR * seconds[0],
+        )

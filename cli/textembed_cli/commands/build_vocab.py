@@ -1,0 +1,94 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.new_vocabulary import SpecialOptions, report
+from textembed_cli.options import CorpusOptions, Force, FormatOption, Threads
+from textembed_cli.progress import ProgressBar
+
+
+def build_vocab(
+    *,
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Files, folders, URLs, or - for stdin.")
+    ] = None,
+    level: Annotated[Literal["word", "char"] | None, Option("--level", help="What a token is. Default: word.")] = None,
+    min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Leave out rarer tokens.")] = 1,
+    max_size: Annotated[
+        int | None,
+        Option("--max-size", min=1, metavar="N", help="Keep the commonest: N tokens, special ones included."),
+    ] = None,
+    lowercase: Annotated[bool, Option("--lowercase", help="Lowercase the corpus, and all text encoded later.")] = False,
+    tokens: SpecialOptions,
+    preset: Annotated[Literal["calculator"] | None, Option("--preset", help="A ready-made vocabulary.")] = None,
+    from_list: Annotated[
+        Path | None, Option("--from-list", metavar="FILE", help="Your own tokens: one per line, a JSON list or map.")
+    ] = None,
+    out: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to save it.")] = Path("vocab.json"),
+    force: Force = False,
+    threads: Threads = None,
+    format: FormatOption = None,
+    reading: CorpusOptions,
+) -> None:
+    """Build a word or character vocabulary: from a corpus, from your own list, or from a preset.
+
+    Words are ordered by count, after [PAD] and [UNK]. Characters are ordered by code point.
+
+    Examples:
+      textembed build-vocab sample_corpora/stories --lowercase
+      textembed build-vocab input.txt --level char -o chars.json
+      textembed build-vocab reviews.jsonl --min-count 5 --max-size 20000 --markers bert --special '[MASK]'
+      textembed build-vocab --from-list words.txt
+      textembed build-vocab --preset calculator
+    """
+    import textembed
+    from textembed.files import refuse_existing
+
+    if sum(map(bool, (paths, preset, from_list))) != 1:
+        raise UsageError("give one source of tokens: a corpus's paths, --from-list FILE, or --preset calculator")
+    if not paths:
+        unused: dict[str, object] = {"min_count": min_count > 1, "max_size": max_size}
+        unused |= {name: reading.keywords[name] != usual for name, usual in CorpusOptions().keywords.items()}
+        if preset:
+            unused |= {"level": level, "lowercase": lowercase, "special": tokens.special}
+            unused |= {"markers": tokens.markers != "none"}
+        else:
+            del unused["encoding"]
+        for name in filter(unused.get, unused):
+            raise UsageError(f"--{name.replace('_', '-')} does not go with {'--preset' if preset else '--from-list'}")
+    refuse_existing(out, force=force)
+
+    if paths:
+        corpus = reading.open(paths, exclude=(out,))
+        with ProgressBar("Counting") as progress:
+            tokenizer = textembed.build_vocab(
+                corpus,
+                level=level or "word",
+                min_count=min_count,
+                max_size=max_size,
+                lowercase=lowercase,
+                special=tokens.special,
+                markers=tokens.markers,
+                threads=threads,
+                progress=progress,
+            )
+        report_losses(corpus)
+        if max_size and tokenizer.size < max_size:
+            output.note(f"The corpus is too small for {max_size:,} tokens, and gives {tokenizer.size:,}.")
+    elif from_list:
+        tokenizer = textembed.vocab_from_list(
+            from_list,
+            level=level,
+            lowercase=lowercase,
+            special=tokens.special,
+            markers=tokens.markers,
+            encoding=reading.keywords["encoding"],
+        )
+    else:
+        tokenizer = textembed.calculator_vocab()
+    tokenizer.save(out, force=force)
+    report(tokenizer, out, format)

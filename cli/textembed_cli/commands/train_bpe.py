@@ -1,0 +1,95 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli.losses import report_losses
+from textembed_cli.new_vocabulary import SpecialOptions, report
+from textembed_cli.options import CorpusOptions, CorpusPaths, Force, FormatOption, Threads, as_text
+from textembed_cli.progress import ProgressBar
+
+CONTINUING = "Continuing a vocabulary"
+
+
+def train_bpe(
+    *,
+    paths: CorpusPaths,
+    vocab_size: Annotated[
+        int, Option("--vocab-size", min=1, metavar="N", help="Tokens in all: special ones, 256 bytes and the merges.")
+    ],
+    pattern: Annotated[
+        str | None,
+        Option("--pattern", metavar="PATTERN", help="How text is split: gpt2 (the default), cl100k, o200k or a regex."),
+    ] = None,
+    min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Merge no rarer pair.")] = 1,
+    tokens: SpecialOptions,
+    source: Annotated[
+        str | None,
+        Option(
+            "--from", metavar="VOCAB", help="Add to this byte-level BPE, and keep its IDs.", rich_help_panel=CONTINUING
+        ),
+    ] = None,
+    model_source: Annotated[
+        str | None,
+        Option(
+            "-m",
+            "--model",
+            metavar="MODEL",
+            help="Add to this model's vocabulary and to its table; -o is then a folder.",
+            rich_help_panel=CONTINUING,
+        ),
+    ] = None,
+    out: Annotated[Path | None, Option("-o", "--output", metavar="PATH", help="Default: vocab.json.")] = None,
+    force: Force = False,
+    threads: Threads = None,
+    format: FormatOption = None,
+    reading: CorpusOptions,
+) -> None:
+    """Train a byte-level BPE vocabulary, which can encode any text.
+
+    Examples:
+      textembed train-bpe sample_corpora/stories --vocab-size 1000
+      textembed train-bpe web.jsonl.zst --vocab-size 32000 --pattern cl100k --special '<|endoftext|>' -o web.json
+      textembed train-bpe thai.txt --from gpt2 --vocab-size 52000 -o gpt2-thai.json
+      textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
+    """
+    import textembed
+    from textembed.files import refuse_existing
+
+    if model_source is not None and out is None:
+        raise UsageError("-m makes a model folder; name it with -o DIR")
+    out = out or Path("vocab.json")
+    refuse_existing(out, force=force)
+    pattern = pattern and as_text(pattern)
+    base = model = None
+    if source is not None:
+        # Only an unknown tiktoken file takes a pattern, and it does so as it loads.
+        base, pattern = textembed.Tokenizer.load(source, pattern=pattern), None
+    if model_source is not None:
+        model = textembed.Model.load(model_source, tokenizer=base)
+        base = model.tokenizer
+
+    corpus = reading.open(paths, exclude=(out,))
+    with ExitStack() as first_step, ProgressBar("Merging", unit="tokens") as merging:
+
+        def merge_progress(done: int, total: int | None) -> None:
+            first_step.close()
+            merging(done, total)
+
+        tokenizer = textembed.train_bpe(
+            corpus,
+            vocab_size=vocab_size,
+            pattern=pattern,
+            special=tokens.special,
+            min_count=min_count,
+            markers=tokens.markers,
+            base=base,
+            threads=threads,
+            progress=first_step.enter_context(ProgressBar("Counting")),
+            merge_progress=merge_progress,
+        )
+    report_losses(corpus)
+    (tokenizer if model is None else textembed.grow_model(model, tokenizer)).save(out, force=force)
+    report(tokenizer, out, format, first=0 if base is None else base.size)

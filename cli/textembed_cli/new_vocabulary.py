@@ -1,0 +1,48 @@
+"""What the commands that make a vocabulary share: their options, and the report on what they saved."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from textembed_cli import output
+from textembed_cli.options import OptionGroup, as_text
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+SHOWN_TOKENS = 16
+
+
+class SpecialOptions(OptionGroup):
+    def __init__(
+        self,
+        special: Annotated[
+            list[str] | None, Option("--special", metavar="TOKEN", help="A special token, such as [MASK]. Repeatable.")
+        ] = None,
+        markers: Annotated[
+            Literal["none", "start-end", "bert"],
+            Option("--markers", help="Put [START] and [END], or [CLS] and [SEP], around each document."),
+        ] = "none",
+    ) -> None:
+        self.special = list(map(as_text, special or ()))
+        self.markers = markers
+
+
+def report(tokenizer: "Tokenizer", path: Path, asked: output.Format | Literal["ids"] | None, *, first: int = 0) -> None:
+    """Say what was saved. A terminal also gets a look at the tokens, from the ID `first` on."""
+    chosen = output.choose_format(asked)
+    if chosen == "plain":
+        output.note(f"Saved {output.plural(tokenizer.size, 'token')} to {path}")
+    elif chosen != "table":
+        output.write_json({"path": str(path), "size": tokenizer.size})
+    else:
+        from textembed_cli import screen
+
+        ids = sorted(id for id in tokenizer.spec.model.vocab.values() if id >= first)
+        rows = [
+            None if id is None else (id, tokenizer.token_bytes(id), "special" if id in tokenizer.special_ids else "")
+            for id in screen.elide(ids, SHOWN_TOKENS)
+        ]
+        caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more: textembed vocab show -v {path}"
+        screen.show(screen.table(["ID", "Token", "Kind"], rows, title=str(path), caption=caption))

@@ -1,0 +1,105 @@
+"""Train a byte-level BPE vocabulary, from nothing or from where another one stops.
+
+IDs:  | the base's tokens, if any | special tokens | the bytes, by stand-in character | a token for each merge |
+"""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+
+from textembed import patterns, standins
+from textembed.corpus import CorpusLike, Progress
+from textembed.errors import InputError, UsageError, VocabularyError
+from textembed.formats.checks import shown
+from textembed.formats.merge_lists import merges_of_ranks
+from textembed.kernels.counted_pieces import MAX_SIZE, CountedPieces
+from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, Split
+from textembed.tokenizer import Tokenizer
+from textembed.training.counts import count_corpus
+from textembed.training.merges import learn_merges
+from textembed.training.special_tokens import Markers, list_special_tokens, with_special_tokens
+
+
+def train_bpe(
+    paths: CorpusLike,
+    *,
+    vocab_size: int,
+    pattern: str | None = None,
+    special: Iterable[str] = (),
+    min_count: int = 1,
+    markers: Markers = "none",
+    base: Tokenizer | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    merge_progress: Progress | None = None,
+) -> Tokenizer:
+    """Merge the corpus's commonest pair of tokens, again and again, until there are `vocab_size` tokens in all.
+
+    `pattern` cuts the text into pieces, which no token crosses: "gpt2" (the default), "cl100k", "o200k" or a regular
+    expression. With a `base`, training goes on from that byte-level BPE, whose IDs and pattern all stay.
+    A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
+    `progress` follows the bytes read, and `merge_progress` the tokens made.
+    """
+    if base is not None and pattern is not None:
+        raise UsageError(f"{base.name} keeps its own pattern; leave out --pattern")
+    special = list_special_tokens(special, markers)
+    spec, model = _empty("gpt2" if pattern is None else pattern) if base is None else _continued(base)
+    model = replace(model, vocab=_first_tokens(model, special))
+    _check_size(vocab_size, _size(model), base)
+
+    counts = count_corpus(spec, paths, threads=threads, progress=progress)
+    if len(counts.text) + len(counts) >= MAX_SIZE:
+        raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
+    pieces = CountedPieces(counts.text, counts.ends, counts.counts)
+    model = learn_merges(pieces, model, vocab_size=vocab_size, min_count=min_count, progress=merge_progress)
+    if (size := _size(model)) < vocab_size:
+        remedy = "add text, or lower --min-count" if min_count > 1 else "add text for more"
+        warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
+    return Tokenizer.from_spec(with_special_tokens(replace(spec, model=model), special, markers), name="trained BPE")
+
+
+def _empty(pattern: str) -> tuple[Spec, BPE]:
+    regex = patterns.resolve_pattern(pattern)
+    split = () if regex == patterns.GPT2 else (Split(Pattern(regex, is_regex=True)),)
+    model = BPE({}, [])
+    return Spec(model, pre_tokenizers=(*split, ByteLevel(use_regex=not split)), decoders=(ByteLevel(),)), model
+
+
+def _continued(base: Tokenizer) -> tuple[Spec, BPE]:
+    spec = base.spec
+    model = spec.model
+    if (
+        not (isinstance(model, BPE) and spec.is_byte_level)
+        or model.continuing_subword_prefix
+        or model.end_of_word_suffix
+    ):
+        raise VocabularyError(f"{base.name} is not a plain byte-level BPE, as GPT-2 is, so it cannot be continued")
+    if model.merges is None:
+        model = replace(model, merges=merges_of_ranks(model), ranks=None)
+    # New IDs follow those of the added tokens, which only keep their place if the model has them too.
+    return spec, replace(model, vocab={**model.vocab, **{token.content: token.id for token in spec.added_tokens}})
+
+
+def _first_tokens(model: BPE, special: list[str]) -> dict[str, int]:
+    """The model's tokens, then the special tokens and the bytes that it lacks."""
+    for token in special:
+        if len(token) == 1 and token in standins.ALPHABET:
+            raise UsageError(f"{shown(token)} is how a byte's token is spelled; choose a longer special token")
+    new = [token for token in (*special, *sorted(standins.ALPHABET)) if token not in model.vocab]
+    return {**model.vocab, **{token: id for id, token in enumerate(new, _size(model))}}
+
+
+def _size(model: BPE) -> int:
+    return max(model.vocab.values(), default=-1) + 1
+
+
+def _check_size(vocab_size: int, first_size: int, base: Tokenizer | None) -> None:
+    if vocab_size > MAX_VOCABULARY_SIZE:
+        raise UsageError(f"a vocabulary holds at most {MAX_VOCABULARY_SIZE:,} tokens; lower --vocab-size")
+    if base is not None and vocab_size < max(first_size, base.size + 1):
+        raise UsageError(
+            f"--vocab-size is the total, and {base.name} has {base.size:,} tokens already; "
+            f"ask for at least {max(first_size, base.size + 1):,}"
+        )
+    if vocab_size < first_size:
+        raise UsageError(f"--vocab-size must be at least {first_size:,}, for the 256 bytes and any special tokens")

@@ -1,0 +1,98 @@
+"""A vocabulary of given tokens under given IDs, in which each token encodes to itself.
+
+The splitter would cut "e-mail" or "New York" apart. Such entries become added tokens, which are found before it runs.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from textembed.errors import VocabularyError
+from textembed.files import StrPath, read_text
+from textembed.formats.checks import check_vocab, shown
+from textembed.patterns import UNSPACED
+from textembed.spec import AddedToken, Spec
+from textembed.tokenizer import Tokenizer
+from textembed.training.levels import AT_SPACES, INTO_CHARACTERS, Level, pipeline, with_tokens
+from textembed.training.list_files import number_tokens, parse_token_list
+from textembed.training.special_tokens import Markers, list_special_tokens
+
+_NAMES = "pad|unk|cls|sep|mask|start|end|bos|eos|sos"
+_SPECIAL = re.compile(rf"\[(?:{_NAMES})\]|<(?:{_NAMES}|/?s)>|<\|\w+\|>", re.IGNORECASE)
+# Scripts without spaces: Thai, Lao, Burmese, Khmer, katakana, and those whose characters are words.
+_UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u30ff{UNSPACED}]")
+
+
+def vocab_from_list(
+    source: StrPath | Sequence[str] | Mapping[str, int],
+    *,
+    level: Level | None = None,
+    lowercase: bool = False,
+    special: Iterable[str] = (),
+    markers: Markers = "none",
+    encoding: str | None = None,
+) -> Tokenizer:
+    """Keep the IDs of a list of tokens, of a map from token to ID, or of a file that holds either. Nothing is added.
+
+    Entries with a usual name, such as `[PAD]` or `<unk>`, are special tokens, and so are those in `special`. Without
+    a `level`, text is split into words, unless all the other entries are single characters.
+    """
+    asked = list_special_tokens(special, markers)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the list"
+    try:
+        if isinstance(source, str | os.PathLike):
+            vocab = parse_token_list(read_text(source, encoding), is_json=name.lower().endswith(".json"))
+        else:
+            vocab = dict(source) if isinstance(source, Mapping) else number_tokens(source)
+        check_vocab(vocab)
+        return _tokenizer(vocab, level, lowercase, asked, markers, name)
+    except VocabularyError as error:
+        raise VocabularyError(f"cannot use {name}: {error}") from None
+
+
+def _tokenizer(
+    vocab: dict[str, int], level: Level | None, lowercase: bool, asked: list[str], markers: Markers, name: str
+) -> Tokenizer:
+    if "" in vocab:
+        raise VocabularyError(f"entry {vocab['']} is empty, and no text encodes to that; give it a name")
+    for token in asked:
+        if token not in vocab:
+            raise VocabularyError(f"it lacks the special token {shown(token)}; add it to the list")
+    special = dict.fromkeys([*filter(_SPECIAL.fullmatch, vocab), *asked])
+    ordinary = [token for token in vocab if token not in special]
+    for token in ordinary if lowercase else ():
+        if token != token.lower():
+            raise VocabularyError(f"no lowercased text encodes to {shown(token)}; change it, or leave out --lowercase")
+
+    spec = with_tokens(_pipeline(ordinary, level, lowercase), vocab, special, markers)
+    by_words = INTO_CHARACTERS not in spec.pre_tokenizers
+    while True:
+        tokenizer = Tokenizer.from_spec(spec, name=name)
+        # A new added token may turn up inside another entry, so all are tried again.
+        cut = [token for token in ordinary if tokenizer.encode(token, template=False, unknown="skip") != [vocab[token]]]
+        if not cut:
+            return tokenizer
+        for token in {each.content for each in spec.added_tokens}.intersection(cut):
+            raise VocabularyError(f"{shown(token)} cannot be made to encode to itself; remove or change it")
+        added = [
+            AddedToken(vocab[token], token, False, lowercase, single_word=by_words and _has_word_edge(token))
+            for token in cut
+        ]
+        spec = replace(spec, added_tokens=tuple(sorted([*spec.added_tokens, *added], key=lambda each: each.id)))
+
+
+def _pipeline(tokens: list[str], level: Level | None, lowercase: bool) -> Spec:
+    if level is None and set(map(len, tokens)) == {1}:
+        if any(map(str.isspace, tokens)):
+            return pipeline("char", lowercase=lowercase)
+        # With no token for a space, spaces only set characters apart, as they do words.
+        return replace(pipeline("word", lowercase=lowercase), pre_tokenizers=(AT_SPACES, INTO_CHARACTERS))
+    return pipeline(level or "word", lowercase=lowercase)
+
+
+def _has_word_edge(token: str) -> bool:
+    """Whether a letter beside the token would make it part of a longer word, as "e-mail" is of "e-mails"."""
+    return not (token[0].isspace() or token[-1].isspace()) and any(
+        edge.isalnum() and not _UNSPACED.match(edge) for edge in (token[0], token[-1])
+    )
