@@ -7,7 +7,7 @@ from support.pieces import compiled
 from textembed.engine.added_token_tables import by_pass
 from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer
 from textembed.errors import VocabularyError
-from textembed.spec import AddedToken, Metaspace, Pattern, Replace, Spec, WordLevel
+from textembed.spec import AddedToken, Metaspace, Pattern, Replace, SentencePieceNormalizer, Spec, WordLevel
 
 
 def splitter(tokens, *pre_tokenizers, allow_special=True, normalizers=()):
@@ -86,6 +86,11 @@ def test_text_after_a_normalized_token_is_a_new_segment():
     tokens = [ordinary(7, "<X>", normalized=True)]
     assert splitter(tokens, Metaspace(), normalizers=normalizers)("a<x>b") == ["▁a", 7, "▁b"]
     assert splitter(tokens, Metaspace(prepend_scheme="first"), normalizers=normalizers)("a<X>b") == ["▁a", 7, "b"]
+
+
+def test_a_piece_of_sentencepiece_gets_no_dummy_prefix():
+    split = splitter([ordinary(7, "<x>", normalized=True)], normalizers=(SentencePieceNormalizer(),))
+    assert split("a<x>") == ["▁a", 7]
 
 
 def test_there_is_no_finder_when_nothing_can_match():

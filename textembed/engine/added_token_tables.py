@@ -9,7 +9,7 @@ from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
 from textembed.kernels.added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL
-from textembed.spec import AddedToken, Spec
+from textembed.spec import AddedToken, SentencePieceNormalizer, Spec
 
 # Text that nearly matches is read again from its next byte, so this bounds the work for each byte.
 MAX_ADDED_TOKEN_BYTES = 1024
@@ -63,7 +63,9 @@ def compile_added_tokens(spec: Spec, tables: Tables) -> None:
     raw, normalized = by_pass(spec)
     _write(tables, "raw_tokens", {token.content.encode(): token for token in raw})
     spellings = [token.content.encode() for token in normalized]
-    if normalized and (normalizer := make_normalizer(tables)):
+    # SentencePiece lists its pieces in their normalized spelling already.
+    as_listed = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
+    if normalized and not as_listed and (normalizer := make_normalizer(tables)):
         spellings = [normalizer.normalize(spelling) for spelling in spellings]
     _write(tables, "normalized_tokens", dict(zip(spellings, normalized, strict=True)))
 
