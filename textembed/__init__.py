@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
+    from textembed.ids.sampler import BatchSampler as BatchSampler
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe import train_bpe as train_bpe
     from textembed.training.calculator import calculator_vocab as calculator_vocab
+    from textembed.training.embeddings.train import TrainingInterrupted as TrainingInterrupted
+    from textembed.training.embeddings.train import train_embeddings as train_embeddings
     from textembed.training.from_list import vocab_from_list as vocab_from_list
     from textembed.training.growth import grow_model as grow_model
     from textembed.training.vocabulary import build_vocab as build_vocab
@@ -47,6 +50,9 @@ _HOMES = {
     "Sinusoidal": "vectors.positions",
     "rope": "vectors.positions",
     "sinusoidal": "vectors.positions",
+    "BatchSampler": "ids.sampler",
+    "TrainingInterrupted": "training.embeddings.train",
+    "train_embeddings": "training.embeddings.train",
 }
 
 __all__ = sorted(_HOMES)

@@ -19,4 +19,4 @@ def random_starts(tokens: int, count: int, length: int, rng: np.random.Generator
 
 def draw_windows(ids: NDArray[Any], count: int, length: int, rng: np.random.Generator) -> NDArray[Any]:
     """`(count, length)` IDs from a flat array. Only these are read from one that is memory-mapped."""
-    return ids[random_starts(len(ids), count, length, rng)[:, None] + np.arange(length)]
+    return np.asarray(ids[random_starts(len(ids), count, length, rng)[:, None] + np.arange(length)])

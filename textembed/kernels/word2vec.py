@@ -18,6 +18,8 @@ An ID of `size` or more is a boundary, which no window crosses. Threads update t
 lost update costs less than any lock would. setup.py builds this file once for each vector width.
 """
 
+from typing import Any
+
 import cython
 from cython.cimports.libc.math import exp, log1p
 from cython.cimports.libc.stdint import uint32_t, uint64_t
@@ -184,7 +186,7 @@ def _spread(
 
 
 @cython.cfunc
-def _address(views: list, source: object, size: cython.Py_ssize_t, alignment: cython.size_t) -> cython.p_void:
+def _address(views: list[object], source: object, size: cython.Py_ssize_t, alignment: cython.size_t) -> cython.p_void:
     view: View = View(source)
     if view.size != size or cython.cast(cython.size_t, view.data) % alignment:
         raise ValueError("an array has the wrong size or alignment")
@@ -198,7 +200,7 @@ class Word2Vec:
     """Trains two float32 tables in place. Any number of threads may call `train` at once."""
 
     def __init__(
-        self, inputs: object, outputs: object, keep: object, deck: object, *, window: int, negatives: int, cbow: bool
+        self, inputs: Any, outputs: Any, keep: Any, deck: Any, *, window: int, negatives: int, cbow: bool
     ) -> None:
         self.size, self.deck_size = len(keep), len(deck)
         self.window, self.negatives, self.cbow = window, negatives, cbow
@@ -211,11 +213,12 @@ class Word2Vec:
         ):
             raise ValueError("the rows, the window or the deck have an impossible size")
         self.width = row_bytes // cython.sizeof(Lanes)
-        self.views = []
-        self.inputs = cython.cast(Row, _address(self.views, inputs, self.size * row_bytes, LINE))
-        self.outputs = cython.cast(Row, _address(self.views, outputs, self.size * row_bytes, LINE))
-        self.keep = cython.cast(cython.pointer[uint32_t], _address(self.views, keep, self.size * 4, 4))
-        self.deck = cython.cast(cython.pointer[uint32_t], _address(self.views, deck, self.deck_size * 4, 4))
+        views: list[object] = []
+        self.views = views
+        self.inputs = cython.cast(Row, _address(views, inputs, self.size * row_bytes, LINE))
+        self.outputs = cython.cast(Row, _address(views, outputs, self.size * row_bytes, LINE))
+        self.keep = cython.cast(cython.pointer[uint32_t], _address(views, keep, self.size * 4, 4))
+        self.deck = cython.cast(cython.pointer[uint32_t], _address(views, deck, self.deck_size * 4, 4))
         card: cython.Py_ssize_t
         for card in range(self.deck_size):
             if self.deck[card] >= self.size:
@@ -247,7 +250,13 @@ class Word2Vec:
                     start = end + 1
         return worker.loss, worker.predictions
 
-    def subsample(self, worker, ids, count, kept):
+    def subsample(
+        self,
+        worker: cython.pointer[Worker],
+        ids: cython.pointer[cython.const[uint32_t]],
+        count: cython.Py_ssize_t,
+        kept: cython.pointer[uint32_t],
+    ) -> cython.Py_ssize_t:
         survivors: cython.Py_ssize_t = 0
         i: cython.Py_ssize_t
         for i in range(count):
@@ -255,7 +264,9 @@ class Word2Vec:
             survivors += ids[i] >= self.size or _random(worker) < self.keep[ids[i]]
         return survivors
 
-    def train_run(self, worker, ids, count):
+    def train_run(
+        self, worker: cython.pointer[Worker], ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t
+    ) -> cython.void:
         """Train on IDs that have no boundary among them."""
         if count < 2:
             return
@@ -278,7 +289,7 @@ class Word2Vec:
             else:
                 self.skipgram_step(worker, around, ids[centre])
 
-    def deal(self, worker):
+    def deal(self, worker: cython.pointer[Worker]) -> cython.void:
         """Move on to the next negatives, and fetch the rows of those after them."""
         k: cython.Py_ssize_t
         worker.cards += self.negatives
@@ -287,19 +298,21 @@ class Word2Vec:
         for k in range(self.negatives):
             _fetch(self.outputs + worker.cards[self.negatives + k] * self.width, self.width)
 
-    def skipgram_step(self, worker, count, target):
+    def skipgram_step(self, worker: cython.pointer[Worker], count: cython.Py_ssize_t, target: uint32_t) -> cython.void:
         while count > 0:
             group: cython.Py_ssize_t = min(count, MOST_INPUTS)
             count -= group
             self.predict(worker, worker.context + count, group, target)
 
-    def cbow_step(self, worker, count, target):
+    def cbow_step(self, worker: cython.pointer[Worker], count: cython.Py_ssize_t, target: uint32_t) -> cython.void:
         _average(worker.context, count, self.width, worker.mean, worker.moved)
         self.predict(worker, cython.address(worker.moved), 1, target)
         # As in the original word2vec, each row takes the whole change, not its share.
         _spread(worker.context, count, self.width, worker.mean, worker.moved)
 
-    def predict(self, worker, inputs, count, target):
+    def predict(
+        self, worker: cython.pointer[Worker], inputs: cython.pointer[Row], count: cython.Py_ssize_t, target: uint32_t
+    ) -> cython.void:
         """Move the inputs towards the target's output and away from the negatives', a tile of outputs at a time."""
         outputs = cython.declare(Row[TILE])
         signs = cython.declare(cython.float[TILE])  # -1 for the target, 1 for a negative, 0 for a blank

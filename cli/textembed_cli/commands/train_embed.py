@@ -1,0 +1,204 @@
+"""textembed train-embed"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from textembed.errors import OutputError, UsageError
+from textembed.files import refuse_existing
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.options import VOCABULARY, CorpusOptions, CorpusPaths, Force, FormatOption, OptionGroup, Threads
+from textembed_cli.progress import ProgressBar
+from textembed_cli.rows import print_rows
+
+if TYPE_CHECKING:
+    from textembed import Model
+    from textembed.training.embeddings.steps import Step
+
+TRAINING = "Training (the defaults follow the corpus's size)"
+WORD2VEC = "skipgram and cbow"
+NEXT_TOKEN = "next-token"
+# Of the loss curve's points, each fifth is printed.
+CURVE_STRIDE = 5
+# The share of the newest step in the loss beside the progress bar.
+SMOOTHING = 0.05
+
+
+def _option(name: str, metavar: str | None, panel: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+class TrainingOptions(OptionGroup):
+    """`keywords` are those of `train_embeddings`."""
+
+    def __init__(
+        self,
+        objective: Annotated[
+            Literal["skipgram", "cbow", "next-token"],
+            _option("--objective", "NAME", TRAINING, "skipgram, cbow, or next-token, which learns positions too."),
+        ] = "skipgram",
+        dim: Annotated[int | None, _option("--dim", "C", TRAINING, "Numbers in a row: 64 or 128.")] = None,
+        epochs: Annotated[float | None, _option("--epochs", "N", TRAINING, "Passes over the corpus.")] = None,
+        learning_rate: Annotated[
+            float | None, _option("--learning-rate", "RATE", TRAINING, "At the start; it falls to zero.")
+        ] = None,
+        min_count: Annotated[
+            int | None, _option("--min-count", "N", TRAINING, "Leave out rarer tokens: 5, or less for little text.")
+        ] = None,
+        seed: Annotated[int, _option("--seed", "N", TRAINING, "With --threads 1, a seed gives the same bytes.")] = 0,
+        window: Annotated[int | None, _option("--window", "N", WORD2VEC, "Tokens on each side. Default: 5.")] = None,
+        negatives: Annotated[
+            int | None, _option("--negatives", "N", WORD2VEC, "Wrong answers for each right one. Default: 5.")
+        ] = None,
+        subsample: Annotated[
+            float | None, _option("--subsample", "SHARE", WORD2VEC, "Thin out tokens commoner than this; 0 keeps all.")
+        ] = None,
+        batch: Annotated[int | None, _option("--batch", "B", NEXT_TOKEN, "Windows in a step. Default: 16.")] = None,
+        seq_len: Annotated[
+            int | None, _option("--seq-len", "T", NEXT_TOKEN, "Tokens in a window, and positions. Default: 64.")
+        ] = None,
+        keep_case: Annotated[
+            bool, _option("--keep-case", None, VOCABULARY, "Without -v: do not lowercase the words.")
+        ] = False,
+        allow_special: Annotated[
+            bool, _option("--allow-special", None, VOCABULARY, "Read <|endoftext|> or [SEP] as that token.")
+        ] = False,
+        unknown: Annotated[
+            Literal["token", "skip"], _option("--unknown", None, VOCABULARY, "skip: drop text that has no token.")
+        ] = "token",
+    ) -> None:
+        self.keywords: dict[str, Any] = {
+            "objective": objective,
+            "dim": dim,
+            "epochs": epochs,
+            "learning_rate": learning_rate,
+            "min_count": min_count,
+            "seed": seed,
+            "window": window,
+            "negatives": negatives,
+            "subsample": subsample,
+            "batch_size": batch,
+            "seq_len": seq_len,
+            "keep_case": keep_case,
+            "allow_special": allow_special,
+            "unknown": unknown,
+        }
+
+
+def train_embed(
+    *,
+    paths: CorpusPaths,
+    out: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The model folder to write.")],
+    vocab: Annotated[
+        str | None,
+        Option(
+            "-v",
+            "--vocab",
+            metavar="VOCAB",
+            help="A file, a model folder or a Hub name. Default: the corpus's words.",
+            rich_help_panel=VOCABULARY,
+        ),
+    ] = None,
+    pattern: Annotated[
+        str | None, _option("--pattern", "PATTERN", VOCABULARY, "The split pattern of an unknown tiktoken file.")
+    ] = None,
+    training: TrainingOptions,
+    reading: CorpusOptions,
+    plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the loss curve, as PNG or SVG.")] = None,
+    force: Force = False,
+    threads: Threads = None,
+    format: FormatOption = None,
+) -> None:
+    """Train an embedding table on a corpus, and write it as a model folder.
+
+    Ctrl-C saves what has been learned so far, marked as unfinished.
+
+    Examples:
+      textembed train-embed sample_corpora/stories -o tales
+      textembed train-embed corpus.jsonl.gz -o model --objective cbow --dim 300
+      textembed train-embed input.txt -v chars.json -o model --objective next-token
+    """
+
+    from textembed import Tokenizer, TrainingInterrupted, train_embeddings
+
+    scratch = _check_output(out, force)
+    if plot:
+        from textembed.vectors import plots
+
+        plots.check_plot(plot, force=force)
+    if pattern and not vocab:
+        raise UsageError("--pattern is for a tiktoken file; name one with -v")
+    tokenizer = Tokenizer.load(vocab, pattern=pattern) if vocab is not None else None
+    corpus = reading.open(paths, exclude=(out, plot))
+    interrupt = None
+    try:
+        with _Progress() as progress:
+            model = train_embeddings(
+                corpus,
+                tokenizer,
+                threads=threads,
+                scratch=scratch,
+                progress=progress.reading,
+                on_step=progress.on_step,
+                **training.keywords,
+            )
+    except TrainingInterrupted as interrupted:
+        model, interrupt = interrupted.model, interrupted.__cause__
+    model.save(out, force=force)
+    # Words below the minimum count are unknown on purpose.
+    report_losses(corpus, unknown=model.settings["corpus"]["unknown"] if tokenizer else 0)
+    if interrupt:
+        share = model.settings["steps_done"] / model.settings["steps"]
+        output.warn(f"stopped at {share:.0%}; {out} holds the model so far, marked as unfinished")
+        raise interrupt
+    if plot:
+        plots.plot_loss(plot, model.settings["loss"], title=f"{model.settings['objective']}: {out}", force=force)
+    _report(model, out, format)
+
+
+def _check_output(out: Path, force: bool) -> Path:
+    """Fail now, not after training. Returns a folder for temporary files: /tmp may be small, or held in memory."""
+    refuse_existing(out, force=force)
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise OutputError(f"cannot write the folder {out}: {nearest} is a file")
+    return nearest
+
+
+class _Progress(ExitStack):
+    """A bar for reading, and then one for training."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reading = self.enter_context(ProgressBar("Reading"))
+        self.training: ProgressBar | None = None
+        self.loss = 0.0
+        self.validation = ""
+
+    def on_step(self, step: "Step") -> None:
+        if self.training is None:
+            self.close()
+            self.training, self.loss = self.enter_context(ProgressBar("Training", unit="steps")), step.loss
+        self.loss += SMOOTHING * (step.loss - self.loss)
+        if step.validation_loss is not None:
+            self.validation = f", validation {step.validation_loss:.3f}"
+        self.training.status = f"loss {self.loss:.3f}{self.validation}"
+        self.training(step.number, step.total)
+
+
+def _report(model: "Model", out: Path, format: FormatOption) -> None:
+    settings = model.settings
+    curve, validation = settings["loss"]["training"], dict(settings["loss"].get("validation", ()))
+    shown = {step for step, _ in curve[::-CURVE_STRIDE]} | set(validation)
+    columns = ["Step", "Loss", "Validation loss"][: 3 if validation else 2]
+    rows = [(step, loss, validation.get(step))[: len(columns)] for step, loss in curve if step in shown]
+    print_rows(columns, rows, format, title=settings["objective"])
+    corpus = settings["corpus"]
+    rare = f" ({corpus['unknown']:,} of them unknown or rare)" if corpus["unknown"] else ""
+    output.note(
+        f"Wrote {out}: {model.size:,} rows of {model.dim:,}, from {settings['epochs']:g} × "
+        f"{output.plural(corpus['tokens'], 'token')}{rare}"
+    )

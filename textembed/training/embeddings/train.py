@@ -1,0 +1,146 @@
+"""From a corpus to a trained model."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
+from textembed.errors import ModelError, UsageError
+from textembed.files import StrPath
+from textembed.ids.stream import EncodeOptions, IdStream
+from textembed.tokenizer import Tokenizer
+from textembed.training.counts import count_corpus
+from textembed.training.embeddings.next_token import NextTokenTrainer
+from textembed.training.embeddings.recipe import Objective, Recipe
+from textembed.training.embeddings.spool import repeatable
+from textembed.training.embeddings.steps import Curve, Step
+from textembed.training.embeddings.stream import write_stream
+from textembed.training.embeddings.word2vec import Word2VecTrainer
+from textembed.training.levels import pipeline
+from textembed.training.vocabulary import build_vocab
+from textembed.vectors.model import Model
+
+# Each default minimum count, and the fewest words that it must leave; else the next is tried.
+MIN_COUNTS = {5: 2000, 2: 100}
+
+
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C during training. `model` holds what was learned until then, and is marked as unfinished."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+
+def train_embeddings(
+    paths: CorpusLike,
+    tokenizer: Tokenizer | None = None,
+    *,
+    objective: Objective = "skipgram",
+    dim: int | None = None,
+    epochs: float | None = None,
+    seed: int = 0,
+    learning_rate: float | None = None,
+    window: int | None = None,
+    negatives: int | None = None,
+    subsample: float | None = None,
+    batch_size: int | None = None,
+    seq_len: int | None = None,
+    min_count: int | None = None,
+    keep_case: bool = False,
+    allow_special: bool = False,
+    unknown: Literal["token", "skip"] = "token",
+    threads: int | None = None,
+    scratch: StrPath | None = None,
+    progress: Progress | None = None,
+    on_step: Callable[[Step], None] | None = None,
+) -> Model:
+    """Learn a table for `tokenizer`, or for a vocabulary of the corpus's words, in lowercase unless `keep_case`.
+
+    "skipgram" and "cbow" take `window`, `negatives` and `subsample`. "next-token" takes `batch_size` and `seq_len`,
+    and learns a position table too. A setting left at None follows the corpus's size; the model's `settings`
+    record them all, and the loss. A token that training never meets keeps a row of zeros.
+
+    The corpus's IDs wait in a temporary file in the folder `scratch`. `progress` follows the reading, in bytes,
+    and `on_step` the training. Ctrl-C raises `TrainingInterrupted`, which holds the model so far.
+    """
+    recipe = Recipe(
+        objective, seed, dim, epochs, learning_rate, min_count, window, negatives, subsample, batch_size, seq_len
+    )
+    if tokenizer is not None and keep_case:
+        raise UsageError("--keep-case is for a vocabulary built from the corpus; one given with -v has its own rules")
+    if tokenizer is not None and min_count is not None and not recipe.is_word2vec:
+        raise UsageError("next-token trains on every token of a vocabulary given with -v; leave --min-count out")
+
+    corpus = as_corpus(paths)
+    with ExitStack() as stack:
+        if tokenizer is None:
+            corpus = stack.enter_context(repeatable(corpus, scratch))
+            lowercase = not keep_case
+            min_count = min_count or _default_min_count(corpus, lowercase, threads, progress)
+            tokenizer = build_vocab(
+                corpus, min_count=min_count, lowercase=lowercase, threads=threads, progress=progress
+            )
+            recipe = replace(recipe, min_count=min_count)
+        options = EncodeOptions(
+            allow_special=allow_special,
+            template=not recipe.is_word2vec,
+            unknown=unknown,
+            threads=threads,
+            progress=progress,
+        )
+        blocks = IdStream(tokenizer, corpus, **options)
+        ids, counts = write_stream(blocks, tokenizer.size, _separator(tokenizer, recipe), scratch)
+
+    recipe = recipe.completed(int(counts.sum()))
+    trainer: Word2VecTrainer | NextTokenTrainer
+    if recipe.is_word2vec:
+        counts[counts < recipe.min_count] = 0
+        counts[[id for id in (tokenizer.pad_id, tokenizer.unknown_id) if id is not None]] = 0
+        trainer = Word2VecTrainer(ids, counts, recipe, threads)
+    else:
+        trainer = NextTokenTrainer(ids, counts, recipe, tokenizer.pad_id)
+    read = {name: getattr(blocks.counts, name) for name in ("documents", "tokens", "unknown")}
+    return _train(trainer, tokenizer, {**recipe.given(), "corpus": read}, on_step)
+
+
+def _default_min_count(corpus: Corpus, lowercase: bool, threads: int | None, progress: Progress | None) -> int:
+    words = count_corpus(pipeline("word", lowercase=lowercase), corpus, threads=threads, progress=progress)
+    counts = np.asarray(words.counts)
+    return next((least for least, fewest in MIN_COUNTS.items() if np.count_nonzero(counts >= least) >= fewest), 1)
+
+
+def _separator(tokenizer: Tokenizer, recipe: Recipe) -> int | None:
+    """word2vec gets a boundary that is no token. A language model gets the end token, unless it comes as a marker."""
+    if recipe.is_word2vec:
+        return tokenizer.size
+    return None if any(tokenizer.markers) else tokenizer.end_id
+
+
+def _train(
+    trainer: Word2VecTrainer | NextTokenTrainer,
+    tokenizer: Tokenizer,
+    settings: dict[str, Any],
+    on_step: Callable[[Step], None] | None,
+) -> Model:
+    curve = Curve()
+
+    def model(*, finished: bool) -> Model:
+        table, positions = trainer.tables()
+        if not np.isfinite(table).all():
+            raise ModelError("training diverged; use a lower --learning-rate")
+        record = {**settings, "steps": trainer.step_count, "steps_done": curve.steps, "loss": curve.points}
+        return Model(tokenizer, table, positions, settings=record, finished=finished, name=settings["objective"])
+
+    try:
+        with closing(trainer.run()) as steps:
+            for step in steps:
+                curve.add(step)
+                if on_step:
+                    on_step(step)
+    except KeyboardInterrupt as interrupt:
+        raise TrainingInterrupted(model(finished=False)) from interrupt
+    return model(finished=True)
