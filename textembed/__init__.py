@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from textembed.training.from_list import vocab_from_list as vocab_from_list
     from textembed.training.growth import grow_model as grow_model
     from textembed.training.vocabulary import build_vocab as build_vocab
+    from textembed.ids.manifest import Manifest as Manifest
+    from textembed.packing.packer import pack as pack
+    from textembed.packing.verifying import verify_pack as verify_pack
     from textembed.vectors.model import Model as Model
     from textembed.vectors.positions import Rotary as Rotary
     from textembed.vectors.positions import Sinusoidal as Sinusoidal
@@ -36,6 +39,9 @@ _HOMES = {
     "convert_vocabulary": "formats.conversion",
     "DecodeStream": "engine.decoding",
     "IdFile": "ids.id_file",
+    "Manifest": "ids.manifest",
+    "pack": "packing.packer",
+    "verify_pack": "packing.verifying",
     "print_ids": "ids.printing",
     "read_ids": "ids.parsing",
     "write_ids": "ids.npy",

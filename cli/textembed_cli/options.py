@@ -29,6 +29,10 @@ FormatOption = Annotated[
 ]
 Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.")]
 Force = Annotated[bool, Option("--force", help="Replace existing files.")]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, such as tcp://HOST:8786. Default: threads."),
+]
 CorpusPaths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")]
 MaxLength = Annotated[
     int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
@@ -130,7 +134,7 @@ class CorpusOptions(OptionGroup):
     ) -> None:
         self.keywords: dict[str, Any] = {
             "lines": lines,
-            "separator": separator and _unescape(separator),
+            "separator": separator and unescape(separator),
             "field": field,
             "input_format": input_format,
             "encoding": encoding,
@@ -146,7 +150,7 @@ class CorpusOptions(OptionGroup):
         return Corpus(paths, exclude=[path for path in exclude if path is not None], **self.keywords)
 
 
-def _unescape(text: str) -> str:
+def unescape(text: str) -> str:
     escapes = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\"}
     return re.sub(r"\\([nrt0\\])", lambda match: escapes[match[1]], text)
 

@@ -39,6 +39,15 @@ class Corpus:
         block_size: int = BLOCK_SIZE,
     ) -> None:
         self.settings = Settings(field, lines, separator, encoding, on_error, block_size)
+        #: How the files are read.
+        self.options = {
+            "field": field,
+            "lines": lines,
+            "separator": separator,
+            "input_format": input_format,
+            "encoding": self.settings.encoding,
+            "on_error": on_error,
+        }
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=field is not None)
         if field is not None and all(source.format == "text" for source in self.sources):
@@ -58,7 +67,7 @@ class Corpus:
     def subset(self, sources: Sequence[Source]) -> Self:
         """A corpus of some of this one's files, or of ranges of them, read in the same way."""
         corpus = type(self)(())
-        corpus.settings, corpus.sources = self.settings, list(sources)
+        corpus.settings, corpus.options, corpus.sources = self.settings, self.options, list(sources)
         return corpus
 
     @property
@@ -71,7 +80,7 @@ class Corpus:
         """The bytes to read, as they are stored; None for a pipe or for texts in memory."""
         if self._texts is not None or any(source.size is None for source in self.sources):
             return None
-        return sum((source.stop or source.size or 0) - source.start for source in self.sources)
+        return sum(source.length for source in self.sources)
 
     @property
     def repeatable(self) -> bool:

@@ -51,7 +51,7 @@ def slices(
     offset = stream.offset
     text, goal = Buffer(block_size), block_size
     while stream.fill(text, goal):
-        if at := cut(_without_last_character(text)) if cut else 0:
+        if at := cut(without_last_character(text)) if cut else 0:
             stream.give_back(text, at)
             yield Slice(text, offset, origin, line, first=first, last=False)
             offset, first = offset + at, False
@@ -115,7 +115,7 @@ def rewound(spool: IO[bytes], name: str) -> Stream:
     return Stream(cast(Any, spool).readinto, name)
 
 
-def _without_last_character(text: Buffer) -> memoryview:
+def without_last_character(text: Buffer) -> memoryview:
     """The last character may be incomplete. Leaving it out also leaves some text for the slice that follows."""
     view = memoryview(text)
     end = len(view) - 1

@@ -50,7 +50,7 @@ class Reader:
 
             yield from self._flush()
             for part, done in parquet_parts(source, self.settings, self.cut):
-                self.done = part.done = before + done
+                self.done = part.done = before + min(done, source.start + source.length)
                 yield part
             return
         with open_text(source, self.settings.encoding) as (stream, stored):
@@ -116,8 +116,7 @@ class Reader:
 
             return long_record(stream, self.cut, self.settings, origin, line)
         if separator is None and source.stop is not None:
-            first, last = not source.start, source.stop == source.size
-            return slices(stream, self.cut, size, origin, line, first=first, last=last)
+            return slices(stream, self.cut, size, origin, line, first=source.begins, last=source.ends)
         return (checked_slices if self.settings.skip else slices)(stream, self.cut, size, origin, line)
 
     def _until(self, separator: bytes, stream: Stream) -> Iterator[memoryview]:

@@ -1,9 +1,11 @@
 """Files behind fsspec URLs, such as s3://bucket/corpus/ or https://host/corpus.jsonl.gz."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
+from textembed.corpus.sources import is_web
 from textembed.errors import InputError, UsageError
 from textembed.files import unreadable
 
@@ -16,29 +18,35 @@ def list_url(url: str) -> list[tuple[str, str, int | None, str]]:
     with _reported(url):
         system, path = _resolve(url)
         # Over HTTP every page would pass for a folder, and `?` starts a query.
-        is_web = url.rpartition("::")[2].startswith(("http://", "https://")) and "*" not in url
-        if is_web or ("*" not in path and not system.isdir(path)):
-            # A query may hold a signature, which does not belong in messages or manifests.
-            return [_entry(url.partition("?")[0] if is_web else url, url, system.info(path))]
+        if is_web(url) or ("*" not in path and not system.isdir(path)):
+            return [_entry(url, system.info(path))]
         root = path.partition("*")[0].rpartition("/")[0] if "*" in path else path.rstrip("/")
         found = system.glob(path, detail=True) if "*" in path else system.find(path, detail=True)
         _, chained, outer = url.partition("::")
         entries = []
         for name in sorted(found, key=lambda name: name.split("/")):
             if found[name]["type"] == "file" and "/." not in "/" + name[len(root) :]:
-                address = system.unstrip_protocol(name) + chained + outer
-                entries.append(_entry(address, address, found[name]))
+                entries.append(_entry(system.unstrip_protocol(name) + chained + outer, found[name]))
         return entries
 
 
-def open_url(url: str) -> IO[bytes]:
+@contextmanager
+def open_url(url: str, *, seekable: bool) -> Iterator[IO[bytes]]:
     with _reported(url):
         system, path = _resolve(url)
-        return cast(IO[bytes], system.open(path, "rb"))
+        # A block size of 0 streams in one request, which also suits a server that ignores ranges.
+        file = system.open(path, "rb", block_size=0 if is_web(url) and not seekable else None)
+    with file:
+        yield file
 
 
-def _entry(name: str, url: str, info: dict[str, Any]) -> tuple[str, str, int | None, str]:
-    return name.partition("::")[0], url, info.get("size"), str(next(filter(None, map(info.get, _STAMPS)), ""))
+def _entry(url: str, info: dict[str, Any]) -> tuple[str, str, int | None, str]:
+    return _shown(url).partition("::")[0], url, info.get("size"), str(next(filter(None, map(info.get, _STAMPS)), ""))
+
+
+def _shown(url: str) -> str:
+    """Without a password or a signed query, which do not belong in messages or manifests."""
+    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", url.partition("?")[0])
 
 
 def _resolve(url: str) -> tuple[Any, str]:
@@ -47,7 +55,8 @@ def _resolve(url: str) -> tuple[Any, str]:
     try:
         return cast(tuple[Any, str], fsspec.url_to_fs(url))
     except (ImportError, ValueError) as error:
-        raise UsageError(f"cannot open {url}: {error}") from None
+        remedy = '; in the clone, run pip install ".[http]"' if is_web(url) else ""
+        raise UsageError(f"cannot open {_shown(url)}: {error}{remedy}") from None
 
 
 @contextmanager
@@ -58,4 +67,5 @@ def _reported(url: str) -> Iterator[None]:
         raise
     # Each file system has exceptions of its own.
     except Exception as error:
-        raise unreadable(url.partition("?")[0], error) from None
+        message = str(unreadable(_shown(url), error.__cause__ if isinstance(error.__cause__, Exception) else error))
+        raise InputError(re.sub(r"\w+://[^\s']+", lambda found: _shown(found[0]), message)) from None

@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO
 
 from textembed.errors import InputError, UsageError
@@ -42,15 +43,33 @@ class Source:
         self.index = 0
         self.start = 0
         self.stop: int | None = None
+        # Where a range of text is part of one document: whether that begins and ends with it.
+        self.begins = self.ends = True
 
-    def open(self) -> IO[bytes]:
+    @property
+    def length(self) -> int:
+        """The stored bytes to read, or 0 if that is not known."""
+        return ((self.size or 0) if self.stop is None else self.stop) - self.start
+
+    def moved(self, path: str, size: int) -> "Source":
+        """The same input, now to be read from a copy."""
+        source = Source(self.name, path, size)
+        source.format, source.index = self.format, self.index
+        return source
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
         if self.path == STDIN:
-            return sys.stdin.buffer
+            if sys.stdin is None:
+                raise InputError("standard input is closed; name a file to read")
+            return nullcontext(sys.stdin.buffer)
         if is_url(self.path):
             from textembed.corpus.remote import open_url
 
-            return open_url(self.path)
-        return open(self.path, "rb")
+            return open_url(self.path, seekable=self.format == "parquet")
+        try:
+            return open(self.path, "rb")
+        except OSError as error:
+            raise unreadable(self.name, error) from None
 
     def place(self, line: int) -> str:
         """`line` counts from `start`."""
@@ -72,6 +91,10 @@ class Source:
 def is_url(path: str) -> bool:
     scheme, found, _ = path.partition("://")
     return bool(found) and len(scheme) > 1 and "/" not in scheme
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
 
 
 def find_sources(

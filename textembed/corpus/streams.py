@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from textembed.corpus.limits import BLOCK_SIZE
-from textembed.corpus.sources import STDIN, Source
+from textembed.corpus.sources import Source
 from textembed.errors import InputError, TextembedError
 from textembed.files import HEAD_SIZE, encoding_of, undecodable, unreadable
 from textembed.kernels.buffers import Buffer
@@ -113,11 +113,8 @@ class _File(io.RawIOBase):
 @contextmanager
 def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, Stream]]:
     """The source's text, and the stream of the file's own bytes, whose offset measures progress."""
-    try:
-        file: Any = source.open()
-    except OSError as error:
-        raise unreadable(source.name, error) from None
-    try:
+    file: Any
+    with source.open() as file:
         if source.stop is not None:
             # Only plain UTF-8 is ever split into ranges.
             file.seek(source.start)
@@ -127,9 +124,6 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
             stored = Stream(file.readinto, source.name)
             text = _decoded(_decompressed(stored, source.compression), encoding)
         yield text, stored
-    finally:
-        if source.path != STDIN:
-            file.close()
 
 
 def compression_of(head: bytes) -> str | None:

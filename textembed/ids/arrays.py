@@ -59,6 +59,20 @@ class Chain:
         """Memory-mapped, unless the range lies in several pieces."""
         return self._joined([self._map(index)[first:end] for index, first, end in self.spans(start, stop)])
 
+    def windows(self, starts: Integers, length: int) -> Integers:
+        """A row of `length` values from each of `starts`, which must all leave room for it."""
+        if len(self._pieces) == 1:
+            values = self._map(0)
+            # Every window of the array, as a view.
+            shape, strides = (len(values) - length + 1, length), (values.itemsize,) * 2
+            return np.ndarray(shape, self.dtype, values, strides=strides)[starts]
+        rows = np.empty((len(starts), length), self.dtype)
+        for row, start in enumerate(starts.tolist()):
+            index = bisect_right(self.starts, start) - 1
+            first, fits = start - self.starts[index], start + length <= self.starts[index + 1]
+            rows[row] = self._map(index)[first : first + length] if fits else self.view(start, start + length)
+        return rows
+
     def _joined(self, arrays: list[Integers]) -> Integers:
         return arrays[0] if len(arrays) == 1 else np.concatenate([np.empty(0, self.dtype), *arrays])
 

@@ -32,7 +32,7 @@ class IdBlock:
         return len(self.ids) - self.ends[-1] if self.ends else earlier + len(self.ids)
 
 
-def as_ids(data: Buffer | bytes | bytearray, width: int) -> memoryview:
+def as_ids(data: Buffer | bytes | bytearray | memoryview, width: int) -> memoryview:
     """Bytes as IDs of `width` bytes each."""
     code: Literal["H", "I"] = "H" if width == 2 else "I"
     return memoryview(data).cast(code)

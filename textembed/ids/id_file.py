@@ -12,6 +12,7 @@ from textembed.ids.arrays import Integers
 from textembed.ids.block import IdBlock, whole_documents
 from textembed.ids.parsing import no_such_document
 from textembed.ids.saved import Saved, load_npy
+from textembed.ids.saved_pack import load_pack, load_shard
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -28,8 +29,8 @@ class IdFile:
         self._saved = saved
         self._split = split
         #: The name and size of the vocabulary that wrote the IDs, where that was recorded.
-        self.vocabulary = saved.vocabulary.name if saved.vocabulary else None
-        self.vocabulary_size = saved.vocabulary.size if saved.vocabulary else size
+        self.vocabulary = saved.vocabulary["name"] if saved.vocabulary else None
+        self.vocabulary_size = saved.vocabulary["size"] if saved.vocabulary else size
 
     @classmethod
     def open(cls, path: StrPath, tokenizer: "Tokenizer | None" = None, *, split: str | None = None) -> Self:
@@ -38,15 +39,13 @@ class IdFile:
         `split` chooses "train" or "val" from a pack; the default is both, in that order.
         """
         file = Path(path)
-        if split not in (None, "train"):
-            raise UsageError(f"{file} has no {split!r} split; only a pack is split")
-        saved = load_npy(file)
-        if tokenizer and saved.vocabulary and saved.vocabulary.fingerprint != tokenizer.fingerprint:
-            changed = " as it is now" if saved.vocabulary.name == tokenizer.name else ""
-            raise InputError(
-                f"{file} was encoded with the vocabulary {saved.vocabulary.name}, not with {tokenizer.name}{changed}; "
-                "name the one that encoded it with -v"
-            )
+        if split not in (None, "train") and not file.is_dir():
+            raise UsageError(f"{file} has no {split!r} split; name a pack's folder to choose one")
+        saved = load_pack(file, split) if file.is_dir() else load_shard(file) or load_npy(file)
+        if tokenizer and saved.vocabulary and saved.vocabulary["fingerprint"] != tokenizer.fingerprint:
+            recorded = saved.vocabulary["name"]
+            cause = "which has changed since" if recorded == tokenizer.name else f"not with {tokenizer.name}"
+            raise InputError(f"{file} was encoded with the vocabulary {recorded}, {cause}; name the right one with -v")
         return cls(file, saved, tokenizer.size if tokenizer else None, split)
 
     def __len__(self) -> int:
@@ -67,12 +66,12 @@ class IdFile:
 
     def windows(self, starts: Sequence[int] | Integers, length: int) -> Integers:
         """A row of `length` IDs from each of `starts` in the flat stream."""
-        rows = np.empty((len(starts), length), self._saved.ids.dtype)
-        for row, start in enumerate(np.asarray(starts).tolist()):
-            if not 0 <= start <= self.tokens - length:
-                raise InputError(f"{self.path} has {self.tokens:,} tokens, so no window of {length} starts at {start}")
-            rows[row] = self._saved.ids.view(start, start + length)
-        return self._checked(rows)
+        firsts = np.asarray(starts, np.int64)
+        if not firsts.size or length < 1:
+            return np.empty((firsts.size, length), self._saved.ids.dtype)
+        if firsts.min() < 0 or firsts.max() > self.tokens - length:
+            raise InputError(f"{self.path} has {self.tokens:,} tokens, so not every window of {length} fits in it")
+        return self._checked(self._saved.ids.windows(firsts, length))
 
     def document(self, number: int) -> Integers:
         """The IDs of one document, counted from 0, without padding or a pack's end-of-text marker."""
@@ -113,7 +112,8 @@ class IdFile:
 
     def _checked(self, ids: Integers) -> Integers:
         size = self.vocabulary_size or 1 << 32
-        for extreme in map(int, (ids.min(), ids.max()) if ids.size else ()):
+        extremes = [ids.max, ids.min] if ids.dtype.kind == "i" else [ids.max]
+        for extreme in (int(find(initial=0)) for find in extremes):
             if not 0 <= extreme < size:
                 raise InputError(f"{self.path} holds {extreme}, which is not an ID: they run from 0 to {size - 1}")
         return ids

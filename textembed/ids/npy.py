@@ -1,13 +1,13 @@
 """Stream IDs into `.npy` files. NumPy is not imported: that would take as long as encoding 50 MB."""
 
-import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
+from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from textembed.corpus import CorpusLike
 from textembed.errors import OutputError, UsageError
 from textembed.files import Outputs, StrPath, refuse_existing
+from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.id_rows import shifted
@@ -54,11 +54,6 @@ def id_paths(path: StrPath) -> tuple[Path, Path, Path, Path]:
     return Path(path), sidecar(path, "offsets.npy"), sidecar(path, "mask.npy"), sidecar(path, "meta.json")
 
 
-def describe(tokenizer: "Tokenizer") -> dict[str, Any]:
-    """What saved IDs record about their vocabulary."""
-    return {"name": tokenizer.name, "size": tokenizer.size, "fingerprint": tokenizer.fingerprint}
-
-
 def write_ids(
     tokenizer: "Tokenizer",
     corpus: CorpusLike,
@@ -101,7 +96,7 @@ def write_ids(
             "tokens": counts.tokens,
             "pad_id": pad_id,
         }
-        outputs.open(meta).write(json.dumps(description, indent=2).encode() + b"\n")
+        outputs.open(meta).write(as_json(description))
     counts.paths = array, mask if pad else offsets, meta
     return counts
 

@@ -1,6 +1,5 @@
 """Find the IDs and the document boundaries in a `.npy` file and the files beside it, and check that they agree."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,15 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textembed.errors import InputError
-from textembed.files import read_text, unreadable
+from textembed.files import unreadable
 from textembed.ids.arrays import Chain, Integers, Stored
+from textembed.ids.description import read_description
 from textembed.ids.npy import FORMAT_VERSION, MAGIC, id_paths
-
-
-class Vocabulary(NamedTuple):
-    name: str
-    size: int
-    fingerprint: str
 
 
 class Saved(NamedTuple):
@@ -26,25 +20,9 @@ class Saved(NamedTuple):
     documents: int
     # Where the documents `start:stop` end in `ids`.
     ends: Callable[[int, int], Integers]
-    vocabulary: Vocabulary | None
+    vocabulary: dict[str, Any] | None
     # How many IDs before and after each document only separate it from the others.
     framing: tuple[int, int] = (0, 0)
-
-
-def read_description(path: Path, version: int) -> dict[str, Any]:
-    """A JSON file that has a format version and a vocabulary."""
-    text = read_text(path)
-    try:
-        description: dict[str, Any] = json.loads(text)
-        if (found := description["format_version"]) != version:
-            raise InputError(f"{path} has format version {found!r}, and this textembed reads {version}; update it")
-        if list(map(type, Vocabulary(**description["vocabulary"]))) != [str, int, str]:
-            raise TypeError
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged, or was not written by textembed") from None
-    return description
 
 
 def load_npy(path: Path) -> Saved:
@@ -63,7 +41,7 @@ def load_npy(path: Path) -> Saved:
         if not beside.exists():
             raise InputError(f"{beside} is missing, and {path} cannot be divided into its documents without it")
         raise InputError(f"{path} is not the array that {meta} describes; encode again, or remove the stale file")
-    vocabulary = Vocabulary(**description["vocabulary"]) if description else None
+    vocabulary = description["vocabulary"] if description else None
     return Saved(Chain([ids], array.dtype), len(ends), Chain([ends], ends.dtype).view, vocabulary)
 
 

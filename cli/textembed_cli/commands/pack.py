@@ -1,0 +1,132 @@
+"""textembed pack"""
+
+import os
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.options import (
+    CorpusOptions,
+    EncodingOptions,
+    Force,
+    FormatOption,
+    Scheduler,
+    Threads,
+    VocabularyOptions,
+    unescape,
+)
+from textembed_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from textembed import Manifest
+
+
+def _shards(name: str, metavar: str | None, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel="Shards")
+
+
+def pack(
+    *,
+    paths: Annotated[
+        list[str] | None, Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")
+    ] = None,
+    out: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="The folder to write.")] = None,
+    layout: Annotated[
+        Literal["npy", "nanogpt", "llmc", "megatron", "datatrove"],
+        _shards("--layout", "LAYOUT", "npy, nanogpt, llmc, megatron or datatrove."),
+    ] = "npy",
+    val: Annotated[
+        float, _shards("--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one.")
+    ] = 0.0,
+    seed: Annotated[int, _shards("--seed", "N", "Picks the validation documents.")] = 0,
+    shard_tokens: Annotated[
+        int | None, _shards("--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron.")
+    ] = None,
+    eot: Annotated[str | None, _shards("--eot", "TOKEN", "Marks each document. Default: the end token.")] = None,
+    no_eot: Annotated[bool, _shards("--no-eot", None, "Join documents with nothing between them.")] = False,
+    name: Annotated[str, _shards("--name", "NAME", "Starts the names of llmc shards.")] = "corpus",
+    resume: Annotated[bool, Option("--resume", help="Keep the finished work of an interrupted run.")] = False,
+    verify: Annotated[
+        Path | None, Option("--verify", metavar="DIR", help="Check a pack against its manifest, and write nothing.")
+    ] = None,
+    scheduler: Scheduler = None,
+    vocabulary: VocabularyOptions,
+    encoding: EncodingOptions,
+    reading: CorpusOptions,
+    force: Force = False,
+    threads: Threads = None,
+    format: FormatOption = None,
+) -> None:
+    """Turn a corpus into shards of IDs that a trainer reads.
+
+    Examples:
+
+        textembed pack corpus/ -v gpt2 -o shards --val 0.01
+        textembed pack input.txt -v vocab.json -o data --layout nanogpt --val 0.1
+        textembed pack corpus/ -v gpt2 -o shards --val 0.01 --resume
+        textembed pack --verify shards
+    """
+    import textembed
+    from textembed.packing.folder import can_resume
+
+    if verify is not None:
+        if paths or out:
+            raise UsageError("--verify checks one folder and writes nothing; give it no PATH and no -o")
+        with ProgressBar("Verifying") as progress:
+            manifest = textembed.verify_pack(verify, threads=threads, progress=progress)
+        _summarize(manifest, f"{verify} matches its manifest", format)
+        return
+    if not paths or not out:
+        raise UsageError("give the corpus and a folder to write, as in: textembed pack corpus/ -v gpt2 -o shards")
+    if not (vocabulary.source or os.environ.get("TEXTEMBED_VOCAB") or os.path.exists("vocab.json")):
+        raise UsageError("name the vocabulary to pack with: -v gpt2, or a file from train-bpe or build-vocab")
+    if eot is not None and no_eot:
+        raise UsageError("--eot and --no-eot contradict each other; give one of them")
+    tokenizer = vocabulary.load()
+    with ProgressBar("Encoding") as progress:
+
+        def writing(done: int, total: int | None) -> None:
+            progress.description = "Writing shards"
+            progress(done, total)
+
+        try:
+            manifest = textembed.pack(
+                tokenizer,
+                reading.open(paths, exclude=(out,)),
+                out,
+                layout=layout,
+                val=val,
+                seed=seed,
+                shard_tokens=shard_tokens,
+                eot=not no_eot if eot is None else eot if tokenizer.token_id(eot) is not None else unescape(eot),
+                name=name,
+                resume=resume,
+                force=force,
+                scheduler=scheduler,
+                threads=threads,
+                progress=progress,
+                writing=writing,
+                **encoding.keywords,
+            )
+        except KeyboardInterrupt:
+            if can_resume(out):
+                output.note("The finished work is kept; add --resume to go on.")
+            raise
+    _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
+    report_losses(skipped=manifest.skipped, unknown=manifest.unknown)
+
+
+def _summarize(manifest: "Manifest", title: str, format: FormatOption) -> None:
+    from textembed_cli.rows import print_rows
+
+    splits = {split: list(shards) for split, shards in groupby(manifest.shards, key=lambda shard: shard.split)}
+    rows = [
+        (split, len(shards), sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards))
+        for split, shards in splits.items()
+    ]
+    print_rows(("split", "shards", "documents", "tokens"), rows, format, title=title)

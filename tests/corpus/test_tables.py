@@ -1,0 +1,75 @@
+import csv
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.corpora import read_in_blocks
+from textembed.corpus import Corpus
+from textembed.errors import InputError
+
+TEXTS = ["the ring fell", "", 'a, "b"\r\nc\td;', "指輪 🍵 " * 30]
+
+
+@given(
+    texts=st.lists(st.text('ab ,;"\t\r\n指', max_size=30), max_size=5),
+    dialect=st.sampled_from([("csv", ","), ("csv", ";"), ("tsv", "\t")]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    block_size=st.integers(1, 50),
+)
+def test_what_csv_writes_is_read_back(tmp_path_factory, texts, dialect, encoding, block_size):
+    table = io.StringIO()
+    csv.writer(table, delimiter=dialect[1]).writerows([("id", "text"), *enumerate(texts)])
+    path = tmp_path_factory.mktemp("csv") / f"a.{dialect[0]}"
+    path.write_bytes(table.getvalue().encode(encoding))
+    assert read_in_blocks(Corpus(path, block_size=block_size)) == texts
+
+
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"sep=;\r\r id ; text ;\r1;a;\r;;\r\r2;b;\r")
+    assert list(Corpus(tmp_path).documents()) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [(b"2,b,c", "the row has 3 cells and the header 2"), (b"2", "the row has 1 cell"), (b"2,\xe9", "UTF-8 at byte 18")],
+)
+def test_a_bad_row_is_located_or_skipped(tmp_path, row, message):
+    (tmp_path / "a.csv").write_bytes(b'id,text\n1,"a\nb"\n' + row + b"\n3,c\n")
+    with pytest.raises(InputError, match=rf"a\.csv:4: .*{message}"):
+        list(Corpus(tmp_path).documents())
+    corpus = Corpus(tmp_path, on_error="skip")
+    assert list(corpus.documents()) == ["a\nb", "c"]
+    assert corpus.skipped == 1
+
+
+def test_an_unclosed_quote_never_swallows_rows(tmp_path):
+    (tmp_path / "a.csv").write_text('text\n"a\nb\n')
+    with pytest.raises(InputError, match=r"a\.csv:2: not valid CSV"):
+        list(Corpus(tmp_path, on_error="skip").documents())
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.binary(), pa.dictionary(pa.int32(), pa.string())])
+@pytest.mark.parametrize("block_size", [16, 1 << 16])
+def test_parquet(tmp_path, kind, block_size):
+    pq.write_table(pa.table({"id": range(12), "body": pa.array(TEXTS * 3, kind)}), tmp_path / "a.parquet", 5)
+    assert read_in_blocks(Corpus(tmp_path, field="body", block_size=block_size)) == TEXTS * 3
+
+
+def test_bad_parquet(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"id": range(4), "text": [b"a", b"b", None, b"\xff"]}), path, 2)
+    with pytest.raises(InputError, match="row 3: the field 'text' does not hold a string"):
+        list(Corpus(path).documents())
+    corpus = Corpus(path, on_error="skip")
+    assert (list(corpus.documents()), corpus.skipped) == (["a", "b"], 2)
+    with pytest.raises(InputError, match="no field 'body' among 'id', 'text'"):
+        list(Corpus(path, field="body").documents())
+    with pytest.raises(InputError, match="holds int64, not text"):
+        list(Corpus(path, field="id").documents())
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"cannot read .*a\.parquet"):
+        list(Corpus(path).documents())

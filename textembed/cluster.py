@@ -1,0 +1,80 @@
+"""Run tasks on a Dask cluster."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+import textembed
+from textembed.errors import TextembedError, UsageError
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Enough to keep thousands of cores busy, without filling the scheduler's memory.
+_IN_FLIGHT = 8192
+
+
+class Cluster:
+    """A connection to the scheduler at `address`. Its workers must see the same files under the same paths."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    def __enter__(self) -> Self:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UsageError('--scheduler needs Dask: in the clone, run pip install ".[cluster]"') from None
+        try:
+            self._client: Any = Client(self.address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"no Dask scheduler answers at {self.address}; start one with `dask scheduler` ({error})"
+            ) from None
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.close()
+
+    def map(
+        self, work: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
+        """Each item's index and result, as they finish. `shared` reaches each worker once.
+
+        The work of a worker that dies is done again by another, so doing an item twice must be harmless.
+        """
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker, as_completed
+
+        client = self._client
+        # A task and not scattered data, which would be lost with the worker that held it.
+        common = client.submit(_unpack, textembed.__version__, pickle.dumps(shared), pure=False)
+        waiting, running = enumerate(items), as_completed(loop=client.loop)
+        indices: dict[str, int] = {}
+        try:
+            while True:
+                for index, item in islice(waiting, _IN_FLIGHT - len(indices)):
+                    future = client.submit(work, common, item, pure=False, priority=-index)
+                    indices[future.key] = index
+                    running.add(future)
+                if not indices:
+                    return
+                future = next(running)
+                result = future.result()
+                index = indices.pop(future.key)
+                future.release()
+                yield index, result
+        except (CancelledError, KilledWorker, ConnectionError, ImportError) as error:
+            raise TextembedError(
+                f"the cluster at {self.address} failed: {str(error).partition(chr(10))[0][:200]}; "
+                "check that its scheduler runs, and that its workers have textembed and enough memory"
+            ) from None
+
+
+def _unpack(version: str, shared: bytes) -> object:
+    if version != textembed.__version__:
+        raise UsageError(f"a worker has textembed {textembed.__version__}, not {version}; install the same everywhere")
+    return pickle.loads(shared)

@@ -1,0 +1,145 @@
+"""The files that each trainer reads. All numbers are little-endian."""
+
+import struct
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Literal
+
+from textembed.errors import InputError, UsageError
+from textembed.ids.manifest import WIDTHS
+from textembed.ids.npy import npy_header
+from textembed.kernels.id_split import lengths_and_offsets
+from textembed.packing.checksums import Chunk
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+# Gives a shard's document ends as int64, a stretch at a time, as often as it is called.
+Ends = Callable[[], Iterator[memoryview]]
+Files = dict[str, Iterable[Chunk]]
+
+
+class Layout:
+    """NumPy arrays, and what the other layouts have in common with them."""
+
+    suffix = ".npy"
+    shard_tokens: int | None = 100_000_000
+    most_shard_tokens: int | None = 1 << 62
+    # Which documents may be divided between shards: any, only one that is longer than a shard, or none.
+    divides: Literal["any", "long", "none"] = "long"
+    eot_place = "after"
+    marks_a_single_document = True
+
+    def __init__(self, tokenizer: "Tokenizer", name: str) -> None:
+        self.name = name
+        self.vocabulary = tokenizer.name
+        self.dtype = self.dtype_for(tokenizer.size)
+
+    def dtype_for(self, size: int) -> str:
+        return "uint16" if size <= 1 << 16 else "uint32"
+
+    def stem(self, split: str, number: int | None, has_val: bool) -> str:
+        """`number` is None where a split is one file."""
+        return split if number is None else f"{split}_{number:06}"
+
+    def header(self, tokens: int) -> bytes:
+        return npy_header(self.dtype, (tokens,))
+
+    def companions(self, tokens: int, documents: int, ends: Ends) -> Files:
+        """A shard's other files, by what follows the stem."""
+        return {}
+
+    def other_files(self, tokenizer: "Tokenizer") -> Files:
+        return {}
+
+
+class Bare(Layout):
+    suffix = ".bin"
+
+    def header(self, tokens: int) -> bytes:
+        return b""
+
+
+class NanoGpt(Bare):
+    shard_tokens = most_shard_tokens = None
+    marks_a_single_document = False
+
+    def dtype_for(self, size: int) -> str:
+        if size > 1 << 16:
+            raise UsageError(
+                f"nanoGPT stores IDs as uint16, and {self.vocabulary} has IDs up to {size - 1:,}; "
+                "choose another --layout, or a vocabulary of at most 65,536 tokens"
+            )
+        return "uint16"
+
+    def other_files(self, tokenizer: "Tokenizer") -> Files:
+        """nanoGPT takes a vocabulary for GPT-2's unless `meta.pkl` lists its characters."""
+        itos = {}
+        for id in range(tokenizer.size):
+            if (token := tokenizer.token(id)) is not None:
+                is_character = len(token) == 1 and tokenizer.token_bytes(id) == token.encode()
+                if not is_character and id not in tokenizer.special_ids:
+                    return {}
+                itos[id] = token
+        import pickle
+
+        meta = {"vocab_size": tokenizer.size, "itos": itos, "stoi": {token: id for id, token in itos.items()}}
+        return {"meta.pkl": [pickle.dumps(meta, protocol=4)]}
+
+
+class LlmC(Bare):
+    most_shard_tokens = (1 << 31) - 1
+    divides = "any"
+    eot_place = "before"
+
+    def stem(self, split: str, number: int | None, has_val: bool) -> str:
+        return f"{self.name}_{split}_{number:06}"
+
+    def header(self, tokens: int) -> bytes:
+        magic, version = (20240520, 1) if self.dtype == "uint16" else (20240801, 7)
+        return struct.pack("<3i", magic, version, tokens).ljust(256 * 4, b"\0")
+
+
+class Megatron(Bare):
+    shard_tokens = None
+    divides = "none"
+
+    def dtype_for(self, size: int) -> str:
+        return "uint16" if size < 65_500 else "int32"
+
+    def companions(self, tokens: int, documents: int, ends: Ends) -> Files:
+        return {".idx": self._index(documents, ends)}
+
+    def _index(self, documents: int, ends: Ends) -> Iterator[Chunk]:
+        """Each document is one sequence."""
+        yield b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, 8 if self.dtype == "uint16" else 4, documents, documents + 1)
+        for column in 0, 1:
+            start = 0
+            for stretch in ends():
+                try:
+                    yield lengths_and_offsets(stretch, start, WIDTHS[self.dtype])[column]
+                except OverflowError:
+                    raise InputError(
+                        "Megatron holds at most 2³¹ - 1 tokens in a document; divide the longer one"
+                    ) from None
+                start = stretch[-1]
+        for first in range(0, documents + 1, 1 << 16):
+            yield memoryview(array("q", range(first, min(first + (1 << 16), documents + 1))))
+
+
+class Datatrove(Bare):
+    suffix = ".ds"
+    divides = "none"
+
+    def stem(self, split: str, number: int | None, has_val: bool) -> str:
+        """Its reader takes every shard in a folder, so each split needs its own."""
+        return f"{split}/" * has_val + super().stem(split, number, has_val)
+
+    def companions(self, tokens: int, documents: int, ends: Ends) -> Files:
+        scale = (len(str(tokens)) - 1) // 3
+        readable = f"{tokens / 1000**scale:.3g} {' kMGTPE'[scale].strip()}T"
+        metadata = f"{self.vocabulary}|{WIDTHS[self.dtype]}\n{tokens}\n{readable}"
+        return {".ds.index": ends(), ".ds.metadata": [metadata.encode(errors="replace")]}
+
+
+LAYOUTS = {"npy": Layout, "nanogpt": NanoGpt, "llmc": LlmC, "megatron": Megatron, "datatrove": Datatrove}

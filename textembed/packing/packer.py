@@ -1,0 +1,233 @@
+"""`pack`: take a corpus through both stages."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import textembed
+from textembed.corpus import Corpus, CorpusLike, Progress
+from textembed.corpus.ranges import divide
+from textembed.errors import InputError, UsageError
+from textembed.files import Outputs, StrPath
+from textembed.ids.description import describe
+from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
+from textembed.packing import tail
+from textembed.packing.checksums import write_checked
+from textembed.packing.folder import Workspace, locked
+from textembed.packing.layouts import Layout
+from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, eot_place
+from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
+from textembed.packing.shards import Order, SplitStream, Writing, write_shard
+from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
+from textembed.workers import ordered_map, thread_count
+
+if TYPE_CHECKING:
+    from textembed.cluster import Cluster
+    from textembed.tokenizer import Tokenizer
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Above this many bytes of IDs, each run is deleted once it is in shards, so that the disk need not hold both.
+ROOMY = 1 << 30
+MOST_SHARDS = 1_000_000
+
+
+def pack(
+    tokenizer: "Tokenizer",
+    corpus: CorpusLike,
+    folder: StrPath,
+    *,
+    layout: Literal["npy", "nanogpt", "llmc", "megatron", "datatrove"] = "npy",
+    val: float = 0.0,
+    seed: int = 0,
+    shard_tokens: int | None = None,
+    eot: str | bool = True,
+    name: str = "corpus",
+    allow_special: bool = False,
+    template: bool = True,
+    unknown: Literal["token", "skip"] = "token",
+    resume: bool = False,
+    force: bool = False,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    writing: Progress | None = None,
+    task_size: int | None = None,
+) -> Manifest:
+    """Encode a corpus into shards in `folder`, in a trainer's `layout`, and return their manifest.
+
+    `val` is the fraction of the documents that `seed` picks for validation; a single document gives its tail.
+    `eot` is the end-of-text token: True for the vocabulary's own, False for none. `name` starts llm.c's file names.
+    `resume` keeps the finished work of an interrupted run. `scheduler` is the address of a Dask cluster.
+    `progress` follows the bytes read, and then `writing` the bytes of shards. The shards depend on neither
+    `threads`, `scheduler` nor `task_size`, which is the input bytes in a task.
+    """
+    if not 0 <= val < 1:
+        raise UsageError(f"--val is the fraction to hold out, from 0 to below 1 (0.1 is 10%), not {val:g}")
+    if "://" in str(folder):
+        raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
+    chosen = choose_layout(layout, tokenizer, name)
+    source = corpus if isinstance(corpus, Corpus) else Corpus(corpus, exclude=[folder])
+    if scheduler and source.size is None:
+        raise UsageError("a cluster's workers cannot read a pipe or texts in memory; save the input as files")
+    options = {
+        "layout": layout,
+        "val": val,
+        "seed": seed,
+        "shard_tokens": choose_shard_tokens(chosen, shard_tokens),
+        "eot": eot,
+        "name": name,
+        "allow_special": allow_special,
+        "template": template,
+        "unknown": unknown,
+        **source.options,
+    }
+    inputs = [{"name": file.name, "size": file.size, "stamp": file.stamp} for file in source.sources]
+    plan = {
+        # The fingerprint covers only which token has which ID; the digest covers all that can change the IDs.
+        "vocabulary": describe(tokenizer) | {"digest": tokenizer.digest},
+        "options": options,
+        "inputs": inputs or [{"name": source.names[0], "size": None, "stamp": ""}],
+        # What decides where tasks and parts begin.
+        "division": [textembed.__version__, source.settings.block_size, task_size],
+    }
+    workspace = Workspace(Path(folder), plan)
+    packer = _Packer(tokenizer, chosen, workspace, thread_count(threads))
+    with locked(Path(folder)), ExitStack() as stack:
+        if finished := workspace.open(resume=resume, force=force):
+            return finished
+        try:
+            if scheduler:
+                from textembed.cluster import Cluster
+
+                packer.cluster = stack.enter_context(Cluster(scheduler))
+            packer.write(packer.encode(source, task_size, progress), writing)
+        except BaseException:
+            if source.size is None or not workspace.has_finished_work():
+                workspace.remove()
+            raise
+        return workspace.publish()
+
+
+class _Packer:
+    def __init__(self, tokenizer: "Tokenizer", layout: Layout, workspace: Workspace, threads: int) -> None:
+        self.tokenizer = tokenizer
+        self.layout = layout
+        self.plan = workspace.plan
+        self.options: dict[str, Any] = workspace.plan["options"]
+        self.work = workspace.work
+        self.threads = threads
+        self.cluster: Cluster | None = None
+        self.eot_id = choose_eot(tokenizer, self.options["eot"])
+        # Where one document was divided in two for validation, the corpus that it came from.
+        self.undivided: Corpus | None = None
+
+    def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
+        options, tokenizer = self.options, self.tokenizer
+        cut = tokenizer.cut(allow_special=options["allow_special"])
+        if options["val"]:
+            corpus = tail.rereadable(corpus, self.work)
+            if tail.is_one_document(corpus, cut):
+                self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
+        refusal = None
+        if self.eot_id is None and options["eot"] and not self.undivided:
+            refusal = (
+                f"{tokenizer.name} has no end token to put between documents; "
+                "name one with --eot TOKEN, or pass --no-eot to join them directly"
+            )
+        keywords = {key: options[key] for key in ("allow_special", "template", "unknown")}
+        encoding = Encoding(tokenizer, keywords, self.work, refusal)
+        tasks = list(enumerate(divide(corpus, cut, task_size)))
+        if self.cluster is None:
+            runs = encode_tasks(encoding, tasks, self.threads, progress)
+        else:
+            results, done, total = {}, 0, corpus.size
+            for index, own in self.cluster.map(encode_task, encoding, tasks):
+                results[index] = own
+                done += tasks[index][1].size or 0
+                if progress:
+                    progress(done, total)
+            runs = [run for index in sorted(results) for run in results[index]]
+        encoding.check_documents(sum(run.documents for run in runs))
+        return runs
+
+    def write(self, runs: list[Run], progress: Progress | None) -> None:
+        """Write the shards and their manifest into the work folder."""
+        options = self.options
+        counted: Sequence[Run | Corpus] = [self.undivided] if self.undivided else runs
+        skipped = sum(source.skipped for source in counted)
+        first_skipped = next(filter(None, (source.first_skipped for source in counted)), None)
+        documents = sum(run.documents for run in runs)
+        if not documents:
+            raise InputError(
+                "the input holds no documents" + (f"; all were skipped ({first_skipped})" if skipped else "")
+            )
+        single = documents == 1 or self.undivided is not None
+        place = eot_place(self.layout, self.tokenizer, self.eot_id, options["template"], single)
+        held, seed = (1, None) if self.undivided else (share(documents, options["val"]), options["seed"])
+        splitting = Splitting(self.work, documents, held, seed, place)
+        shards = self._write_shards(splitting, runs, progress)
+        with Outputs(force=True) as outputs:
+            others = self.layout.other_files(self.tokenizer)
+            files = [write_checked(outputs, self.work, name, chunks) for name, chunks in others.items()]
+        manifest = Manifest(
+            vocabulary=self.plan["vocabulary"],
+            options=options,
+            dtype=self.layout.dtype,
+            eot_id=self.eot_id if place else None,
+            eot_place=place,
+            documents=documents,
+            tokens=sum(shard.tokens for shard in shards),
+            unknown=sum(run.unknown for run in runs),
+            skipped=skipped,
+            first_skipped=first_skipped,
+            shards=shards,
+            other_files=files,
+            inputs=self.plan["inputs"],
+        )
+        with Outputs(force=True) as outputs:
+            outputs.open(self.work / MANIFEST).write(manifest.to_json())
+
+    def _orders(self, splitting: Splitting, runs: list[Run]) -> list[Order]:
+        """Validation comes first: it draws on every run, and would keep them all from being deleted."""
+        placed = list(map(Placed, runs, accumulate((run.documents for run in runs), initial=0)))
+        sizes = dict(self._map(measure, splitting, placed))
+        limit, tokens = self.options["shard_tokens"], sum(run.tokens for run in runs)
+        if limit and tokens > limit * MOST_SHARDS // 2:
+            raise UsageError(
+                f"--shard-tokens {limit:,} is too few for {tokens:,} tokens: a pack has under a million shards"
+            )
+        orders = []
+        for split in reversed(sizes[0]):
+            stream = SplitStream(splitting, split, placed, [sizes[index][split] for index in range(len(runs))])
+            orders += stream.orders(self.layout, limit)
+        return orders
+
+    def _write_shards(self, splitting: Splitting, runs: list[Run], progress: Progress | None) -> list[Shard]:
+        orders = self._orders(splitting, runs)
+        frees_runs = len(orders) > 2 and sum(run.ids.size for run in runs) > ROOMY
+        writing = Writing(splitting, self.layout, WIDTHS[self.tokenizer.dtype], self.eot_id or 0, frees_runs)
+        readers = Counter(placed.run for order in orders for placed, _ in order.runs)
+        width, shards, done = WIDTHS[self.layout.dtype], {}, 0
+        total = sum(order.stop.tokens - order.start.tokens for order in orders)
+        for index, shard in self._map(write_shard, writing, orders):
+            shards[index], done = shard, done + shard.tokens
+            for placed, _ in orders[index].runs:
+                readers[placed.run] -= 1
+                if frees_runs and not readers[placed.run]:
+                    discard(self.work, placed.run)
+            if progress:
+                progress(done * width, total * width)
+        return sorted((shards[index] for index in range(len(orders))), key=lambda shard: SPLITS.index(shard.split))
+
+    def _map(
+        self, work: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
+        if self.cluster:
+            return self.cluster.map(work, shared, items)
+        return enumerate(ordered_map(lambda item: work(shared, item), items, self.threads))

@@ -1,0 +1,171 @@
+"""The first stage: encode each task into runs of IDs, which wait in the work folder until they are made into shards.
+
+Run 2 of task 7 is three files: `7-2.ids`, `7-2.ends` (int64), and `7-2.json`, which is there only if it is finished.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from textembed.corpus import Corpus, Progress
+from textembed.corpus.parts import Part
+from textembed.errors import UsageError
+from textembed.files import Outputs
+from textembed.ids.block import IdBlock
+from textembed.ids.manifest import Checked
+from textembed.kernels.id_rows import shifted
+from textembed.packing.checksums import CheckedWriter, fault_of
+from textembed.workers import ordered_map
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+# The most work that a crash loses, and about the most that the second stage maps at once.
+RUN_SIZE = 1 << 24
+RUN_DOCUMENTS = 1 << 18
+
+
+class Run(NamedTuple):
+    name: str
+    tokens: int
+    documents: int
+    continued: bool
+    unfinished: bool
+    unknown: int
+    skipped: int
+    first_skipped: str | None
+    # How many of the task's parts have been read by its end, and whether that is all of them.
+    parts: int
+    is_last: bool
+    ids: Checked
+    ends: Checked
+
+
+class Encoding(NamedTuple):
+    """What every task of the first stage needs."""
+
+    tokenizer: "Tokenizer"
+    options: dict[str, Any]
+    work: Path
+    # Set where several documents cannot be packed: the reason.
+    one_document_only: str | None
+
+    def check_documents(self, count: int) -> None:
+        if count > 1 and self.one_document_only:
+            raise UsageError(self.one_document_only)
+
+
+Task = tuple[int, Corpus]
+
+
+class _Encoded(NamedTuple):
+    block: IdBlock
+    unknown: int
+    skipped: int
+    done: int
+
+
+def encode_task(encoding: Encoding, task: Task) -> list[Run]:
+    """One task, on a worker of a cluster."""
+    if not encoding.work.is_dir():
+        raise UsageError(f"a worker cannot see {encoding.work.parents[1]}; write to a folder that all machines share")
+    return encode_tasks(encoding, [task], 1, None)
+
+
+def encode_tasks(
+    encoding: Encoding, tasks: Sequence[Task], threads: int | None, progress: Progress | None
+) -> list[Run]:
+    """Encode what is not finished yet. The threads share each task, and pass from one to the next without a pause."""
+    tokenizer, options = encoding.tokenizer, encoding.options
+    cut = tokenizer.cut(allow_special=options["allow_special"])
+    finished = {number: _finished_runs(encoding.work, number) for number, _ in tasks}
+
+    def parts() -> Iterator[Part | None]:
+        for number, corpus in tasks:
+            earlier = finished[number]
+            if not earlier or not earlier[-1].is_last:
+                yield from islice(corpus.parts(cut), earlier[-1].parts if earlier else 0, None)
+                yield None
+
+    def encode(part: Part | None) -> _Encoded | None:
+        if part is None:
+            return None
+        text = part.block()
+        encoded = tokenizer.encode_block(text, **options)
+        block = IdBlock(encoded.ids, encoded.ends, continued=text.continued, unfinished=text.unfinished)
+        return _Encoded(block, encoded.unknown, part.skipped, part.done)
+
+    sizes = [corpus.size for _, corpus in tasks]
+    total = None if None in sizes else sum(filter(None, sizes))
+    done = documents = 0
+    tokenizer.expect(total or 0, allow_special=options["allow_special"])
+
+    def reported(results: Iterator[_Encoded | None]) -> Iterator[_Encoded | None]:
+        nonlocal documents
+        for result in results:
+            if result:
+                documents += len(result.block.ends)
+                encoding.check_documents(documents)
+                if progress:
+                    progress(done + result.done, total)
+            yield result
+
+    results = reported(ordered_map(encode, parts(), threads))
+    runs = []
+    for (number, corpus), size in zip(tasks, sizes, strict=True):
+        own = list(finished[number])
+        while not own or not own[-1].is_last:
+            own.append(_write_run(encoding.work, f"{number}-{len(own)}", results, corpus, own[-1] if own else None))
+        runs += own
+        done += size or 0
+    return runs
+
+
+def _write_run(work: Path, name: str, results: Iterator[_Encoded | None], corpus: Corpus, before: Run | None) -> Run:
+    """Take results until the run is full, or None ends the task."""
+    tokens = documents = unknown = skipped = 0
+    parts = first_part = before.parts if before else 0
+    continued = unfinished = bool(before and before.unfinished)
+    is_last = False
+    with Outputs(force=True) as outputs:
+        ids, ends = CheckedWriter(outputs, work, f"{name}.ids"), CheckedWriter(outputs, work, f"{name}.ends")
+        while ids.size < RUN_SIZE and documents < RUN_DOCUMENTS:
+            result = next(results)
+            if result is None:
+                is_last = True
+                break
+            block = result.block
+            ids.write(block.ids)
+            ends.write(shifted(block.ends, tokens))
+            continued, unfinished = block.continued if parts == first_part else continued, block.unfinished
+            tokens, documents, parts = tokens + len(block.ids), documents + len(block.ends), parts + 1
+            unknown, skipped = unknown + result.unknown, skipped + result.skipped
+        first_skipped = corpus.first_skipped if skipped else None
+        counts = tokens, documents, continued, unfinished, unknown, skipped, first_skipped, parts, is_last
+        run = Run(name, *counts, ids.checked(), ends.checked())
+        outputs.open(work / f"{name}.json").write(json.dumps(run).encode())
+    return run
+
+
+def _finished_runs(work: Path, task: int) -> list[Run]:
+    """Those before the first that is missing, or that a power cut has damaged."""
+    runs: list[Run] = []
+    while True:
+        name = f"{task}-{len(runs)}"
+        try:
+            *fields, ids, ends = json.loads((work / f"{name}.json").read_bytes())
+            run = Run._make([*fields, Checked(*ids), Checked(*ends)])
+        except (FileNotFoundError, ValueError, TypeError):
+            return runs
+        is_spent = (work / f"{name}.spent").exists()
+        if fault_of(work, run.ends) or (not is_spent and fault_of(work, run.ids)):
+            return runs
+        runs.append(run)
+
+
+def discard(work: Path, run: Run) -> None:
+    """Free the IDs of a run that is safely in shards."""
+    (work / f"{run.name}.spent").touch()
+    (work / run.ids.name).unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+"""Which documents go to training and which to validation, and how each is marked."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+from textembed.kernels.id_split import Selection, held_out
+from textembed.packing.runs import Run
+
+SPLITS = "train", "val"
+
+
+class Placed(NamedTuple):
+    """A run, and the number in the corpus of its first document."""
+
+    run: Run
+    first: int
+
+
+class Splitting(NamedTuple):
+    work: Path
+    documents: int
+    # How many are for validation. With no seed, they are the last ones.
+    held: int
+    seed: int | None
+    eot_place: str | None
+
+    def select(self, placed: Placed, split: str) -> Selection:
+        run, first = placed
+        count = run.documents + run.unfinished
+        if self.seed is None:
+            flags = bytes(first + index >= self.documents - self.held for index in range(count))
+        else:
+            flags = bytes(held_out(first, count, self.documents, self.held, self.seed % (1 << 64)))
+        ends = (self.work / run.ends.name).read_bytes()
+        before, after = self.eot_place == "before", self.eot_place == "after"
+        return Selection(ends, run.tokens, flags, SPLITS.index(split), run.continued, before, after)
+
+
+def share(total: int, fraction: float) -> int:
+    """`fraction` of `total`, rounded up as nanoGPT and scikit-learn do, but never all of it."""
+    return min(-(-total * Fraction(str(fraction)) // 1), max(total - 1, 0))
+
+
+def measure(splitting: Splitting, placed: Placed) -> dict[str, tuple[int, int]]:
+    """The tokens that a run gives each split, and the documents that it ends there."""
+    selections = {split: splitting.select(placed, split) for split in SPLITS[: 1 + bool(splitting.held)]}
+    return {split: (selection.tokens, len(selection.ends) // 8) for split, selection in selections.items()}
