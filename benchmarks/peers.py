@@ -4,6 +4,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py line   PEER VOCAB TEXT             PEER: the same
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
        peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
+       peers.py pack   VOCAB FOLDER OUT           with datatrove
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
 its pattern from PEER_PATTERN (default: GPT-2's). The last line on stderr is the time of the job alone, without
@@ -52,7 +53,8 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
         import awkward
         import gigatoken
 
-        source = gigatoken.JsonlFileSource if corpus.endswith(".jsonl") else gigatoken.TextFileSource
+        source = gigatoken.JsonlFileSource if ".jsonl" in os.path.basename(corpus) else gigatoken.TextFileSource
+        source = gigatoken.ParquetFileSource if corpus.endswith(".parquet") else source
         started = time.perf_counter()
         ids = awkward.to_numpy(awkward.flatten(tokenizer.encode_files(source([corpus]))))
     elif peer == "tokie" and corpus.endswith(".txt"):
@@ -127,7 +129,21 @@ def build_vocab(level: str, corpus: str, out: str) -> float:
     return time.perf_counter() - started
 
 
+def pack(vocab: str, corpus: str, out: str) -> float:
+    """datatrove, with a task for each core. It divides work by files, so `corpus` is a folder of that many."""
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers import JsonlReader, ParquetReader
+    from datatrove.pipeline.tokens import DocumentTokenizer
+
+    started, names = time.perf_counter(), os.listdir(corpus)
+    reader = ParquetReader if names[0].endswith(".parquet") else JsonlReader
+    writer = DocumentTokenizer(out, vocab, eos_token="<|endoftext|>", shuffle_documents=False)
+    LocalPipelineExecutor([reader(corpus), writer], tasks=len(names), logging_dir="logs").run()
+    return time.perf_counter() - started
+
+
 JOBS = {
+    "pack": pack,
     "build_vocab": build_vocab,
     "word2vec": word2vec,
     "encode": encode,

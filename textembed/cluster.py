@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 import textembed
+from textembed.corpus import Corpus
 from textembed.errors import TextembedError, UsageError
 
 Shared = TypeVar("Shared")
@@ -14,6 +15,11 @@ Result = TypeVar("Result")
 
 # Enough to keep thousands of cores busy, without filling the scheduler's memory.
 _IN_FLIGHT = 8192
+
+
+def require_files(corpus: Corpus) -> None:
+    if corpus.size is None:
+        raise UsageError("a cluster's workers cannot read a pipe or texts in memory; save the input as files")
 
 
 class Cluster:

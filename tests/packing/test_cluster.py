@@ -7,10 +7,12 @@ import sys
 import pytest
 from distributed import Client
 
+from support.cli import run
 from support.corpora import files_in, write_jsonl
 from support.texts import STORY
 from support.vocabularies import load
 from textembed import Corpus, pack
+from textembed.corpus import ranges
 from textembed.errors import InputError, UsageError
 
 
@@ -52,6 +54,16 @@ def test_an_error_on_a_worker_has_its_place(cluster, tmp_path):
         pack(load("gpt2"), tmp_path / "a.jsonl", tmp_path / "out", scheduler=cluster[0], task_size=2000)
 
 
+def test_vocabularies_are_the_same_on_a_cluster(cluster, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranges, "_SMALLEST_TASK", 8000)
+    (tmp_path / "in/c.jsonl").write_text("{\n")
+    for command in ["build-vocab"], ["train-bpe", "--vocab-size", 400]:
+        for name, options in {"local": [], "cluster": ["--scheduler", cluster[0]]}.items():
+            result = run(*command, "in", "-o", name, "--force", "--on-error", "skip", *options, cwd=tmp_path)
+            assert "skipped 1 bad record" in result.ok().err
+        assert (tmp_path / "cluster").read_bytes() == (tmp_path / "local").read_bytes()
+
+
 def test_texts_in_memory_cannot_go_to_a_cluster(tmp_path):
     with pytest.raises(UsageError, match="save the input as files"):
         pack(load("gpt2"), Corpus.from_texts(["a"]), tmp_path, scheduler="tcp://127.0.0.1:1")
@@ -61,14 +73,14 @@ def test_shards_are_the_same_on_a_cluster_even_when_a_worker_is_killed(cluster, 
     address, workers = cluster
     options = {"val": 0.1, "shard_tokens": 2000, "layout": "megatron"}
     pack(load("gpt2"), corpus, tmp_path / "local", **options)
-    pack(load("gpt2"), corpus, tmp_path / "both", scheduler=address, task_size=4000, **options)
+    pack(load("gpt2"), corpus, tmp_path / "both", scheduler=address, task_size=9000, **options)
     assert files_in(tmp_path / "both") == files_in(tmp_path / "local")
     pack(
         load("gpt2"),
         corpus,
         tmp_path / "one",
         scheduler=address,
-        task_size=1000,
+        task_size=3000,
         progress=lambda *_: workers[0].kill(),
         **options,
     )

@@ -122,7 +122,7 @@ class Corpus:
 
     def parts(self, cut: Cut | None) -> Iterator[Part]:
         """Read without parsing. Each part's `block()` does the rest, on any thread."""
-        skipped = self._skipped = Skipped()
+        skipped = self.begin_pass()
         if self._texts is None:
             from textembed.corpus.reader import Reader
 
@@ -135,6 +135,11 @@ class Corpus:
             part.number = number
             part.tally = skipped if self.settings.skip else None
             yield part
+
+    def begin_pass(self) -> Skipped:
+        """Start counting bad records from zero, for a pass that `parts` or a cluster makes."""
+        self._skipped = Skipped()
+        return self._skipped
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_skipped": None}

@@ -30,7 +30,7 @@ class Part:
         if self.tally is None:
             raise error
         self.skipped += count
-        self.tally.add(count, self.number, error)
+        self.tally.add(count, self.number, str(error))
 
 
 class BadRecord(Part):

@@ -3,7 +3,7 @@
 import threading
 
 from textembed.corpus.limits import LONGEST_SEPARATOR
-from textembed.errors import InputError, UsageError
+from textembed.errors import UsageError
 from textembed.files import codec_name
 
 
@@ -49,8 +49,8 @@ class Skipped:
         # The number of the earliest part that had one, and what was wrong with it.
         self.first: tuple[int, str] | None = None
 
-    def add(self, count: int, part: int, error: InputError) -> None:
+    def add(self, count: int, part: int, error: str) -> None:
         with self._lock:
             self.count += count
             if self.first is None or part < self.first[0]:
-                self.first = part, str(error)
+                self.first = part, error

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import textembed
+from textembed.cluster import Cluster, require_files
 from textembed.corpus import Corpus, CorpusLike, Progress
 from textembed.corpus.ranges import divide
 from textembed.errors import InputError, UsageError
@@ -25,7 +26,6 @@ from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
 from textembed.workers import ordered_map, thread_count
 
 if TYPE_CHECKING:
-    from textembed.cluster import Cluster
     from textembed.tokenizer import Tokenizer
 
 Shared = TypeVar("Shared")
@@ -73,8 +73,8 @@ def pack(
         raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
     chosen = choose_layout(layout, tokenizer, name)
     source = corpus if isinstance(corpus, Corpus) else Corpus(corpus, exclude=[folder])
-    if scheduler and source.size is None:
-        raise UsageError("a cluster's workers cannot read a pipe or texts in memory; save the input as files")
+    if scheduler:
+        require_files(source)
     options = {
         "layout": layout,
         "val": val,
@@ -103,8 +103,6 @@ def pack(
             return finished
         try:
             if scheduler:
-                from textembed.cluster import Cluster
-
                 packer.cluster = stack.enter_context(Cluster(scheduler))
             packer.write(packer.encode(source, task_size, progress), writing)
         except BaseException:

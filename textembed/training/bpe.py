@@ -30,6 +30,7 @@ def train_bpe(
     markers: Markers = "none",
     base: Tokenizer | None = None,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     merge_progress: Progress | None = None,
 ) -> Tokenizer:
@@ -39,6 +40,7 @@ def train_bpe(
     expression. With a `base`, training goes on from that byte-level BPE, whose IDs and pattern all stay.
     A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
     `progress` follows the bytes read, and `merge_progress` the tokens made.
+    `scheduler` is the address of a Dask cluster to count on.
     """
     if base is not None and pattern is not None:
         raise UsageError(f"{base.name} keeps its own pattern; leave out --pattern")
@@ -47,7 +49,7 @@ def train_bpe(
     model = replace(model, vocab=_first_tokens(model, special))
     _check_size(vocab_size, _size(model), base)
 
-    counts = count_corpus(spec, paths, threads=threads, progress=progress)
+    counts = count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler)
     if len(counts.text) + len(counts) >= MAX_SIZE:
         raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
     pieces = CountedPieces(counts.text, counts.ends, counts.counts)

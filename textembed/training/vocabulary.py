@@ -25,19 +25,21 @@ def build_vocab(
     special: Iterable[str] = (),
     markers: Markers = "none",
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Tokenizer:
     """Give an ID to each word, or each character, that the corpus has at least `min_count` times.
 
     Special tokens come first; a word vocabulary always starts with `[PAD]` and `[UNK]`. Words follow by count and
     then by text, characters by code point. `max_size` keeps the commonest, and counts the special tokens too.
+    `scheduler` is the address of a Dask cluster to count on.
     """
     spec = pipeline(level, lowercase=lowercase)
     special = list_special_tokens(special, markers, first=("[PAD]", "[UNK]") if level == "word" else ())
     if max_size is not None and max_size <= len(special):
         raise UsageError(f"a size of {max_size:,} leaves no room after {len(special)} special tokens; raise --max-size")
 
-    counts = dict(count_corpus(spec, paths, threads=threads, progress=progress).items())
+    counts = dict(count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler).items())
     for token in special:
         counts.pop(token.encode(), None)
     # UTF-8 sorts as code points do, and the second sort is stable.

@@ -7,7 +7,7 @@ from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.new_vocabulary import SpecialOptions, report
-from textembed_cli.options import CorpusOptions, Force, FormatOption, Threads
+from textembed_cli.options import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar
 
 
@@ -31,6 +31,7 @@ def build_vocab(
     out: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to save it.")] = Path("vocab.json"),
     force: Force = False,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     format: FormatOption = None,
     reading: CorpusOptions,
 ) -> None:
@@ -74,6 +75,7 @@ def build_vocab(
                 special=tokens.special,
                 markers=tokens.markers,
                 threads=threads,
+                scheduler=scheduler,
                 progress=progress,
             )
         report_losses(corpus)

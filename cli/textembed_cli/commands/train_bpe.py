@@ -7,7 +7,7 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed_cli.losses import report_losses
 from textembed_cli.new_vocabulary import SpecialOptions, report
-from textembed_cli.options import CorpusOptions, CorpusPaths, Force, FormatOption, Threads, as_text
+from textembed_cli.options import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
 from textembed_cli.progress import ProgressBar
 
 CONTINUING = "Continuing a vocabulary"
@@ -44,6 +44,7 @@ def train_bpe(
     out: Annotated[Path | None, Option("-o", "--output", metavar="PATH", help="Default: vocab.json.")] = None,
     force: Force = False,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     format: FormatOption = None,
     reading: CorpusOptions,
 ) -> None:
@@ -87,6 +88,7 @@ def train_bpe(
             markers=tokens.markers,
             base=base,
             threads=threads,
+            scheduler=scheduler,
             progress=first_step.enter_context(ProgressBar("Counting")),
             merge_progress=merge_progress,
         )
