@@ -5,15 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.batch import Batch as Batch
+    from textembed.budgeting.chunking import Chunk as Chunk
+    from textembed.budgeting.chunking import Chunker as Chunker
+    from textembed.budgeting.counting import TokenCounts as TokenCounts
+    from textembed.budgeting.counting import count_tokens as count_tokens
     from textembed.corpus import Corpus as Corpus
     from textembed.engine.decoding import DecodeStream as DecodeStream
     from textembed.errors import TextembedError as TextembedError
     from textembed.formats.conversion import convert_vocabulary as convert_vocabulary
+    from textembed.ids.decoding import print_texts as print_texts
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
     from textembed.ids.sampler import BatchSampler as BatchSampler
+    from textembed.inspection.comparison import align_splits as align_splits
+    from textembed.inspection.comparison import compare_counts as compare_counts
+    from textembed.inspection.comparison import vocabulary_overlap as vocabulary_overlap
+    from textembed.inspection.merges import MergeTree as MergeTree
+    from textembed.inspection.merges import merge_trees as merge_trees
+    from textembed.inspection.plots import plot_ranks as plot_ranks
+    from textembed.inspection.summary import Summary as Summary
+    from textembed.inspection.summary import summarize_vocabulary as summarize_vocabulary
+    from textembed.inspection.tokens import Token as Token
+    from textembed.inspection.tokens import list_tokens as list_tokens
+    from textembed.inspection.tokens import search_tokens as search_tokens
+    from textembed.inspection.usage import Usage as Usage
+    from textembed.inspection.usage import measure_usage as measure_usage
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe import train_bpe as train_bpe
     from textembed.training.calculator import calculator_vocab as calculator_vocab
@@ -36,6 +54,24 @@ _HOMES = {
     "Tokenizer": "tokenizer",
     "Batch": "batch",
     "Corpus": "corpus",
+    "Chunk": "budgeting.chunking",
+    "Chunker": "budgeting.chunking",
+    "TokenCounts": "budgeting.counting",
+    "count_tokens": "budgeting.counting",
+    "print_texts": "ids.decoding",
+    "align_splits": "inspection.comparison",
+    "compare_counts": "inspection.comparison",
+    "vocabulary_overlap": "inspection.comparison",
+    "MergeTree": "inspection.merges",
+    "merge_trees": "inspection.merges",
+    "plot_ranks": "inspection.plots",
+    "Summary": "inspection.summary",
+    "summarize_vocabulary": "inspection.summary",
+    "Token": "inspection.tokens",
+    "list_tokens": "inspection.tokens",
+    "search_tokens": "inspection.tokens",
+    "Usage": "inspection.usage",
+    "measure_usage": "inspection.usage",
     "convert_vocabulary": "formats.conversion",
     "DecodeStream": "engine.decoding",
     "IdFile": "ids.id_file",

@@ -78,6 +78,7 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return 0
     except KeyboardInterrupt as interrupt:
+        output.error("interrupted")
         return SIGNALLED + (interrupt.number if isinstance(interrupt, Terminated) else signal.SIGINT)
     except Exception as error:
         if os.environ.get("TEXTEMBED_TRACEBACK") and not isinstance(error, TextembedError | OSError):

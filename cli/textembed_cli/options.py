@@ -12,9 +12,8 @@ from textembed.errors import InputError, UsageError
 from textembed_cli import output
 
 if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
-
     from textembed.corpus import Corpus
+    from textembed.tokenizer import Tokenizer
 
 VOCABULARY = "Vocabulary"
 INPUT = "Input"
@@ -38,6 +37,15 @@ MaxLength = Annotated[
     int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
 ]
 Truncate = Annotated[bool, Option("--truncate", help="Cut such a document instead, and keep its markers.")]
+Pattern = Annotated[
+    str | None,
+    Option(
+        "--pattern",
+        metavar="PATTERN",
+        help="The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
+        rich_help_panel=VOCABULARY,
+    ),
+]
 
 
 class OptionGroup:
@@ -57,15 +65,7 @@ class VocabularyOptions(OptionGroup):
                 rich_help_panel=VOCABULARY,
             ),
         ] = None,
-        pattern: Annotated[
-            str | None,
-            Option(
-                "--pattern",
-                metavar="PATTERN",
-                help="The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
-                rich_help_panel=VOCABULARY,
-            ),
-        ] = None,
+        pattern: Pattern = None,
     ) -> None:
         self.source = vocab
         self.pattern = pattern
@@ -78,17 +78,14 @@ class VocabularyOptions(OptionGroup):
         return Tokenizer.load(self.source, pattern=self.pattern)
 
 
-class EncodingOptions(OptionGroup):
-    """`keywords` are those of `Tokenizer.encode`."""
+class MatchingOptions(OptionGroup):
+    """Which text may become which token."""
 
     def __init__(
         self,
         allow_special: Annotated[
             bool,
             Option("--allow-special", help="Read <|endoftext|> or [SEP] as that token.", rich_help_panel=VOCABULARY),
-        ] = False,
-        no_template: Annotated[
-            bool, Option("--no-template", help="Add no markers, such as [CLS] and [SEP].", rich_help_panel=VOCABULARY)
         ] = False,
         unknown: Annotated[
             Literal["token", "skip"],
@@ -99,15 +96,29 @@ class EncodingOptions(OptionGroup):
             ),
         ] = "token",
     ) -> None:
-        self.keywords: dict[str, Any] = {
-            "allow_special": allow_special,
-            "template": not no_template,
-            "unknown": unknown,
-        }
+        self.keywords: dict[str, Any] = {"allow_special": allow_special, "unknown": unknown}
+
+
+class EncodingOptions(OptionGroup):
+    """`keywords` are those of `Tokenizer.encode`."""
+
+    def __init__(
+        self,
+        matching: MatchingOptions,
+        no_template: Annotated[
+            bool, Option("--no-template", help="Add no markers, such as [CLS] and [SEP].", rich_help_panel=VOCABULARY)
+        ] = False,
+    ) -> None:
+        self.keywords: dict[str, Any] = {**matching.keywords, "template": not no_template}
 
 
 def _input_option(name: str, metavar: str | None, help: str) -> Any:
     return Option(name, metavar=metavar, help=help, rich_help_panel=INPUT)
+
+
+Encoding = Annotated[
+    str | None, _input_option("--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
+]
 
 
 class CorpusOptions(OptionGroup):
@@ -125,9 +136,7 @@ class CorpusOptions(OptionGroup):
         input_format: Annotated[
             str | None, _input_option("--input-format", "KIND", "text, jsonl, csv, tsv or parquet. Default: by name.")
         ] = None,
-        encoding: Annotated[
-            str | None, _input_option("--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
-        ] = None,
+        encoding: Encoding = None,
         on_error: Annotated[
             Literal["stop", "skip"], _input_option("--on-error", None, "What to do at a bad record.")
         ] = "stop",
@@ -145,9 +154,16 @@ class CorpusOptions(OptionGroup):
         """`exclude` names the command's own output, which a folder must not bring in."""
         from textembed.corpus import Corpus
 
-        if "-" in paths and sys.stdin is not None and sys.stdin.isatty():
-            output.note("Reading from the keyboard; end with Ctrl-D.")
-        return Corpus(paths, exclude=[path for path in exclude if path is not None], **self.keywords)
+        return Corpus(mention_keyboard(paths), exclude=[path for path in exclude if path is not None], **self.keywords)
+
+
+def mention_keyboard(paths: list[str]) -> list[str]:
+    """`paths`, after a hint if reading them would wait for typing."""
+    if "-" in paths and sys.stdin is None:
+        raise InputError("standard input is closed; give the input as an argument or a path")
+    if "-" in paths and sys.stdin.isatty():
+        output.note("Reading from the keyboard; end with Ctrl-D.")
+    return paths
 
 
 def unescape(text: str) -> str:

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import sys
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Literal, TextIO
 
 from textembed.errors import OutputError
@@ -35,11 +37,32 @@ def write(data: str | bytes | memoryview) -> None:
 
 def write_json(value: object) -> None:
     """Write one line of JSON. Bytes become text, with U+FFFD where they are not whole characters."""
+    write(_as_json(value) + b"\n")
+
+
+def write_records(records: Iterable[object], format: Format) -> None:
+    """Stream records as one JSON list, or for any other format as a line of JSON each."""
+    if format != "json":
+        for record in records:
+            write_json(record)
+        return
+    lead = b"["
+    for record in records:
+        write(lead + _as_json(record))
+        lead = b",\n "
+    write(b"[]\n" if lead == b"[" else b"]\n")
+
+
+def _as_json(value: object) -> bytes:
+    # A file name may hold a lone surrogate, which this writes as JSON's own escape.
+    return _json_encoder()(value).encode("utf-8", "backslashreplace")
+
+
+@cache
+def _json_encoder() -> Callable[[object], str]:
     import json
 
-    line = json.dumps(value, ensure_ascii=False, default=lambda data: data.decode("utf-8", "replace"))
-    # A file name may hold a lone surrogate, which this writes as JSON's own escape.
-    write(line.encode("utf-8", "backslashreplace") + b"\n")
+    return json.JSONEncoder(ensure_ascii=False, default=lambda data: data.decode("utf-8", "replace")).encode
 
 
 def flush() -> None:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TextIO
 
 from textembed.visible import visible
 
@@ -15,14 +15,15 @@ QUIET_SECONDS = 0.4
 class ProgressBar:
     """The library's `progress` callback: `with ProgressBar("Encoding") as progress: work(progress=progress)`.
 
-    It counts bytes, or else `unit`. `status` is shown after the bar: a loss, say.
+    It counts bytes, or else `unit`. `status` is shown after the bar: a loss, say. `beside_output` says that data
+    is printed meanwhile, so that there is no bar if both would land on the screen.
     """
 
-    def __init__(self, description: str, *, unit: str | None = None, enabled: bool = True) -> None:
+    def __init__(self, description: str, *, unit: str | None = None, beside_output: bool = False) -> None:
         self.description = description
         self.unit = unit
         self.status = ""
-        self._enabled = enabled and sys.stderr is not None and sys.stderr.isatty()
+        self._enabled = _is_terminal(sys.stderr) and not (beside_output and _is_terminal(sys.stdout))
         self._due = time.monotonic() + QUIET_SECONDS
         self._bar: Progress | None = None
 
@@ -68,3 +69,7 @@ class ProgressBar:
             transient=True,
             redirect_stdout=False,
         )
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()

@@ -14,21 +14,26 @@ def print_rows(
     *,
     title: str,
     caption: str | None = None,
+    most: int | None = None,
 ) -> None:
-    """Print rows in the chosen format. A `bytes` value is a token; `columns` are the headings and the JSON keys."""
+    """Print rows in the chosen format. A table shows at most `most` of them; the other formats always have all.
+
+    A `bytes` value is a token. `columns` are the headings, and in snake case the JSON keys.
+    """
     chosen = output.choose_format(format)
     if chosen == "table":
         from textembed_cli import screen
 
-        screen.show(screen.table(columns, rows, title=title, caption=caption))
+        listed = list(rows)
+        if most is not None and len(listed) > most:
+            caption = f"{caption + ' ' if caption else ''}{screen.PIPE_FOR_ALL}"
+        screen.show(screen.table(columns, screen.elide(listed, most or len(listed)), title=title, caption=caption))
     elif chosen == "plain":
         for row in rows:
             output.write("\t".join(map(_plain, row)) + "\n")
     else:
         keys = [column.lower().replace(" ", "_") for column in columns]
-        records = (dict(zip(keys, row, strict=True)) for row in rows)
-        for value in [list(records)] if chosen == "json" else records:
-            output.write_json(value)
+        output.write_records((dict(zip(keys, row, strict=True)) for row in rows), chosen)
 
 
 def _plain(value: object) -> str:

@@ -1,7 +1,7 @@
 """Rich, set up so that text stays text. Import this only when a table is to be shown."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from rich import box
@@ -15,6 +15,7 @@ from textembed_cli import output
 Item = TypeVar("Item")
 
 ELLIPSIS = "…"
+PIPE_FOR_ALL = "A pipe or --format json gives them all."
 # Dim text is unreadable in some themes; this is legible on dark and on light.
 QUIET = "color(244)"
 ACCENT = "color(32)"
@@ -99,6 +100,15 @@ def table(
                     for column, value in zip(columns, row, strict=True)
                 )
             )
+    return made
+
+
+def facts(values: Mapping[str, object], *, title: str, caption: str | None = None) -> Table:
+    """A table of names and values, without headings."""
+    rows = [(text(name, "bold"), cell(value)) for name, value in values.items()]
+    made = table(["", ""], rows, title=title, caption=caption)
+    made.show_header = False
+    made.columns[0].no_wrap = True
     return made
 
 

@@ -50,7 +50,7 @@ def read_ids(
     if split is not None:
         raise UsageError(f"--split chooses from a pack, and {path} is not one")
     blocks = _read_text(path, encoding)
-    return blocks if document is None else _only(document, blocks, path)
+    return blocks if document is None else only_document(document, blocks, path)
 
 
 def no_such_document(name: StrPath, number: int, count: int) -> InputError:
@@ -65,7 +65,7 @@ def _read_text(path: StrPath, encoding: str | None) -> Iterator[IdBlock]:
             yield from _parse(stream, numbered=True)
 
 
-def _only(number: int, blocks: Iterator[IdBlock], name: StrPath) -> Iterator[IdBlock]:
+def only_document(number: int, blocks: Iterator[IdBlock], name: StrPath) -> Iterator[IdBlock]:
     from array import array
 
     seen, continued = 0, False

@@ -1,0 +1,71 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.options import EncodingOptions, FormatOption, TextInput, VocabularyOptions
+from textembed_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from textembed import Chunk
+
+
+def chunk(
+    *,
+    source: TextInput,
+    size: Annotated[int, Option("--size", min=1, metavar="N", help="The most tokens in a chunk, markers included.")],
+    overlap: Annotated[
+        int, Option("--overlap", min=0, metavar="K", help="Repeat up to K tokens of the chunk before.")
+    ] = 0,
+    first: Annotated[bool, Option("--first", help="Print only the text of each document's first chunk.")] = False,
+    last: Annotated[bool, Option("--last", help="Print only the text of each document's last chunk.")] = False,
+    vocabulary: VocabularyOptions,
+    encoding: EncodingOptions,
+    format: FormatOption = None,
+) -> None:
+    """Cut text into chunks that fit a token budget.
+
+    A chunk is a slice of the text that ends at a paragraph, a sentence, a line or a word where it can. Piped, each
+    is a line of JSON: text, start and end (in characters), tokens, and document (from 0).
+
+    Examples:
+      textembed chunk -i book.txt --size 512 -v gpt2 > chunks.jsonl
+      textembed chunk -i docs/ --size 256 --overlap 32
+      textembed chunk -i prompt.txt --size 4000 --first
+    """
+    from textembed.budgeting.chunking import Chunker
+
+    if first and last:
+        raise UsageError("give --first or --last, not both")
+    corpus = source.open()
+    tokenizer = vocabulary.load()
+    chunker = Chunker(tokenizer, size, overlap=overlap, **encoding.keywords)
+    chosen = output.choose_format(format)
+    keep: Literal["all", "first", "last"] = "first" if first else "last" if last else "all"
+    with ProgressBar("Chunking", beside_output=chosen != "table") as progress:
+        chunks = chunker.split_corpus(corpus, keep=keep, progress=progress)
+        if chosen == "table":
+            from textembed_cli.views.chunks import chunk_table
+
+            table = chunk_table(chunks, title=f"Chunks of up to {output.plural(size, 'token')} · {tokenizer.name}")
+        elif chosen == "plain" and keep != "all":
+            _print_texts(chunks)
+        else:
+            output.write_records((chunk._asdict() for chunk in chunks), chosen)
+    if chosen == "table":
+        from textembed_cli import screen
+
+        screen.show(table)
+    report_losses(corpus)
+
+
+def _print_texts(chunks: Iterator["Chunk"]) -> None:
+    """One text is printed exactly, and several end in a newline each."""
+    number = 0
+    for number, chunk in enumerate(chunks):
+        output.write("\n" + chunk.text if number else chunk.text)
+    if number:
+        output.write("\n")

@@ -1,0 +1,129 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.options import (
+    EncodingOptions,
+    Force,
+    FormatOption,
+    MaxLength,
+    TextInput,
+    Threads,
+    Truncate,
+    VocabularyOptions,
+    as_text,
+)
+from textembed_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from textembed.corpus import Corpus
+    from textembed.ids.stream import IdCounts
+    from textembed.tokenizer import Tokenizer
+
+
+def encode(
+    *,
+    source: TextInput,
+    out: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE.npy", help="Save the IDs, with their document boundaries.")
+    ] = None,
+    force: Force = False,
+    max_len: MaxLength = None,
+    truncate: Truncate = False,
+    pad: Annotated[bool, Option("--pad", help="Pad to the longest document; -o then saves (B, T) and a mask.")] = False,
+    pad_id: Annotated[
+        int | None, Option("--pad-id", metavar="N", help="Default: the pad token, else the end token.")
+    ] = None,
+    offsets: Annotated[bool, Option("--offsets", help="Give each token's start and end, in characters.")] = False,
+    pairs: Annotated[
+        list[str] | None, Option("--pair", metavar="TEXT", help="The second text of a pair. One for each document.")
+    ] = None,
+    vocabulary: VocabularyOptions,
+    encoding: EncodingOptions,
+    format: FormatOption = None,
+    threads: Threads = None,
+) -> None:
+    """Turn text into token IDs.
+
+    A terminal shows the tokens. A pipe gets a line of IDs for each document.
+
+    Examples:
+      textembed encode "the ring fell"
+      textembed encode "the ring fell" -v gpt2 --offsets
+      textembed encode -i corpus.jsonl.gz -v gpt2 -o ids.npy
+      textembed encode -i reviews.txt --lines --max-len 128 --truncate --pad -o batch.npy
+      textembed encode "Who rang?" --pair "The queen." -v bert-base-uncased
+    """
+    if offsets or pairs:
+        mode = "--pair" if pairs else "--offsets"
+        clashes = {"-o": out, "--pad": pad, "--pad-id": pad_id is not None}
+        for name, given in (clashes | ({"--offsets": offsets, "--truncate": truncate} if pairs else {})).items():
+            if given:
+                raise UsageError(f"{mode} cannot be combined with {name}")
+
+    from textembed.ids.npy import id_paths, write_ids
+
+    corpus = source.open(exclude=id_paths(out) if out else ())
+    tokenizer = vocabulary.load()
+    chosen = output.choose_format(format)
+    options = {"max_len": max_len, "truncate": truncate, **encoding.keywords}
+    if offsets or pairs:
+        from textembed_cli.token_details import print_details
+
+        counts = print_details(tokenizer, corpus, [as_text(text) for text in pairs or ()], chosen, **options)
+    elif out:
+        with ProgressBar("Encoding") as progress:
+            counts = write_ids(
+                tokenizer,
+                corpus,
+                out,
+                pad=pad,
+                pad_id=pad_id,
+                force=force,
+                threads=threads,
+                progress=progress,
+                **options,
+            )
+        _print_summary(tokenizer, counts, chosen)
+    elif chosen == "table":
+        counts = _show(tokenizer, corpus, pad, pad_id, threads=threads, **options)
+    else:
+        from textembed.ids.printing import print_ids
+
+        with ProgressBar("Encoding", beside_output=True) as progress:
+            options |= {"pad": pad, "pad_id": pad_id, "threads": threads, "progress": progress}
+            counts = print_ids(tokenizer, corpus, output.write, style=chosen, **options)
+    report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
+
+
+def _show(tokenizer: "Tokenizer", corpus: "Corpus", pad: bool, pad_id: int | None, **options: Any) -> "IdCounts":
+    from textembed.ids.padding import Padded, padding_for
+    from textembed.ids.stream import IdStream
+    from textembed_cli.views.documents import Preview, show_encoded
+
+    with ProgressBar("Encoding") as progress:
+        stream = IdStream(tokenizer, corpus, progress=progress, **options)
+        if (padding := padding_for(tokenizer, pad, pad_id)) is None:
+            preview = Preview(stream)
+        else:
+            with Padded(stream, padding) as rows:
+                preview = Preview(block for block, _ in rows)
+    show_encoded(tokenizer, preview)
+    return stream.counts
+
+
+def _print_summary(tokenizer: "Tokenizer", counts: "IdCounts", format: output.Format) -> None:
+    """A pipe gets nothing, unless it asks for JSON."""
+    files = [str(path) for path in counts.paths]
+    amounts = {"documents": counts.documents, "tokens": counts.tokens}
+    if format == "table":
+        from textembed_cli import screen
+
+        facts = {"Documents": counts.documents, "Tokens": counts.tokens, "Array": f"{counts.shape} {tokenizer.dtype}"}
+        screen.show(screen.facts(facts | {"Files": ", ".join(files)}, title=f"Encoded · {tokenizer.name}"))
+    elif format != "plain":
+        output.write_json(amounts | {"shape": counts.shape, "dtype": tokenizer.dtype, "files": files})

@@ -1,0 +1,101 @@
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.options import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
+from textembed_cli.progress import ProgressBar
+from textembed_cli.rows import print_rows
+
+if TYPE_CHECKING:
+    from textembed import Corpus, Tokenizer
+
+
+def vocab_compare(
+    *,
+    source: TextInput,
+    vocabularies: Annotated[
+        list[str],
+        Option("-v", "--vocab", metavar="VOCAB", help="A vocabulary. Give two or more.", rich_help_panel=VOCABULARY),
+    ],
+    pattern: Pattern = None,
+    matching: MatchingOptions,
+    format: FormatOption = None,
+    threads: Threads = None,
+) -> None:
+    """Compare vocabularies on a text or a corpus.
+
+    For text given as an argument: their splits, one above the other. For files or stdin: their token counts per
+    file, and how many tokens each pair has in common. Markers are left out.
+
+    Examples:
+      textembed vocab compare "Unbelievably, 12345 rings!" -v gpt2 -v bert-base-uncased -v t5-small
+      textembed vocab compare -i corpus/ -v gpt2 -v vocab.json
+    """
+    from textembed.tokenizer import Tokenizer
+
+    if len(vocabularies) < 2:
+        raise UsageError("give two vocabularies or more, each after its own -v")
+    corpus = source.open()
+    tokenizers = [Tokenizer.load(name, pattern=pattern) for name in vocabularies]
+    chosen = output.choose_format(format)
+    if source.texts:
+        _compare_splits(tokenizers, source.texts, chosen, matching.keywords)
+    else:
+        _compare_counts(tokenizers, corpus, chosen, matching.keywords | {"threads": threads})
+
+
+def _compare_splits(
+    tokenizers: list["Tokenizer"], texts: list[str], format: output.Format, options: dict[str, Any]
+) -> None:
+    from textembed.inspection.comparison import align_splits
+
+    splits = [align_splits(tokenizers, text, **options) for text in texts]
+    if format == "table":
+        from textembed_cli.views.comparison import show_splits
+
+        show_splits(tokenizers, splits)
+        return
+    records: list[dict[str, Any]] = []
+    for number, stretches in enumerate(splits):
+        for row, tokenizer in enumerate(tokenizers):
+            ids = [id for stretch in stretches for id in stretch.ids[row]]
+            tokens = list(map(tokenizer.token_bytes, ids))
+            records.append({"document": number, "vocabulary": tokenizer.name, "ids": ids, "texts": tokens})
+    if format == "plain":
+        print_rows([], ((each["vocabulary"], len(each["ids"]), *each["texts"]) for each in records), format, title="")
+    else:
+        output.write_records(records, format)
+
+
+def _compare_counts(
+    tokenizers: list["Tokenizer"], corpus: "Corpus", format: output.Format, options: dict[str, Any]
+) -> None:
+    from textembed.inspection.comparison import compare_counts, vocabulary_overlap
+
+    with ProgressBar("Counting") as progress:
+        counts = compare_counts(tokenizers, corpus, progress=progress, **options)
+    overlaps = vocabulary_overlap(tokenizers)
+    files = [(name, *(each.files[at][1] for each in counts)) for at, name in enumerate(corpus.names)]
+    totals = [each.total for each in counts]
+    names = [tokenizer.name for tokenizer in tokenizers]
+    if format == "table":
+        from textembed_cli.views.comparison import show_counts
+
+        show_counts(names, files, counts, overlaps)
+    elif format == "plain":
+        rows = [("vocabularies", *names), *(("file", *file) for file in files), ("total", *totals)]
+        print_rows([], [*rows, *(("overlap", *overlap) for overlap in overlaps)], format, title="")
+    else:
+        output.write_json(
+            {
+                "vocabularies": names,
+                "files": [{"file": name, "tokens": tokens} for name, *tokens in files],
+                "total": totals,
+                "unknown": [each.unknown for each in counts],
+                "overlap": [overlap._asdict() for overlap in overlaps],
+            }
+        )
+    report_losses(corpus, unknown=sum(each.unknown for each in counts))

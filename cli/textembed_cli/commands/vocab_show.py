@@ -1,0 +1,97 @@
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.model_options import ModelOptions
+from textembed_cli.options import FormatOption, VocabularyOptions
+from textembed_cli.rows import print_rows
+
+if TYPE_CHECKING:
+    from textembed import Summary
+
+MOST_ROWS = 256
+
+
+def vocab_show(
+    *,
+    ids: Annotated[
+        str | None, Option("--ids", metavar="RANGE", help="List tokens instead: 7, 100-119, 100:120, 50000- or all.")
+    ] = None,
+    dim: Annotated[
+        int | None, Option("--dim", min=1, metavar="C", help="Give the parameter count of a (V, C) table.")
+    ] = None,
+    vocabulary: VocabularyOptions,
+    tables: ModelOptions,
+    format: FormatOption = None,
+) -> None:
+    """Describe a vocabulary, or list a range of its tokens.
+
+    The description has its kind, size, stages and special tokens, and its tokens by length and by script. Under -m
+    the listing has each token's row of the table.
+
+    Examples:
+      textembed vocab show -v gpt2 --dim 768
+      textembed vocab show -v gpt2 --ids 5850-5860
+      textembed vocab show -m model/ --ids 0-9
+      textembed vocab show --ids all --format jsonl
+    """
+    model = tables.load(vocabulary.load() if vocabulary.source else None) if tables.source else None
+    tokenizer = model.tokenizer if model else vocabulary.load()
+    chosen = output.choose_format(format)
+    if ids is not None:
+        from textembed.inspection.tokens import used_ids
+        from textembed_cli.token_rows import print_tokens
+
+        listed = used_ids(tokenizer, _parse_range(ids, tokenizer.size))
+        print_tokens(tokenizer, listed, chosen, title="Tokens", most=MOST_ROWS, model=model)
+        return
+
+    from textembed.inspection.summary import summarize_vocabulary
+
+    summary = summarize_vocabulary(tokenizer)
+    dim = dim or (model.dim if model else None)
+    if chosen == "table":
+        from textembed_cli.views.vocabulary import show_summary
+
+        show_summary(tokenizer, summary, dim)
+    else:
+        _print_data(summary, dim, chosen)
+
+
+def _parse_range(text: str, size: int) -> range:
+    """`A-B` includes B, and `A:B` stops before it, as in Python."""
+    match = re.fullmatch(r"(\d{0,20})(?:(-|:)(\d{0,20}))?", ":" if text == "all" else text.strip())
+    if not match or not match[0]:
+        raise UsageError(f"'{text}' is not a range of IDs; write 7, 100-119, 100:120, 50000- or all")
+    first, mark, last = match.groups()
+    start = int(first or 0)
+    stop = start + 1 if not mark else int(last) + (mark == "-") if last else size
+    if not start < min(stop, size):
+        raise UsageError(f"the range {text} holds none of this vocabulary's IDs, which run from 0 to {size - 1}")
+    return range(start, min(stop, size))
+
+
+def _print_data(summary: "Summary", dim: int | None, format: output.Format) -> None:
+    facts = {"name": summary.name, "kind": summary.kind, "size": summary.size, "tokens": summary.tokens}
+    if dim:
+        facts |= {"dim": dim, "parameters": summary.parameters(dim)}
+    if format == "plain":
+        rows: list[tuple[object, ...]] = [
+            *facts.items(),
+            *(("stage", *stage) for stage in summary.stages),
+            *(("special", token.id, token.spelling) for token in summary.special),
+            *(("length", *entry) for entry in summary.by_length.items()),
+            *(("script", *entry) for entry in summary.by_script.items()),
+        ]
+        print_rows([], rows, format, title="")
+    else:
+        details = {
+            "stages": [{"stage": stage, "description": description} for stage, description in summary.stages],
+            "special": [{"id": token.id, "token": token.spelling} for token in summary.special],
+            "by_length": summary.by_length,
+            "by_script": summary.by_script,
+        }
+        output.write_json(facts | details)

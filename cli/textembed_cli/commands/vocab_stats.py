@@ -1,0 +1,82 @@
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from textembed_cli import output
+from textembed_cli.losses import report_losses
+from textembed_cli.model_options import PlotFile
+from textembed_cli.options import (
+    CorpusOptions,
+    CorpusPaths,
+    Force,
+    FormatOption,
+    MatchingOptions,
+    Threads,
+    VocabularyOptions,
+)
+from textembed_cli.progress import ProgressBar
+from textembed_cli.rows import print_rows
+
+if TYPE_CHECKING:
+    from textembed import Usage
+
+FACTS = "documents bytes characters words tokens bytes_per_token tokens_per_word unknown unknown_rate"
+
+
+def vocab_stats(
+    *,
+    paths: CorpusPaths,
+    top: Annotated[int, Option("--top", min=0, metavar="N", help="How many common and unused tokens to list.")] = 10,
+    plot: PlotFile = None,
+    force: Force = False,
+    reading: CorpusOptions,
+    vocabulary: VocabularyOptions,
+    matching: MatchingOptions,
+    format: FormatOption = None,
+    threads: Threads = None,
+) -> None:
+    """Measure how well a vocabulary fits a corpus.
+
+    Gives bytes per token, tokens per word, the unknown rate, and the commonest and the unused tokens. Markers are
+    not counted, and a word is a run without whitespace. --plot draws the rank-frequency curve.
+
+    Examples:
+      textembed vocab stats corpus/ -v gpt2
+      textembed vocab stats articles.jsonl.gz --top 30 --plot ranks.png
+    """
+    from textembed.inspection.usage import measure_usage
+
+    if plot:
+        from textembed.plotting import check_plot
+
+        check_plot(plot, force=force)
+    corpus = reading.open(paths, exclude=(plot,))
+    tokenizer = vocabulary.load()
+    with ProgressBar("Counting") as progress:
+        usage = measure_usage(tokenizer, corpus, threads=threads, progress=progress, **matching.keywords)
+    if plot:
+        from textembed.inspection.plots import plot_ranks
+
+        plot_ranks(usage, plot, force=force)
+    if (chosen := output.choose_format(format)) == "table":
+        from textembed_cli.views.usage import show_usage
+
+        show_usage(usage, top)
+    else:
+        _print_data(usage, top, chosen)
+    report_losses(corpus, unknown=usage.unknown)
+
+
+def _print_data(usage: "Usage", top: int, format: output.Format) -> None:
+    unused, text = usage.unused(), usage.tokenizer.token_bytes
+    facts = {"vocabulary": usage.tokenizer.name} | {name: getattr(usage, name) for name in FACTS.split()}
+    facts["unused_tokens"] = len(unused)
+    lists = {
+        "commonest": [{"id": id, "text": text(id), "count": usage.counts[id]} for id in usage.commonest(top)],
+        "unused": [{"id": id, "text": text(id)} for id in unused[:top]],
+    }
+    if format == "plain":
+        listed = [(name, *entry.values()) for name, entries in lists.items() for entry in entries]
+        print_rows([], [*facts.items(), *listed], format, title="")
+    else:
+        output.write_json(facts | lists)

@@ -1,0 +1,110 @@
+"""Several vocabularies: their splits one above the other, their counts, and their overlap."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, zip_longest
+
+from rich.cells import chop_cells
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from textembed.budgeting.counting import TokenCounts
+from textembed.inspection.comparison import Overlap, Stretch
+from textembed.tokenizer import Tokenizer
+from textembed_cli import screen
+from textembed_cli.views.bars import bar
+from textembed_cli.views.colours import DIVIDER, has_colour, swatch
+
+MOST_BANDS = 8
+MOST_FILES = 40
+LONGEST_NAME = 20
+
+
+def show_splits(tokenizers: Sequence[Tokenizer], texts: Sequence[Sequence[Stretch]]) -> None:
+    screen.show(*(_Splits(tokenizers, stretches) for stretches in texts))
+
+
+class _Splits:
+    """A row per vocabulary, wrapped into bands. Tokens for the same stretch of text start in the same column."""
+
+    def __init__(self, tokenizers: Sequence[Tokenizer], stretches: Sequence[Stretch]) -> None:
+        self.tokenizers = tokenizers
+        self.stretches = stretches
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        names = [screen.text(name) for name in _short_names([tokenizer.name for tokenizer in self.tokenizers])]
+        for name in names:
+            name.truncate(LONGEST_NAME, overflow="ellipsis")
+        totals = [sum(len(stretch.ids[row]) for stretch in self.stretches) for row in range(len(names))]
+        taken = max(len("Vocabulary"), *(name.cell_len for name in names)) + len("│  │ Tokens │  │")
+        bands = list(self._bands(max(options.max_width - taken, 8), "" if has_colour(console) else DIVIDER))
+        caption = f"The first part. {screen.PIPE_FOR_ALL}" if len(bands) > MOST_BANDS else None
+        rows = [
+            (name, None if number else total, line)
+            for number, band in enumerate(bands[:MOST_BANDS])
+            for name, total, line in zip(names, totals, band, strict=True)
+        ]
+        table = screen.table(["Vocabulary", "Tokens", "Split"], rows, title="Splits, without markers", caption=caption)
+        for row in table.rows[len(names) - 1 :: len(names)]:
+            row.end_section = True
+        yield table
+
+    def _bands(self, width: int, divider: str) -> Iterator[list[Text]]:
+        lines = [Text() for _ in self.tokenizers]
+        for cells in self._cells(width, divider):
+            if lines[0] and lines[0].cell_len + 1 + max(cell.cell_len for cell in cells) > width:
+                yield lines
+                lines = [Text() for _ in self.tokenizers]
+            widest = max(cell.cell_len for cell in cells)
+            for line, cell in zip(lines, cells, strict=True):
+                line.append_text(Text.assemble(" " if line else "", cell, " " * (widest - cell.cell_len)))
+        yield lines
+
+    def _cells(self, width: int, divider: str) -> Iterator[list[Text]]:
+        """For each stretch, each vocabulary's tokens. A stretch that is wider than a band comes in parts."""
+        for place, stretch in enumerate(self.stretches):
+            parts = []
+            for tokenizer, ids in zip(self.tokenizers, stretch.ids, strict=True):
+                tokens = (swatch(tokenizer.token_bytes(id), place + at) for at, id in enumerate(ids))
+                parts.append(_fold(Text(divider).join(tokens), width))
+            yield from map(list, zip_longest(*parts, fillvalue=Text()))
+
+
+def _fold(text: Text, width: int) -> list[Text]:
+    return list(text.divide(list(accumulate(map(len, chop_cells(text.plain, width)[:-1])))))
+
+
+def show_counts(
+    names: list[str], files: Sequence[Sequence[object]], counts: Sequence[TokenCounts], overlaps: Sequence[Overlap]
+) -> None:
+    short = dict(zip(names, _short_names(names), strict=True))
+    fewest = min(each.total for each in counts)
+    totals = [
+        ("Total", *(each.total for each in counts)),
+        ("Against the fewest", *(f"{each.total / fewest:.2f}×" if fewest else "" for each in counts)),
+        *[("Unknown", *(each.unknown for each in counts))] * any(each.unknown for each in counts),
+    ]
+    listed = screen.elide(files, MOST_FILES)
+    caption = screen.PIPE_FOR_ALL if len(files) > MOST_FILES else None
+    table = screen.table(
+        ["File", *map(short.__getitem__, names)], [*listed, *totals], title="Tokens, without markers", caption=caption
+    )
+    table.rows[len(listed) - 1].end_section = True
+    for column in table.columns[1:]:
+        column.no_wrap = False
+
+    rows = [
+        (short[pair.first], short[pair.second], pair.shared, f"{share:5.1%}", bar(share, 1, 10))
+        for pair in overlaps
+        for share in [pair.shared / min(pair.first_size, pair.second_size)]
+    ]
+    caption = "Tokens that stand for the same text, and their share of the smaller vocabulary."
+    screen.show(
+        table, screen.table(["Vocabulary", "Vocabulary", "Shared", "Share", ""], rows, title="Overlap", caption=caption)
+    )
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Without their folders, where that still tells them apart."""
+    short = [os.path.basename(os.path.normpath(name)) for name in names]
+    return short if len(set(short)) == len(set(names)) else names

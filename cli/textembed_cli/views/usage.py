@@ -1,0 +1,38 @@
+"""How well a vocabulary fits a corpus."""
+
+from rich.columns import Columns
+from rich.console import RenderableType
+
+from textembed.inspection.usage import Usage
+from textembed_cli import screen
+from textembed_cli.views.bars import bar
+
+
+def show_usage(usage: Usage, top: int) -> None:
+    tokenizer = usage.tokenizer
+    unused = usage.unused()
+    used = len(usage.counts) - usage.counts.count(0)
+    facts: dict[str, object] = {
+        "Documents": usage.documents,
+        "Bytes": usage.bytes,
+        "Words": usage.words,
+        "Tokens": usage.tokens,
+        "Bytes per token": usage.bytes_per_token,
+        "Tokens per word": usage.tokens_per_word,
+        "Unknown": f"{usage.unknown:,} ({usage.unknown_rate or 0:.3%})",
+        "Vocabulary used": f"{used:,} of {used + len(unused):,} ({used / (used + len(unused)):.1%})",
+    }
+    views: list[RenderableType] = [screen.facts(facts, title=f"Fit · {tokenizer.name}")]
+    if commonest := usage.commonest(top):
+        largest = usage.counts[commonest[0]]
+        rows = [
+            (id, tokenizer.token_bytes(id), count, f"{count / usage.tokens:6.2%}", bar(count, largest, 24))
+            for id in commonest
+            for count in [usage.counts[id]]
+        ]
+        views.append(screen.table(["ID", "Text", "Count", "Share", ""], rows, title="Commonest"))
+    if unused and top:
+        rows_unused = [(id, tokenizer.token_bytes(id)) for id in unused[:top]]
+        caption = f"The lowest {len(rows_unused):,} IDs of {len(unused):,}." if len(unused) > top else None
+        views.append(screen.table(["ID", "Text"], rows_unused, title="Unused", caption=caption))
+    screen.show(views[0], Columns(views[1:]))

@@ -1,0 +1,86 @@
+"""The places where a chunk may end, from the best to the worst.
+
+    Dear Ada,⏎⏎|The ring fell.| It rolled⏎|under| the door-|mat
+      paragraph       sentence        line  word  punctuation
+
+Line breaks stay with the text before them. A space goes with the word after it, as it does in a token.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+# A word of up to this many characters is split only where it cannot fit a chunk of its own.
+LONGEST_WORD = 64
+
+
+def _last(boundary: str) -> re.Pattern[str]:
+    """Matches up to the last such boundary that some character follows."""
+    return re.compile(rf".*(?:{boundary})(?=.)", re.DOTALL)
+
+
+_CLOSERS = r"""["'”’»)\]」』）]{0,3}+"""
+_LINE_END = r"[ \t\r]{0,8}\n"
+_PARAGRAPH = _last(rf"\n{_LINE_END}")
+# Full-width marks need no space after them.
+_SENTENCE = _last(
+    rf"[.!?…؟।。！？](?:{_CLOSERS}(?:{_LINE_END}|(?=\s)(?!{_LINE_END}))|(?<=[。！？]){_CLOSERS}(?![\s。！？]))"
+)
+_LINE = _last(r"\n")
+_WORD = _last(r"\S(?=\s)|[，、；：]")
+_PUNCTUATION = _last(r"[ \t!-/:-@\[-`{-~]")
+_REST_OF_WORD = re.compile(rf"\w{{0,{LONGEST_WORD}}}[^\w\s]{{0,4}}\s{{0,8}}")
+_WORD_START = re.compile(r"(?<=\n)|(?<=\S)(?=[ \t])|(?<=[，、；：。！？])")
+_JOINER = "\u200d"
+# A reader sees one character where there may be this many code points: a family emoji, say.
+_LONGEST_CLUSTER = 16
+
+# How far past `limit` the text must be at hand.
+LOOKAHEAD = LONGEST_WORD + 16
+
+
+def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
+    """Ends to try, best first, for a chunk that adds text from `start` on and is full at `limit`.
+
+    A good boundary is worth up to half of the chunk. Some ends lie a word past `limit`, because a whole word can
+    take fewer tokens than a part of it. The last is `limit` itself.
+    """
+    half = (start + limit) // 2
+    near = max(start, min(half, limit - LONGEST_WORD))
+    rest = _REST_OF_WORD.match(text, limit)
+    reach = rest.end() if rest else limit
+    for boundary, first, last in (
+        (_PARAGRAPH, half, reach),
+        (_SENTENCE, half, reach),
+        (_LINE, half, reach),
+        (_WORD, near, reach),
+        (_PUNCTUATION, half, limit),
+    ):
+        while match := boundary.match(text, first, last + 1):
+            yield match.end()
+            last = match.end() - 1
+    for end in range(limit, max(start, limit - _LONGEST_CLUSTER), -1):
+        if not _joins(text[end - 1], text[end]):
+            yield end
+    yield limit
+
+
+def _joins(before: str, after: str) -> bool:
+    is_skin_tone = "\U0001f3fb" <= after <= "\U0001f3ff"
+    return (
+        unicodedata.category(after).startswith("M")
+        or is_skin_tone
+        or _JOINER in (before, after)
+        or before + after == "\r\n"
+    )
+
+
+def overlap_starts(text: str, earliest: int, end: int) -> Iterator[int]:
+    """Starts to try, best first, for text that repeats up to `end`: those of words, or any where there are none."""
+    starts = (match.start() for match in _WORD_START.finditer(text, earliest, end) if match.start() < end)
+    first = next(starts, None)
+    if first is not None and first - earliest <= LONGEST_WORD:
+        yield first
+        yield from starts
+    else:
+        yield from (start for start in range(earliest, end) if not _joins(text[start - 1], text[start]))

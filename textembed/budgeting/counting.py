@@ -1,0 +1,59 @@
+"""Count tokens, file by file, without keeping them."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal
+
+from textembed.corpus.block import Block, Progress
+from textembed.corpus.corpus import CorpusLike, as_corpus
+from textembed.tokenizer import Tokenizer
+
+# Each file's index with its tokens in one block, and how many of those are unknown.
+BlockCounts = tuple[list[tuple[int, int]], int]
+
+
+class TokenCounts:
+    """`files` holds each file's name and its tokens, in reading order. `unknown` of them are the unknown token."""
+
+    def __init__(self, files: list[tuple[str, int]], unknown: int) -> None:
+        self.files = files
+        self.total = sum(tokens for _, tokens in files)
+        self.unknown = unknown
+
+
+def count_tokens(
+    tokenizer: Tokenizer,
+    corpus: CorpusLike,
+    *,
+    allow_special: bool = False,
+    template: bool = True,
+    unknown: Literal["token", "skip"] = "token",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> TokenCounts:
+    """How many IDs `Tokenizer.encode` gives, with the same options, for the documents of each file."""
+    corpus = as_corpus(corpus)
+    tokenizer.expect(corpus.size or 0, allow_special=allow_special)
+    count = partial(count_block, tokenizer, allow_special=allow_special, template=template, unknown=unknown)
+    cut = tokenizer.cut(allow_special=allow_special)
+    return sum_counts(corpus.names, corpus.map_blocks(count, cut=cut, threads=threads, progress=progress))
+
+
+def count_block(tokenizer: Tokenizer, block: Block, **options: Any) -> BlockCounts:
+    encoded = tokenizer.encode_block(block, **options)
+    files, start = [], 0
+    for file, documents in block.files():
+        if documents:
+            end = encoded.ends[documents[-1]] if documents[-1] < len(encoded.ends) else len(encoded.ids)
+            files.append((file, end - start))
+            start = end
+    return files, encoded.unknown
+
+
+def sum_counts(names: list[str], blocks: Iterable[BlockCounts]) -> TokenCounts:
+    totals, unknown = [0] * len(names), 0
+    for files, unknown_here in blocks:
+        unknown += unknown_here
+        for file, tokens in files:
+            totals[file] += tokens
+    return TokenCounts(list(zip(names, totals, strict=True)), unknown)

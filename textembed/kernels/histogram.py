@@ -1,0 +1,106 @@
+"""Counts for a corpus's statistics: how often each ID occurs, and how many words and characters a text has.
+
+    Histogram.counts:  | int64 for ID 0 | for ID 1 | ... | for ID size - 1 |
+
+An ID past the end is refused before it is counted.
+"""
+
+import cython
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memset
+from cython.cimports.textembed.kernels.buffers import Buffer, View
+
+# Sums of this many bytes fit a byte, which lets the compiler add 16 at a time.
+STRIDE = cython.declare(cython.Py_ssize_t, 240)
+
+Id = cython.fused_type(uint16_t, uint32_t)
+
+
+@cython.final
+@cython.cclass
+class Histogram:
+    """How often each of `size` IDs has been added. One instance per thread."""
+
+    counts = cython.declare(Buffer, visibility="readonly")
+    size: cython.Py_ssize_t
+
+    def __init__(self, size: cython.Py_ssize_t) -> None:
+        self.size = size
+        self.counts = Buffer()
+        self.counts.resize(size * cython.sizeof(int64_t))
+        memset(self.counts.data, 0, self.counts.size)
+
+    def add(self, ids: object) -> None:
+        """Count a memoryview of uint16 or uint32 IDs."""
+        view: View = View(ids)
+        counts = cython.cast(cython.pointer[int64_t], self.counts.data)
+        is_narrow: cython.bint = ids.itemsize == 2
+        fits: cython.bint
+        with cython.nogil:
+            if is_narrow:
+                fits = count_ids(cython.cast(cython.pointer[uint16_t], view.data), view.size // 2, counts, self.size)
+            else:
+                fits = count_ids(cython.cast(cython.pointer[uint32_t], view.data), view.size // 4, counts, self.size)
+        if not fits:
+            raise ValueError("an ID lies past the end of the histogram")
+
+    def absorb(self, other: Histogram) -> None:
+        counts = cython.cast(cython.pointer[int64_t], self.counts.data)
+        more = cython.cast(cython.pointer[int64_t], other.counts.data)
+        id: cython.Py_ssize_t
+        for id in range(min(self.size, other.size)):
+            counts[id] += more[id]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def count_ids(
+    ids: cython.pointer[Id], length: cython.Py_ssize_t, counts: cython.pointer[int64_t], size: cython.Py_ssize_t
+) -> cython.bint:
+    at: cython.Py_ssize_t
+    for at in range(length):
+        if ids[at] >= size:
+            return False
+        counts[ids[at]] += 1
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_space(byte: uint8_t) -> uint8_t:
+    """ASCII whitespace: a space, or tab to carriage return."""
+    return (byte == 32) | (cython.cast(uint8_t, byte - 9) <= 4)
+
+
+def count_words(text: object, ends: object) -> tuple[int, int]:
+    """The words (runs without ASCII whitespace) and the characters of UTF-8 documents that end at int64 `ends`."""
+    view: View = View(text)
+    bounds: View = View(ends)
+    data = view.data
+    end = cython.cast(cython.pointer[cython.const[int64_t]], bounds.data)
+    if view.size == 0:
+        return 0, 0
+    words: cython.Py_ssize_t = not is_space(data[0])
+    characters: cython.Py_ssize_t = 1
+    start: cython.Py_ssize_t = 1
+    at: cython.Py_ssize_t
+    previous: int64_t = 0
+    with cython.nogil:
+        while start < view.size:
+            new_words: uint8_t = 0
+            new_characters: uint8_t = 0
+            for at in range(start, min(start + STRIDE, view.size)):
+                new_words += is_space(data[at - 1]) & (is_space(data[at]) ^ 1)
+                new_characters += (data[at] & 0xC0) != 0x80
+            words += new_words
+            characters += new_characters
+            start += STRIDE
+        # Two documents that touch looked like one word.
+        for at in range(bounds.size // 8):
+            if previous < end[at] < view.size:
+                previous = end[at]
+                words += not (is_space(data[previous - 1]) | is_space(data[previous]))
+    return words, characters
