@@ -10,8 +10,9 @@ from textembed.inspection.tokens import Token, list_tokens, token_texts
 from textembed.tokenizer import Tokenizer
 
 # Scripts in everyday use. The letters of any other are counted together.
-SCRIPTS = """Latin Han Cyrillic Arabic Hangul Hiragana Katakana Devanagari Greek Hebrew Thai Bengali Tamil Telugu Kannada
-Malayalam Gujarati Gurmukhi Oriya Sinhala Myanmar Khmer Lao Tibetan Georgian Armenian Ethiopic Mongolian Thaana"""
+SCRIPTS = """Latin Han Cyrillic Arabic Hangul Hiragana Katakana Devanagari Greek Hebrew Thai Bengali Tamil Telugu
+Kannada Malayalam Gujarati Gurmukhi Oriya Sinhala Myanmar Khmer Lao Tibetan Georgian Armenian Ethiopic Mongolian
+Thaana"""
 SYMBOLS = "Punctuation, symbols"
 _OTHER_CLASSES = {
     "Other letters": r"[\p{L}\p{M}]",
