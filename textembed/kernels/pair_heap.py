@@ -45,6 +45,8 @@ class PairHeap:
         child: cython.Py_ssize_t
         while hole * ARITY + 1 < self.size:
             best: cython.Py_ssize_t = hole * ARITY + 1
+            for child in range(best, best + ARITY):
+                prefetch(self.items + child * ARITY + 2)
             for child in range(best + 1, min(best + ARITY, self.size)):
                 best = child if precedes(self.items[child], self.items[best]) else best
             if not precedes(self.items[best], candidate):

@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer
+from textembed.kernels.buffers cimport Buffer, View
 from textembed.kernels.counted_pieces cimport CountedPieces
 from textembed.kernels.intrinsics cimport prefetch, unlikely
 from textembed.kernels.pair_table cimport Neighbors, PairTable, Slot, Tally

@@ -15,7 +15,8 @@ Invariants:
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
-from cython.cimports.libc.string import memset
+
+from textembed.kernels.pages import zeroed_pages
 
 MAX_ID_COUNT = (1 << (32 - WEIGHT_BITS)) - 1
 
@@ -55,6 +56,15 @@ def write_place(places: cython.pointer[uint32_t], tally: cython.pointer[Tally], 
     tally.cursor = cursor + (cursor != 0)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def prefetch_around(cell: cython.pointer[uint32_t], length: cython.Py_ssize_t) -> cython.void:
+    prefetch(cell - 1)
+    prefetch(cell + length)
+
+
 @cython.final
 @cython.cclass
 class PairMerger:
@@ -68,17 +78,18 @@ class PairMerger:
     joins: Buffer
     before: Neighbors
     after: Neighbors
-    allocations: list[Buffer]
+    allocations: list[View]
 
     def __init__(self, pieces: CountedPieces, byte_ids: list[int], *, id_count: int, floor: int) -> None:
         """All IDs, the bytes' and future ones, are below `id_count`. Pairs that start below `floor` are ignored."""
         if id_count > MAX_ID_COUNT or len(byte_ids) != 256 or len({id for id in byte_ids if 0 <= id < id_count}) < 256:
             raise ValueError("each byte needs an ID of its own, and IDs must fit in a cell")
         self.edge = id_count
-        self.pairs = PairTable(floor)
+        # Each byte begins with a place, and is joined to the next at most once, which makes two more.
+        self.pairs = PairTable(floor, 3 * pieces.text.size)
         self.heavy_pieces, self.joins, self.allocations = Buffer(), Buffer(), []
         cell_count = pieces.text.size + pieces.count + 1
-        self.cells = cython.cast(cython.pointer[uint32_t], self.allocate(cell_count * cython.sizeof(uint32_t)))
+        self.cells = cython.cast(cython.pointer[uint32_t], self.zeros(cell_count * cython.sizeof(uint32_t)))
         self.lengths = cython.cast(cython.pointer[uint32_t], self.zeros((id_count + 1) * cython.sizeof(uint32_t)))
         self.before, self.after = self.no_neighbors(True), self.no_neighbors(False)
         for id in byte_ids:
@@ -109,19 +120,15 @@ class PairMerger:
         self.list_new_pairs(join_count)
 
     @cython.cfunc
-    def allocate(self, size: cython.Py_ssize_t) -> cython.p_void:
-        memory: Buffer = Buffer(size)
-        self.allocations.append(memory)
-        return memory.data
-
-    @cython.cfunc
     def zeros(self, size: cython.Py_ssize_t) -> cython.p_void:
-        return memset(self.allocate(size), 0, size)
+        memory: View = View(zeroed_pages(size))
+        self.allocations.append(memory)
+        return cython.cast(cython.p_void, memory.data)
 
     @cython.cfunc
     def no_neighbors(self, on_left: cython.bint) -> Neighbors:
         tallies = cython.cast(cython.pointer[Tally], self.zeros((self.edge + 1) * cython.sizeof(Tally)))
-        seen = cython.cast(cython.pointer[uint32_t], self.allocate((self.edge + 2) * cython.sizeof(uint32_t)))
+        seen = cython.cast(cython.pointer[uint32_t], self.zeros((self.edge + 2) * cython.sizeof(uint32_t)))
         return Neighbors(on_left, tallies, seen, 0)
 
     @cython.cfunc
@@ -163,7 +170,7 @@ class PairMerger:
         index: cython.Py_ssize_t
         for index in range(BYTE_PAIRS):
             self.pairs.add(ids[index >> 8], ids[index & 0xFF], tallies + index)
-        places = cython.cast(cython.pointer[uint32_t], self.pairs.places.data)
+        places = self.pairs.places
         for piece in range(pieces.count):
             for index in range(start, pieces.ends[piece] - 1):
                 tally: cython.pointer[Tally] = tallies + (text[index] << 8 | text[index + 1])
@@ -176,18 +183,19 @@ class PairMerger:
     def join(self, slot: Slot, left: uint32_t, right: uint32_t, token: uint32_t) -> cython.Py_ssize_t:
         """Rewrite the pair's cells, note each join and tally its neighbours. Returns the number of joins."""
         cells: cython.pointer[uint32_t] = self.cells
-        places = cython.cast(cython.pointer[uint32_t], self.pairs.places.data) + slot.first
-        joins = cython.cast(cython.pointer[Join], self.joins.reserve(slot.size * cython.sizeof(Join)))
+        places = self.pairs.places + slot.places.first
+        size: cython.Py_ssize_t = slot.places.size
+        joins = cython.cast(cython.pointer[Join], self.joins.reserve(size * cython.sizeof(Join)))
         before: Neighbors = self.before
         after: Neighbors = self.after
         middle: cython.Py_ssize_t = self.lengths[left]
         length: cython.Py_ssize_t = self.lengths[token]
         done: cython.Py_ssize_t = 0
         index: cython.Py_ssize_t
-        for index in range(min(AHEAD, slot.size)):
-            prefetch(cells + places[index])
-        for index in range(slot.size):
-            prefetch(cells + places[min(index + AHEAD, slot.size - 1)])
+        for index in range(min(AHEAD, size)):
+            prefetch_around(cells + places[index], length)
+        for index in range(size):
+            prefetch_around(cells + places[min(index + AHEAD, size - 1)], length)
             place: uint32_t = places[index]
             cell: cython.pointer[uint32_t] = cells + place
             if (cell[0] >> WEIGHT_BITS != left) | (cell[middle] >> WEIGHT_BITS != right):
@@ -218,7 +226,7 @@ class PairMerger:
     @cython.exceptval(check=False)
     def list_new_pairs(self, join_count: cython.Py_ssize_t) -> cython.void:
         """Write the places of the pairs that the joins made, and clear the tallies."""
-        places = cython.cast(cython.pointer[uint32_t], self.pairs.places.data)
+        places = self.pairs.places
         joins = cython.cast(cython.pointer[Join], self.joins.data)
         index: cython.Py_ssize_t
         for index in range(join_count):

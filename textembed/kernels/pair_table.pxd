@@ -1,18 +1,18 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer
+from textembed.kernels.buffers cimport View
 from textembed.kernels.intrinsics cimport prefetch
 from textembed.kernels.pair_heap cimport Candidate, PairHeap
 
-cdef enum:
-    PLACE_SIZE = 4
+cdef struct Stretch:
+    Py_ssize_t first
+    Py_ssize_t size
 
 cdef struct Slot:
     uint64_t pair
     int64_t count
-    Py_ssize_t first
-    Py_ssize_t size
+    Stretch places
 
 # A new pair's count. `cursor` counts its places; once the table has seen it, it says where the next one goes.
 cdef struct Tally:
@@ -30,10 +30,13 @@ cdef struct Neighbors:
 cdef class PairTable:
     cdef int64_t floor
     cdef Slot* slots
-    cdef Buffer slot_memory
+    cdef View slot_memory
     cdef int slot_bits
     cdef Py_ssize_t pair_count
-    cdef Buffer places
+    cdef uint32_t* places
+    cdef View place_memory
+    cdef Py_ssize_t places_used
+    cdef Stretch spare
     cdef PairHeap heap
 
     cdef Slot* best(self) noexcept nogil

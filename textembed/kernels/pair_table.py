@@ -2,19 +2,21 @@
 
     slots:   left << 32 | right -> its count, and its stretch of `places`      open addressing, at most half full
     places:  | unused | where one pair starts, ascending | another pair ... |  uint32
+    spare:   a merged pair's stretch, which new pairs use before fresh memory
     heap:    each pair, under a count that it once had
 
 Invariants:
 - A pair is added once, with all its places. From then on its count only falls, so a place may be stale and a count
   in the heap too high. Each is checked when it is used.
 - A pair that starts below `floor` is not kept. Its cursor is 0, so its places all go to the unused first one.
-- An empty slot has the count 0.
+- An empty slot is all zeros; any other has at least one place.
 """
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 
-NO_PAIR = cython.declare(uint64_t, 0xFFFF_FFFF_FFFF_FFFF)
+from textembed.kernels.pages import zeroed_pages
+
 GOLDEN_RATIO = cython.declare(uint64_t, 0x9E37_79B9_7F4A_7C15)
 
 
@@ -49,7 +51,7 @@ def home(table: PairTable, pair: uint64_t) -> uint64_t:
 def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
     """The pair's slot, or the empty one where it belongs."""
     index: uint64_t = home(table, pair)
-    while table.slots[index].pair != pair and table.slots[index].pair != NO_PAIR:
+    while table.slots[index].pair != pair and table.slots[index].places.size:
         index = (index + 1) & ((cython.cast(uint64_t, 1) << table.slot_bits) - 1)
     return table.slots + index
 
@@ -57,12 +59,12 @@ def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
 @cython.final
 @cython.cclass
 class PairTable:
-    def __init__(self, floor: int64_t) -> None:
+    def __init__(self, floor: int64_t, most_places: int) -> None:
         self.floor = max(floor, 1)
-        self.slot_memory = Buffer()
         self.resize(12)
-        self.places = Buffer()
-        self.places.resize(PLACE_SIZE)
+        self.place_memory = View(zeroed_pages((1 + most_places) * cython.sizeof(uint32_t)))
+        self.places = cython.cast(cython.pointer[uint32_t], self.place_memory.data)
+        self.places_used = 1
         self.heap = PairHeap()
 
     def best(self) -> cython.pointer[Slot]:
@@ -78,10 +80,12 @@ class PairTable:
         return cython.NULL
 
     def take(self, left: uint32_t, right: uint32_t) -> Slot:
-        """A pair's slot as it was; its count is now 0."""
+        """A pair's slot as it was; its count is now 0. The next `add` may overwrite its places."""
         slot: cython.pointer[Slot] = find(self, pair_of(left, right))
         taken: Slot = slot[0]
         slot.count = 0
+        if taken.count and taken.places.size > self.spare.size:
+            self.spare = taken.places
         return taken
 
     def add(self, left: uint32_t, right: uint32_t, tally: cython.pointer[Tally]) -> cython.int:
@@ -90,15 +94,18 @@ class PairTable:
         tally.cursor = 0
         if tally.count < self.floor:
             return 0
-        tally.cursor = self.places.size // PLACE_SIZE
-        self.places.reserve(size * PLACE_SIZE)
-        self.places.size += size * PLACE_SIZE
-        self.pair_count += 1
+        if size <= self.spare.size:
+            tally.cursor = self.spare.first
+            self.spare = Stretch(self.spare.first + size, self.spare.size - size)
+        else:
+            tally.cursor = self.places_used
+            self.places_used += size
         if self.pair_count >> (self.slot_bits - 1):
             with cython.gil:
                 self.resize(self.slot_bits + 1)
+        self.pair_count += 1
         pair: uint64_t = pair_of(left, right)
-        find(self, pair)[0] = Slot(pair, tally.count, tally.cursor, size)
+        find(self, pair)[0] = Slot(pair, tally.count, Stretch(tally.cursor, size))
         return self.heap.push(Candidate(tally.count, pair))
 
     def move(self, neighbors: cython.pointer[Neighbors], old: uint32_t, new: uint32_t) -> cython.int:
@@ -123,16 +130,15 @@ class PairTable:
         return 0
 
     def resize(self, bits: cython.int) -> cython.int:
-        old_memory: Buffer = self.slot_memory
+        old_memory: View = self.slot_memory
+        old_count: cython.Py_ssize_t = 0 if old_memory is None else cython.cast(cython.Py_ssize_t, 1) << self.slot_bits
         old_slots: cython.pointer[Slot] = self.slots
-        size: cython.Py_ssize_t = cython.sizeof(Slot) << bits
-        self.slot_memory = Buffer(size)
+        self.slot_memory = View(zeroed_pages(cython.sizeof(Slot) << bits))
         self.slots, self.slot_bits = cython.cast(cython.pointer[Slot], self.slot_memory.data), bits
-        self.slot_memory.size = size
-        index: cython.size_t
-        for index in range(size // cython.sizeof(Slot)):
-            self.slots[index] = Slot(NO_PAIR, 0, 0, 0)
-        for index in range(old_memory.size // cython.sizeof(Slot)):
-            if old_slots[index].count:
+        self.pair_count = 0
+        index: cython.Py_ssize_t
+        for index in range(old_count):
+            if old_slots[index].count >= self.floor:
                 find(self, old_slots[index].pair)[0] = old_slots[index]
+                self.pair_count += 1
         return 0

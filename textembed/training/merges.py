@@ -22,8 +22,7 @@ def learn_merges(
     pieces: CountedPieces, model: BPE, *, vocab_size: int, min_count: int = 1, progress: Progress | None = None
 ) -> BPE:
     """`model`, which has a token for each byte, with merges added until it has `vocab_size` IDs or no pair is left."""
-    ids = dict(model.vocab)
-    tokens = {id: token for token, id in ids.items()}
+    ids = model.vocab
     merges = list(model.merges or ())
     # The model's own merges apply however rare their pairs are here, so then no pair can be ignored.
     floor = 1 if merges else max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
@@ -31,19 +30,22 @@ def learn_merges(
     for left, right in merges:
         merger.merge(ids[left], ids[right], ids[left + right])
 
+    first = size = max(ids.values()) + 1
+    tokens = [""] * first
+    for token, id in ids.items():
+        tokens[id] = token
     known = set(merges)
-    size = max(tokens) + 1
     while size < vocab_size and (best := merger.best()) and best[2] >= min_count:
         left, right = pair = tokens[best[0]], tokens[best[1]]
         token = left + right
-        # A merge may spell a token that is there already, such as a special one. It then takes that token's ID.
-        id = ids.setdefault(token, size)
+        # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
+        id = ids.get(token, size)
         merger.merge(best[0], best[1], id)
         if id == size or pair not in known:
             merges.append(pair)
         if id == size:
-            tokens[id] = token
+            tokens.append(token)
             size += 1
             if progress and size % REPORT_EVERY == 0:
                 progress(size, vocab_size)
-    return replace(model, vocab=ids, merges=merges)
+    return replace(model, vocab={**ids, **dict(zip(tokens[first:], range(first, size), strict=True))}, merges=merges)

@@ -1,0 +1,17 @@
+"""Large tables that are read at random, in huge pages where the system has them."""
+
+import mmap
+from contextlib import suppress
+
+HUGE_PAGE = 1 << 21
+
+
+def zeroed_pages(size: int) -> mmap.mmap:
+    """At least `size` bytes of zeros. A page takes up memory only once it is touched."""
+    huge = size > HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
+    memory = mmap.mmap(-1, (size // HUGE_PAGE + 2) * HUGE_PAGE if huge else size, access=mmap.ACCESS_COPY)
+    if huge:
+        # Linux can be built without them.
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
