@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from textembed.training.embeddings import language_model
 from textembed.training.embeddings.adam import Adam
 from textembed.training.embeddings.causal_block import block
 from textembed.training.embeddings.language_model import LanguageModel
@@ -38,6 +39,15 @@ def test_gradients_agree_with_finite_differences(dim, candidates):
             values[index] += 1e-6
         assert np.abs(numerical).max() > 1e-3
         np.testing.assert_allclose(analytic, numerical, atol=1e-7, err_msg=name)
+
+
+def test_scoring_in_parts_changes_nothing(monkeypatch):
+    model = random_model(8)
+    loss, whole = model.gradients(X, Y, *EVERY_TOKEN)
+    monkeypatch.setattr(language_model, "_parts", lambda *_: [slice(0, 7), slice(7, 14)])
+    assert model.loss(X, Y) == pytest.approx(loss)
+    for name, (_, gradient) in model.gradients(X, Y, *EVERY_TOKEN)[1].items():
+        np.testing.assert_allclose(gradient, whole[name][1], atol=1e-12)
 
 
 def test_a_position_sees_the_past_of_its_own_window_only():

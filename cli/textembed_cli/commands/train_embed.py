@@ -198,7 +198,8 @@ def _report(model: "Model", out: Path, format: FormatOption) -> None:
     print_rows(columns, rows, format, title=settings["objective"])
     corpus = settings["corpus"]
     rare = f" ({corpus['unknown']:,} of them unknown or rare)" if corpus["unknown"] else ""
+    epochs = "1 epoch" if settings["epochs"] == 1 else f"{settings['epochs']:g} epochs"
     output.note(
-        f"Wrote {out}: {model.size:,} rows of {model.dim:,}, from {settings['epochs']:g} × "
+        f"Wrote {out}: {model.size:,} rows of {model.dim:,}, from {epochs} over "
         f"{output.plural(corpus['tokens'], 'token')}{rare}"
     )
