@@ -43,3 +43,12 @@ bench: build $(TEXTEMBED_PEERS)
 builtin: build
 	$(BIN)/textembed train-bpe $(filter-out %/README.md,$(wildcard sample_corpora/*)) \
 		--vocab-size 2048 --special '<|endoftext|>' -o textembed/data/builtin.json --force
+
+.PHONY: parity
+
+# For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
+PARITY ?= tests/parity
+parity: build $(TEXTEMBED_PEERS)
+	$(BIN)/python -m pip install -q --group test --group parity
+	$(BIN)/python -m benchmarks.data prose multi code $$($(BIN)/python -c 'from benchmarks.data.vocabularies import NAMES; print(*NAMES)')
+	$(BIN)/python -m pytest $(PARITY)

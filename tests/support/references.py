@@ -15,7 +15,11 @@ LLAMA3_PATTERN = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 QWEN_PATTERN = LLAMA3_PATTERN.replace("{1,3}", "")
-LLAMA3_SPECIAL = ["begin_of_text", "end_of_text", "reserved_special_token_0", "reserved_special_token_1", "finetune_right_pad_id", "step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag", "image"] + [f"reserved_special_token_{number}" for number in range(2, 246)]
+LLAMA3_SPECIAL = [
+    *("begin_of_text", "end_of_text", "reserved_special_token_0", "reserved_special_token_1", "finetune_right_pad_id"),
+    *("step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag", "image"),
+    *(f"reserved_special_token_{number}" for number in range(2, 246)),
+]
 QWEN_SPECIAL = ["endoftext", "im_start", "im_end"] + [f"extra_{number}" for number in range(205)]
 
 
@@ -64,6 +68,7 @@ class Tiktoken:
         if path.stem not in published:
             settings["pat_str"], names = others.get(path.stem, (settings["pat_str"], []))
             settings["special_tokens"] = {f"<|{name}|>": id for id, name in enumerate(names, len(ranks))}
+        self.ranks = ranks
         self.library = tiktoken.Encoding(**settings)
         self.special = list(settings["special_tokens"])
         self.special_ids = set(settings["special_tokens"].values())

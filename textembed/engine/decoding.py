@@ -2,6 +2,7 @@
 
 import codecs
 import operator
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -145,8 +146,8 @@ class DecodeStream:
         self._skip_special = skip_special
         self._characters = codecs.getincrementaldecoder("utf-8")(_EACH_BYTE if decoder._falls_back else "replace")
         self._state = decoder._start
-        # For a stepwise chain: the IDs whose text was last given, and those whose text is held back.
-        self._context: list[int] = []
+        # For a stepwise chain: the last few runs of IDs whose text was given, and the IDs that are held back.
+        self._context: deque[list[int]] = deque(maxlen=8)
         self._held: list[int] = []
 
     def step(self, ids: int | Ids) -> str:
@@ -166,18 +167,20 @@ class DecodeStream:
     def finish(self) -> str:
         """What is still held back: U+FFFD if the document ends inside a character. A new document may follow."""
         text = self._characters.decode(self._release(final=True).encode(), final=True)
-        self._state, self._context = self._decoder._start, []
+        self._state = self._decoder._start
+        self._context.clear()
         return text
 
     def _release(self, *, final: bool) -> str:
         """The text that the held IDs add to that of their context."""
         if not self._held:
             return ""
-        given = self._decoder.decode(self._context)
-        text = self._decoder.decode(self._context + self._held)
+        context = [id for run in self._context for id in run]
+        given, text = self._decoder.decode(context), self._decoder.decode(context + self._held)
         if not final and (text.endswith("\ufffd") or len(text) <= len(given)):
             return ""
-        self._context, self._held = self._held, []
+        self._context.append(self._held)
+        self._held = []
         return text[len(given) :]
 
 

@@ -10,7 +10,14 @@ from typing import Any
 from textembed.errors import VocabularyError
 from textembed.spec import MAX_VOCABULARY_SIZE
 
-_SHORT = reprlib.Repr()
+
+class _Short(reprlib.Repr):
+    def repr_bytes(self, value: bytes, level: int) -> str:
+        """A JSON number with a fraction is held as the bytes that spell it."""
+        return value[: self.maxstring].decode()
+
+
+_SHORT = _Short()
 _SHORT.maxstring = 60
 _SHORT.maxlevel = 2
 shown = _SHORT.repr

@@ -86,7 +86,7 @@ def _merged(text: str, ranking: Ranking, *, fewest: int = 1) -> list[str]:
 def _order_settles(tied: list[Pair], earlier: list[Pair], ranking: Ranking) -> bool:
     """Whether the last merges, which tie, only build runs of one character, and build them alike in list order.
 
-    Llama 2 and Mistral give their runs of spaces one score. Runs are eaten from the left, so short ones cover every case.
+    Llama 2 and Mistral give their runs of spaces one score. Runs merge from the left, so short ones show all cases.
     """
     runs = {left + right for left, right in tied}
     characters = set("".join(runs))

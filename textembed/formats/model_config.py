@@ -11,7 +11,7 @@ from textembed.spec import Spec, Template
 
 
 def config_class(config: Fields, known: Collection[str]) -> str | None:
-    """The class of `transformers` that reads the file, such as "Bert". One that is not `known` may do anything to it."""
+    """The class of `transformers` that reads the file, such as "Bert". One that is not `known` is refused."""
     name = config.get("tokenizer_class", str, None)
     if name is None:
         return None

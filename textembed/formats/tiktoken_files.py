@@ -93,7 +93,7 @@ def _read_vocab(fields: list[str], text: str) -> dict[str, int]:
         )
         raise VocabularyError(f"{place} is not a token in base64 followed by its rank") from None
     if len(vocab) != len(tokens):
-        raise VocabularyError(f"it lists the token {shown(standins.to_bytes(first_repeated(tokens)))} twice")
+        raise VocabularyError(f"it lists the token {standins.to_bytes(first_repeated(tokens))!r:.60} twice")
     check_vocab(vocab)
     return vocab
 

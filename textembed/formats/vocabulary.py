@@ -87,5 +87,5 @@ def _text(data: bytes) -> str:
         return decode_text(data, "")
     except InputError:
         raise VocabularyError(
-            "it is neither a SentencePiece model nor UTF-8 text. If it is text, save it as UTF-8; if compressed, unpack it"
+            "it is neither a SentencePiece model nor UTF-8 text. Save text as UTF-8, and unpack a compressed file"
         ) from None
