@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from textembed.formats.conversion import convert_vocabulary as convert_vocabulary
     from textembed.ids.decoding import print_texts as print_texts
     from textembed.ids.id_file import IdFile as IdFile
+    from textembed.ids.manifest import Manifest as Manifest
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from textembed.inspection.tokens import search_tokens as search_tokens
     from textembed.inspection.usage import Usage as Usage
     from textembed.inspection.usage import measure_usage as measure_usage
+    from textembed.packing.packer import pack as pack
+    from textembed.packing.verifying import verify_pack as verify_pack
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe import train_bpe as train_bpe
     from textembed.training.calculator import calculator_vocab as calculator_vocab
@@ -40,14 +43,24 @@ if TYPE_CHECKING:
     from textembed.training.from_list import vocab_from_list as vocab_from_list
     from textembed.training.growth import grow_model as grow_model
     from textembed.training.vocabulary import build_vocab as build_vocab
-    from textembed.ids.manifest import Manifest as Manifest
-    from textembed.packing.packer import pack as pack
-    from textembed.packing.verifying import verify_pack as verify_pack
+    from textembed.vectors.embedded import Embedded as Embedded
+    from textembed.vectors.embedding import InputEmbedding as InputEmbedding
+    from textembed.vectors.evaluation import Score as Score
+    from textembed.vectors.evaluation import evaluate as evaluate
+    from textembed.vectors.export import export_model as export_model
     from textembed.vectors.model import Model as Model
+    from textembed.vectors.neighbors import Neighbors as Neighbors
+    from textembed.vectors.neighbors import neighbors as neighbors
+    from textembed.vectors.plots import plot_embedding as plot_embedding
+    from textembed.vectors.plots import plot_loss as plot_loss
+    from textembed.vectors.plots import plot_neighbors as plot_neighbors
+    from textembed.vectors.pooling import Pooled as Pooled
     from textembed.vectors.positions import Rotary as Rotary
     from textembed.vectors.positions import Sinusoidal as Sinusoidal
     from textembed.vectors.positions import rope as rope
     from textembed.vectors.positions import sinusoidal as sinusoidal
+    from textembed.vectors.printing import print_embedding as print_embedding
+    from textembed.vectors.saving import write_embedding as write_embedding
 
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
@@ -95,6 +108,19 @@ _HOMES = {
     "BatchSampler": "ids.sampler",
     "TrainingInterrupted": "training.embeddings.train",
     "train_embeddings": "training.embeddings.train",
+    "InputEmbedding": "vectors.embedding",
+    "Embedded": "vectors.embedded",
+    "Pooled": "vectors.pooling",
+    "write_embedding": "vectors.saving",
+    "print_embedding": "vectors.printing",
+    "neighbors": "vectors.neighbors",
+    "Neighbors": "vectors.neighbors",
+    "evaluate": "vectors.evaluation",
+    "Score": "vectors.evaluation",
+    "export_model": "vectors.export",
+    "plot_embedding": "vectors.plots",
+    "plot_neighbors": "vectors.plots",
+    "plot_loss": "vectors.plots",
 }
 
 __all__ = sorted(_HOMES)

@@ -4,10 +4,10 @@ import json
 import math
 import mmap
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from textembed.errors import ModelError
 from textembed.files import StrPath
@@ -15,7 +15,12 @@ from textembed.files import StrPath
 # NumPy has no such type. As a record, its bits cannot be mistaken for integers.
 BFLOAT16 = np.dtype([("bfloat16", "<u2")])
 
-_FLOATS = {"F64": np.dtype("<f8"), "F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": BFLOAT16}
+_FLOATS: dict[str, np.dtype[Any]] = {
+    "F64": np.dtype("<f8"),
+    "F32": np.dtype("<f4"),
+    "F16": np.dtype("<f2"),
+    "BF16": BFLOAT16,
+}
 # The format's own limit.
 _MAX_HEADER = 100_000_000
 
@@ -28,11 +33,6 @@ def map_npy(path: StrPath) -> NDArray[Any]:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
         raise ModelError(f"{path} is not a whole .npy file of numbers ({error}); write it with numpy.save") from None
-
-
-def write_npy_header(file: BinaryIO, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-    """Start a `.npy` file, whose numbers then follow row by row."""
-    np.lib.format.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
 
 
 class Safetensors:

@@ -5,6 +5,8 @@ embeddings.npy   (V, C)
 positions.npy    (rows, C), where positions are learned or sinusoidal
 norm.npy         (3, C), where LayerNorm follows: the token-type row, the gain and the bias
 model.json       the format version, the vocabulary's fingerprint, and the settings
+
+The single file holds the arrays under the same names, and the two JSON files as its metadata.
 """
 
 import json
@@ -17,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import ModelError
-from textembed.files import Outputs, StrPath, read_text
-from textembed.formats.arrays import map_npy, write_npy_header
+from textembed.files import Outputs, StrPath, atomic_write, read_text
+from textembed.formats.arrays import Safetensors, map_npy
 
 FORMAT = "textembed-model"
 VERSION = 1
@@ -75,9 +77,24 @@ def write_folder(stored: StoredModel, save_vocabulary: Callable[[Path], object],
         save_vocabulary(draft / VOCABULARY_FILE)
         (draft / DESCRIPTION_FILE).write_text(description_text(stored), "utf-8")
         for name in ARRAYS:
-            if name in stored.arrays:
+            if (array := stored.arrays.get(name)) is not None:
                 with (draft / f"{name}.npy").open("wb") as file:
-                    write_npy_header(file, stored.arrays[name].shape, np.float32)
-                    file.write(stored.arrays[name].data)
+                    # `numpy.save` would hide the cause of a failed write, such as a full disk.
+                    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+                    file.write(array.data)
             else:
                 outputs.remove(folder / f"{name}.npy")
+
+
+def read_single_file(file: Safetensors) -> tuple[StoredModel, str]:
+    """The model, and the text of its vocabulary."""
+    description = parse_description(str(file.metadata[DESCRIPTION_FILE]), file.path)
+    arrays = {name: file.tensor(name) for name in ARRAYS if name in file.names}
+    return StoredModel(description, arrays), str(file.metadata.get(VOCABULARY_FILE))
+
+
+def write_single_file(stored: StoredModel, vocabulary: str, path: StrPath, *, force: bool) -> None:
+    from safetensors.numpy import save
+
+    with atomic_write(path, force=force) as file:
+        file.write(save(stored.arrays, {DESCRIPTION_FILE: description_text(stored), VOCABULARY_FILE: vocabulary}))

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from textembed.corpus.block import Progress
 from textembed.errors import ModelError, TextembedError
 from textembed.files import StrPath
 from textembed.formats.stored_model import StoredModel, write_folder
 from textembed.vectors.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
+from textembed.vectors.similarity import inverse_lengths
 from textembed.vectors.tables import Floats, as_table, look_up, widen
 
 if TYPE_CHECKING:
@@ -68,12 +70,23 @@ class Model:
         self.name = name
 
     @classmethod
-    def load(cls, source: StrPath) -> "Model":
-        """Open a model folder."""
-        from textembed.formats.stored_model import read_folder
-        from textembed.tokenizer import Tokenizer
+    def load(
+        cls,
+        source: StrPath,
+        *,
+        tokenizer: "Tokenizer | None" = None,
+        encoding: str | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> "Model":
+        """Open a model folder, a safetensors checkpoint (local, or by its Hub name), or a word2vec or GloVe file.
 
-        return cls.from_stored(read_folder(Path(source)), Tokenizer.load(Path(source, "vocab.json")), os.fspath(source))
+        Each brings its vocabulary. `tokenizer` is for a checkpoint that has none; otherwise it must be the same.
+        `encoding` is that of a vector file's words.
+        """
+        from textembed.vectors.sources import load_model
+
+        return load_model(os.fspath(source), tokenizer, encoding, threads, progress)
 
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a model folder, whole or not at all. It gives the same X as this model."""
@@ -81,8 +94,13 @@ class Model:
 
     @cached_property
     def table(self) -> Floats:
-        """The whole `(V, C)` table as float32. It is read-only where it is a file's own memory."""
+        """The whole `(V, C)` table as float32. To change it, make a new model from a copy."""
         return widen(self.stored)
+
+    @cached_property
+    def inverse_lengths(self) -> Floats:
+        """What scales each row to length 1; 0 for a row with no direction."""
+        return inverse_lengths(self.stored)
 
     def rows(self, ids: ArrayLike) -> Floats:
         """The rows of these IDs, without reading the rest of the table."""

@@ -57,3 +57,9 @@ def look_up(table: Stored, ids: ArrayLike) -> Floats:
 def widen(table: Stored) -> Floats:
     """The table as aligned float32, which NumPy multiplies quickly. It is not copied if it is that already."""
     return table if table.dtype == np.float32 and table.flags.aligned else look_up(table, np.arange(len(table)))
+
+
+def color_limit(values: Floats) -> float:
+    """Where a heat map's colours end. Trained tables have a few huge numbers, which would wash the rest out."""
+    sizes = np.abs(values[np.isfinite(values)])
+    return float(np.percentile(sizes, 99) or sizes.max() or 1) if sizes.size else 1.0

@@ -5,26 +5,52 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from textembed_cli.options import Force
+from textembed.errors import UsageError
+from textembed.files import refuse_existing
+from textembed_cli.model_options import ModelEncoding, ModelOptions
+from textembed_cli.options import Force, Threads
 from textembed_cli.output import note, plural
+from textembed_cli.progress import ProgressBar
 
 
 def convert(
     *,
     source: Annotated[str, Argument(metavar="SOURCE", help="A file, a model folder or a Hub name.")],
-    to: Annotated[Literal["tokenizer-json", "tiktoken"], Option("--to", help="The format to write.")],
+    to: Annotated[
+        Literal["tokenizer-json", "tiktoken", "word2vec", "safetensors"],
+        Option("--to", metavar="FORMAT", help="tokenizer-json or tiktoken; for a model, word2vec or safetensors."),
+    ],
     out: Annotated[Path, Option("-o", "--output", metavar="PATH", help="The file to write.")],
     pattern: Annotated[
         str | None, Option("--pattern", metavar="PATTERN", help="The split pattern, if SOURCE is an unknown rank file.")
     ] = None,
+    binary: Annotated[
+        bool, Option("--binary", help="Write word2vec's binary form, as a PATH that ends in .bin also does.")
+    ] = False,
+    model_encoding: ModelEncoding = None,
     force: Force = False,
+    threads: Threads = None,
 ) -> None:
     """Write a vocabulary or a table in another format. A conversion that would change IDs is refused.
 
     Examples:
       textembed convert cl100k_base --to tokenizer-json -o tokenizer.json
       textembed convert vocab.json --to tiktoken -o vocab.tiktoken
+      textembed convert my-model --to word2vec -o vectors.txt
+      textembed convert gpt2 --to safetensors -o input-layer.safetensors
     """
+    if binary and to != "word2vec":
+        raise UsageError("--binary is for --to word2vec")
+    if to == "word2vec" or to == "safetensors":
+        from textembed import export_model
+
+        refuse_existing(out, force=force)
+        model = ModelOptions(source, model_encoding).load(threads=threads)
+        with ProgressBar("Writing", unit="rows") as progress:
+            export_model(model, out, to=to, binary=binary or None, force=force, threads=threads, progress=progress)
+        note(f"Wrote the {model.size:,} × {model.dim:,} table of {model.name} to {out}.")
+        return
+
     from textembed import convert_vocabulary
 
     done = convert_vocabulary(source, out, to=to, pattern=pattern, force=force)

@@ -1,0 +1,150 @@
+"""textembed embed"""
+
+import re
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.embedding_options import EmbeddingOptions
+from textembed_cli.losses import report_losses
+from textembed_cli.model_options import PlotFile
+from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, MaxLength, TextInput, Threads, Truncate
+from textembed_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from textembed import IdFile, Pooled, Tokenizer
+    from textembed.ids.block import IdBlock
+    from textembed.vectors.embedded import Part
+
+
+def embed(
+    *,
+    text: TextInput,
+    ids: Annotated[
+        bool, Option("--ids", help="The input is IDs, as decode takes them.", rich_help_panel=INPUT)
+    ] = False,
+    tables: EmbeddingOptions,
+    encoding_options: EncodingOptions,
+    max_len: MaxLength = None,
+    truncate: Truncate = False,
+    batch: Annotated[int | None, Option("--batch", min=1, metavar="B", help="Draw B random windows.")] = None,
+    seq_len: Annotated[int | None, Option("--seq-len", min=1, metavar="T", help="The length of each window.")] = None,
+    pool: Annotated[
+        Literal["mean"] | None, Option("--pool", help="One vector for each document: the mean of E.")
+    ] = None,
+    show: Annotated[str | None, Option("--show", metavar="E,P,X", help="Which arrays to give. Default: X.")] = None,
+    heatmap: Annotated[bool, Option("--heatmap", help="Show colours in place of numbers.")] = False,
+    out: Annotated[Path | None, Option("-o", "--output", metavar="X.npy", help="Write X and its mask.")] = None,
+    save_model: Annotated[
+        Path | None, Option("--save-model", metavar="DIR", help="Write the vocabulary and tables as a model folder.")
+    ] = None,
+    plot: PlotFile = None,
+    force: Force = False,
+    threads: Threads = None,
+    format: FormatOption = None,
+) -> None:
+    """Turn text into a transformer's input: X = E + P, float32, of shape (B, T, C).
+
+    E is each token's row of the table, and P its position's. With -m, X is what that model feeds its first block.
+    With no table, a seeded one shows the shapes. Documents are padded with zeros to the longest.
+
+    Examples:
+      textembed embed "the ring fell" --dim 8 --show E,P,X
+      textembed embed "the ring fell" -m gpt2 --heatmap
+      textembed embed -i book.txt --batch 32 --seq-len 128 --dim 384 -o X.npy
+      textembed embed -i reviews.jsonl -m my-model --pool mean -o vectors.npy
+      textembed embed --dim 128 --positions learned --save-model my-model
+    """
+    import textembed
+    from textembed.files import refuse_existing
+    from textembed.plotting import check_plot
+    from textembed.vectors.embedded import PARTS, Embedded
+    from textembed.vectors.saving import embedding_paths
+
+    parts = _parts(show)
+    if (batch is None) != (seq_len is None):
+        raise UsageError("--batch and --seq-len go together: B windows of T tokens each")
+    if pool and tables.is_seeded:
+        raise UsageError("--pool needs -m or --table: the means of random rows mean nothing")
+    if pool and (batch or show or plot or heatmap):
+        raise UsageError(
+            "--pool gives one vector a document, so it does not go with --batch, --show, --heatmap or --plot"
+        )
+    if pool and out and format:
+        raise UsageError("--pool streams its vectors once: give -o or --format, not both")
+    if format == "ids":
+        raise UsageError("embed gives vectors, so --format is table, plain, json or jsonl; encode gives IDs")
+    if heatmap and format not in (None, "table"):
+        raise UsageError(f"--heatmap is a picture, so it does not go with --format {format}")
+    written = list(embedding_paths(out, force=force).values()) if out else []
+    if save_model:
+        refuse_existing(save_model, force=force)
+    if plot:
+        check_plot(plot, force=force)
+
+    embedding = tables.load(threads)
+    wants_vectors = text.paths != ["-"] or out or plot or pool or batch or show or heatmap or ids
+    if not save_model or wants_vectors or (sys.stdin is not None and not sys.stdin.isatty()):
+        corpus = None if ids else text.open(exclude=(*written, save_model, plot))
+        documents = _read_ids(text, embedding.tokenizer) if corpus is None else corpus
+        chosen = "table" if heatmap else None if (out or plot) and not format else output.choose_format(format)
+        with ProgressBar("Embedding", beside_output=bool(pool and chosen and chosen != "table")) as progress:
+            options: dict[str, Any] = {
+                "max_len": max_len,
+                "truncate": truncate,
+                "threads": threads,
+                "progress": progress,
+            }
+            options |= encoding_options.keywords
+            result: Embedded | Pooled
+            if pool:
+                result = embedding.pool_stream(documents, **options)
+            elif batch and seq_len:
+                result = embedding.windows(documents, batch, seq_len, seed=tables.seed, **options)
+            else:
+                result = embedding.embed(documents, **options)
+            if out:
+                written = textembed.write_embedding(result, out, parts=parts or (), force=force, progress=progress)
+        if plot and isinstance(result, Embedded):
+            textembed.plot_embedding(result, plot, parts=parts or PARTS, force=force)
+        if chosen == "table":
+            from textembed_cli.embedding_tables import show_embedding
+
+            show_embedding(result, parts or (PARTS if heatmap else ["X"]), heatmap=heatmap)
+        elif chosen:
+            textembed.print_embedding(result, output.write, parts=parts or ["X"], style=chosen)
+        report_losses(corpus, unknown=result.counts.unknown, truncated=result.counts.truncated)
+        if out:
+            output.note(f"Wrote {', '.join(map(str, written))}: float32 {result.shape}")
+        if plot:
+            output.note(f"Wrote {plot}")
+    if save_model:
+        embedding.save(save_model, force=force)
+        output.note(f"Wrote the model folder {save_model}")
+
+
+def _parts(show: str | None) -> list["Part"]:
+    names = [] if show is None else [name.strip().upper() for name in show.split(",")]
+    if not set(names) <= {"E", "P", "X"}:
+        raise UsageError(f"--show takes E, P and X with commas between them, not {show!r}")
+    return cast("list[Part]", list(dict.fromkeys(names)))
+
+
+def _read_ids(text: TextInput, tokenizer: "Tokenizer") -> "IdFile | Iterator[IdBlock]":
+    from textembed.ids.id_file import IdFile
+    from textembed.ids.parsing import is_id_file, parse_ids, read_ids
+
+    if text.texts:
+        # `1 5 31` is one document, as it is for decode, and `"1 5" "31 6"` is two.
+        is_one = all(len(re.findall(r"\d+", argument)) < 2 for argument in text.texts)
+        return parse_ids((" " if is_one else "\n").join(text.texts))
+    if len(text.paths) == 1 and is_id_file(text.paths[0]):
+        return IdFile.open(text.paths[0], tokenizer)
+    encoding = text.reading.keywords["encoding"]
+    return chain.from_iterable(read_ids(path, tokenizer, encoding=encoding) for path in text.paths)

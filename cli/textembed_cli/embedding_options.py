@@ -1,0 +1,98 @@
+"""The options of `embed` that say which tables to use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.model_options import MODEL, ModelOptions
+from textembed_cli.options import OptionGroup, VocabularyOptions
+
+if TYPE_CHECKING:
+    from textembed import InputEmbedding
+
+POSITIONS = "Positions"
+
+
+def _position_option(name: str, metavar: str | None, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel=POSITIONS)
+
+
+class PositionOptions(OptionGroup):
+    def __init__(
+        self,
+        positions: Annotated[
+            Literal["sinusoidal", "learned", "rope", "none"] | None,
+            _position_option(
+                "--positions", "KIND", "sinusoidal, learned, rope or none. Default: the model's, else sinusoidal."
+            ),
+        ] = None,
+        position_table: Annotated[
+            Path | None, _position_option("--position-table", "P.npy", "A learned (rows, C) table.")
+        ] = None,
+        max_positions: Annotated[
+            int | None, _position_option("--max-positions", "N", "The rows of a seeded learned table. Default: 512.")
+        ] = None,
+        rope_layout: Annotated[
+            Literal["half", "interleaved"] | None,
+            _position_option("--rope-layout", None, "Which columns RoPE pairs. Default: half."),
+        ] = None,
+        rope_base: Annotated[float | None, _position_option("--rope-base", "N", "Default: 10000.")] = None,
+    ) -> None:
+        self.keywords: dict[str, Any] = {
+            "positions": positions,
+            "position_table": position_table,
+            "max_positions": max_positions,
+            "rope_layout": rope_layout,
+            "rope_base": rope_base,
+        }
+
+
+class EmbeddingOptions(OptionGroup):
+    def __init__(
+        self,
+        *,
+        model_options: ModelOptions,
+        table: Annotated[
+            Path | None,
+            Option("--table", metavar="W.npy", help="A (V, C) table for the vocabulary.", rich_help_panel=MODEL),
+        ] = None,
+        dim: Annotated[
+            int | None,
+            Option(
+                "--dim", min=1, metavar="C", help="The width of a seeded table. Default: 64.", rich_help_panel=MODEL
+            ),
+        ] = None,
+        seed: Annotated[
+            int, Option("--seed", min=0, metavar="N", help="For seeded tables and windows.", rich_help_panel=MODEL)
+        ] = 0,
+        position_options: PositionOptions,
+        vocabulary: VocabularyOptions,
+    ) -> None:
+        if model_options.source is not None and table is not None:
+            raise UsageError("a model brings its own table; give -m or --table, not both")
+        self.model = model_options
+        self.table = table
+        self.dim = dim
+        self.seed = seed
+        self.positions = position_options
+        self.vocabulary = vocabulary
+        self.is_seeded = model_options.source is None and table is None
+
+    def load(self, threads: int | None) -> "InputEmbedding":
+        from textembed import InputEmbedding
+
+        tokenizer = self.vocabulary.load() if self.model.source is None or self.vocabulary.source else None
+        source = tokenizer if tokenizer and self.model.source is None else self.model.load(tokenizer, threads=threads)
+        embedding = InputEmbedding(source, self.dim, seed=self.seed, table=self.table, **self.positions.keywords)
+        model = embedding.model
+        if self.is_seeded:
+            output.note(
+                f"The table is untrained: {model.size:,} × {model.dim:,} = {model.size * model.dim:,} "
+                f"random parameters (seed {self.seed})."
+            )
+        elif model.position_kind == "learned" and "position_seed" in model.settings:
+            output.note(f"The position table is untrained: random, from seed {model.settings['position_seed']}.")
+        return embedding

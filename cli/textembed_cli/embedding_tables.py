@@ -1,0 +1,107 @@
+"""E, P, X and documents' means as Rich tables: of numbers, or of colours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rich.table import Table
+from rich.text import Text
+
+from textembed.vectors.embedded import PADDING, Embedded, Part
+from textembed.vectors.pooling import Pooled
+from textembed.vectors.tables import Floats
+from textembed_cli import screen
+from textembed_cli.heatmap import HeatMap
+
+MOST_DOCUMENTS = 4
+MOST_ROWS = 24
+MOST_HEAT_ROWS = 48
+LONGEST_TOKEN = 16
+# What a column takes beside its content: two spaces and a rule.
+_FRAME = 3
+
+# The cells that name a row; None stands for rows that are left out.
+Labels = list[list[Text] | None]
+
+
+def show_embedding(result: Embedded | Pooled, parts: Sequence[Part], *, heatmap: bool) -> None:
+    if isinstance(result, Pooled):
+        screen.show(_means_table(result))
+        return
+    cells = _choose_cells(result, MOST_HEAT_ROWS if heatmap else MOST_ROWS)
+    labels = [cell and _labels(result, *cell) for cell in cells]
+    columns = ["b"] * (result.shape[0] > 1) + ["t", "Token", "ID"]
+    tiles = [(range(cell[0], cell[0] + 1), range(cell[1], cell[1] + 1)) for cell in cells if cell]
+    tables = []
+    for part in parts:
+        values = np.array([result.compute(part, tile) for tile in tiles], np.float32).reshape(-1, result.shape[2])
+        title = f"{result.formula(part)} · {result.shape} · {result.model.name}"
+        tables.append(_table(columns, labels, values, title, heatmap))
+    screen.show(*tables)
+
+
+def _choose_cells(embedded: Embedded, most: int) -> list[tuple[int, int] | None]:
+    """The documents and positions to show."""
+    count, length, _ = embedded.shape
+    cells: list[tuple[int, int] | None] = []
+    for number in screen.elide(range(count), MOST_DOCUMENTS) if length else ():
+        if number is not None:
+            positions = screen.elide(range(length), most // min(count, 3))
+            cells += [None if position is None else (number, position) for position in positions]
+        else:
+            cells.append(None)
+    return cells
+
+
+def _labels(embedded: Embedded, number: int, position: int) -> list[Text]:
+    token_id = int(embedded.ids((range(number, number + 1), range(position, position + 1)))[0, 0])
+    if token_id == PADDING:
+        names = [Text("(padding)", screen.QUIET), Text()]
+    else:
+        names = [screen.token(embedded.model.tokenizer.token_bytes(token_id)), Text(str(token_id))]
+        names[0].truncate(LONGEST_TOKEN, overflow="ellipsis")
+    return [Text("" if position else str(number))] * (embedded.shape[0] > 1) + [Text(str(position)), *names]
+
+
+def _means_table(means: Pooled) -> Table:
+    kept = np.empty((0, means.model.dim), np.float32)
+    for rows in means:
+        kept = np.concatenate([kept, rows])
+        kept = kept[[row for row in screen.elide(range(len(kept)), MOST_ROWS) if row is not None]]
+    numbers = screen.elide(range(means.shape[0]), MOST_ROWS)
+    labels: Labels = [None if number is None else [Text(str(number))] for number in numbers]
+    return _table(["b"], labels, kept, f"Mean of E · {means.shape} · {means.model.name}", heatmap=False)
+
+
+def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatmap: bool) -> Table:
+    """`values` has a row for each of `labels` that is not None. They get whatever width the labels leave."""
+    headings = [Text(column) for column in columns]
+    used = sum(
+        max(cell.cell_len for cell in cells) + _FRAME for cells in zip(headings, *filter(None, labels), strict=True)
+    )
+    room = max(screen.console().width - used - _FRAME - 1, 8)
+    legend = None
+    if heatmap:
+        picture = HeatMap(values, room)
+        heading, lines, legend = picture.heading, picture.lines, picture.legend
+    else:
+        heading, lines = _numbers(values, room)
+    remaining = iter(lines)
+    table = screen.table([*columns, heading], [row and [*row, next(remaining)] for row in labels], title=title)
+    table.caption, table.min_width = legend, None
+    for column, name in zip(table.columns, [*columns, ""], strict=True):
+        column.no_wrap, column.justify = True, "right" if name in ("b", "t", "ID") else "left"
+    return table
+
+
+def _numbers(values: Floats, room: int) -> tuple[str, list[Text]]:
+    """The first and last columns, as many as fit."""
+    dim = values.shape[1]
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    form = ".2e" if largest >= 1e4 or 0 < largest < 0.01 else ".3f"
+    width = len(format(-largest, form))
+    columns = screen.elide(range(dim), dim if dim * (width + 1) <= room + 1 else max((room - 1) // (width + 1), 1))
+
+    def line(cells: Sequence[object], form: str) -> str:
+        return " ".join(screen.ELLIPSIS if column is None else f"{cells[column]:{width}{form}}" for column in columns)
+
+    return line(range(dim), "d"), [Text(line(row, form), "" if any(row) else screen.QUIET) for row in values.tolist()]

@@ -1,0 +1,58 @@
+"""The options of the commands that read a model, and of those that draw a picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from textembed.errors import UsageError
+from textembed_cli import output
+from textembed_cli.options import OptionGroup
+from textembed_cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from textembed import Model, Tokenizer
+
+MODEL = "Model"
+
+PlotFile = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
+ModelEncoding = Annotated[
+    str | None,
+    Option("--model-encoding", metavar="NAME", help="A vector file's encoding. Default: UTF-8.", rich_help_panel=MODEL),
+]
+
+
+class ModelOptions(OptionGroup):
+    def __init__(
+        self,
+        model: Annotated[
+            str | None,
+            Option(
+                "-m",
+                "--model",
+                metavar="MODEL",
+                help="A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
+                rich_help_panel=MODEL,
+            ),
+        ] = None,
+        model_encoding: ModelEncoding = None,
+    ) -> None:
+        self.source = model
+        self.encoding = model_encoding
+
+    def load(self, tokenizer: "Tokenizer | None" = None, *, threads: int | None = None) -> "Model":
+        if self.source is None:
+            raise UsageError(
+                "name a model with -m: a folder from train-embed, a Hub name such as gpt2, or a vector file"
+            )
+        from textembed import Model
+
+        with ProgressBar(f"Loading {self.source}") as progress:
+            model = Model.load(
+                self.source, tokenizer=tokenizer, encoding=self.encoding, threads=threads, progress=progress
+            )
+        if not model.trained:
+            output.warn(f"the table of {model.name} is untrained: its rows are random, and mean nothing")
+        if not model.finished:
+            output.warn(f"the training of {model.name} was interrupted, so it is unfinished")
+        return model

@@ -1,0 +1,148 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.cli import run
+from support.models import normal, word_model, word_tokenizer
+from textembed import Model, export_model
+from textembed.errors import ModelError
+from textembed.kernels.decimals import print_rows, read_rows
+
+WORDS = ["the", "1984", "café", "環"]
+TABLE = np.float32([[0.5, -1, 2e-3], [3, 4, 5], [-0.25, 1e5, 0], [1, 1.5, -7]])
+GLOVE = "the 0.5 -1 2e-3\n1984 3 4 5\ncafé -.25 1E+5 0\n環 1. +1.5 -7\n"
+TEXT = "4 3\n" + GLOVE
+
+
+def binary(row_end):
+    return b"4 3\n" + b"".join(w.encode() + b" " + row.tobytes() + row_end for w, row in zip(WORDS, TABLE, strict=True))
+
+
+def load(tmp_path, content, **keywords):
+    (tmp_path / "vectors").write_bytes(content.encode() if isinstance(content, str) else content)
+    return Model.load(tmp_path / "vectors", **keywords)
+
+
+def words_of(model):
+    return [model.tokenizer.token(number) for number in range(model.size)]
+
+
+FORMS = {
+    "text": TEXT,
+    "glove": GLOVE,
+    "binary": binary(b"\n"),
+    "binary with no newlines": binary(b""),
+    "binary gzip": gzip.compress(binary(b"\n")),
+    "gzip": gzip.compress(GLOVE.encode()),
+    "crlf and a bom": "\ufeff" + TEXT.replace("\n", "\r\n"),
+    "utf-16": TEXT.encode("utf-16"),
+    "trailing spaces": TEXT.replace("\n", " \n"),
+    "tabs": TEXT.replace(" ", "\t"),
+    "blank lines": "\n" + TEXT.replace("\n", "\n\n"),
+    "no last newline": GLOVE.rstrip(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_the_same(tmp_path, form):
+    model = load(tmp_path, FORMS[form])
+    assert words_of(model) == WORDS
+    assert np.array_equal(model.table, TABLE)
+    assert model.positions is None
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (TEXT.replace("4 3", "5 3"), "holds 4 vectors.*promises 5"),
+        (TEXT.replace("4 3", "3 3"), "holds 4 vectors.*promises 3"),
+        (TEXT.replace("4 3", "4 2"), "vectors:2: .*2 numbers, found 3"),
+        (GLOVE.replace("3 4 5", "3 4"), "vectors:2: .*3 numbers, found 2"),
+        (GLOVE.replace("3 4 5", "3 nan 5"), "vectors:2: .*no finite number"),
+        (GLOVE.replace("3 4 5", "3 4 1e99"), "vectors:2: .*no finite number"),
+        (GLOVE.replace("3 4 5", "3,0 4 5"), "vectors:2: "),
+        ("My vectors\n" + GLOVE, "vectors:1: "),
+        (binary(b"\n")[:-5], "cut off"),
+        (binary(b"\n").replace(b"4 3", b"4 2"), "damaged"),
+        (gzip.compress(TEXT.encode())[:-12], "cut off"),
+        ("999999999999 999999999\n", "promises"),
+        ("", "0 vectors"),
+        (b"\x80\x04\x95\0\0\0\0", "no format"),
+    ],
+    ids=range(14),
+)
+def test_a_damaged_file_is_refused(tmp_path, content, words):
+    with pytest.raises(ModelError, match=words):
+        load(tmp_path, content)
+
+
+@pytest.mark.parametrize("content", [b"caf\xe9 1 2\n", b"1 2\ncaf\xe9 " + np.float32([1, 2]).tobytes()])
+def test_another_encoding_must_be_named(tmp_path, content):
+    with pytest.raises(ModelError, match="--model-encoding"):
+        load(tmp_path, content)
+    assert words_of(load(tmp_path, content, encoding="latin-1")) == ["café"]
+
+
+def test_a_repeated_word_keeps_its_first_row(tmp_path):
+    with pytest.warns(UserWarning, match="'a' is one that is repeated"):
+        model = load(tmp_path, "a 1 2\nb 3 4\na 5 6\nc 7 8\n")
+    assert (words_of(model), model.table.tolist()) == (["a", "b", "c"], [[1, 2], [3, 4], [7, 8]])
+
+
+def test_each_word_encodes_to_itself_and_punctuation_comes_off_the_rest(tmp_path):
+    words = ["the", "fell", ".", '"', "u.s.", "don't", "e-mail", "c++", "</s>", "'s", ". . .", "new_york", "3.5"]
+    tokenizer = load(tmp_path, "".join(f"{word} 1 2\n" for word in words)).tokenizer
+    assert [tokenizer.encode(word) for word in words] == [[number] for number in range(len(words))]
+    assert tokenizer.encode('The "U.S. e-mail" fell.') == [0, 3, 4, 6, 3, 1, 2]
+    assert load(tmp_path, "Ring 1 2\nring 3 4\n").tokenizer.encode("ring Ring") == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.bin"])
+def test_an_export_reads_back_whatever_its_tokens(tmp_path, name):
+    words = ["[PAD]", " ", "\n", "a b", "\t\r", "\\", r"\u0020", r"\u005cu0020", "\xa0", "\x85", "7", "🍵"]
+    table = normal(len(words), 5)
+    export_model(Model(word_tokenizer(words), table), tmp_path / name, to="word2vec")
+    model = Model.load(tmp_path / name)
+    assert words_of(model) == words
+    assert np.array_equal(model.table, table)
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.bin"])
+def test_a_file_of_many_blocks_reads_back(tmp_path, name):
+    model = Model(word_tokenizer([f"w{number}" for number in range(3000)]), normal(3000, 200))
+    export_model(model, tmp_path / name, to="word2vec", threads=2)
+    assert np.array_equal(Model.load(tmp_path / name, threads=2).table, model.table)
+
+
+def test_convert_writes_the_published_layouts(tmp_path):
+    word_model(dict(zip(WORDS, TABLE, strict=True))).save(tmp_path / "m")
+    for name, *more in ["v.txt"], ["v.bin"], ["v.w2v", "--binary"]:
+        run("convert", "m", "--to", "word2vec", "-o", name, *more, cwd=tmp_path).ok()
+    expected = "4 3\nthe 0.5 -1 0.002\n1984 3 4 5\ncafé -0.25 100000 0\n環 1 1.5 -7\n"
+    assert (tmp_path / "v.txt").read_text("utf-8") == expected
+    assert (tmp_path / "v.bin").read_bytes() == (tmp_path / "v.w2v").read_bytes() == binary(b"\n")
+    run("convert", "m", "--to", "word2vec", "-o", "v.txt", cwd=tmp_path).fails(1, "--force")
+    run("convert", "m", "--to", "safetensors", "-o", "v.pt", cwd=tmp_path).fails(2, ".safetensors")
+
+
+@given(st.lists(st.floats(width=32), min_size=1))
+def test_printed_numbers_read_back_exactly(values):
+    text = print_rows(np.float32(values), len(values), b",", b"]")
+    np.testing.assert_array_equal(np.float32(json.loads(b"[" + text)), np.float32(values))
+
+
+def test_random_bit_patterns_print_and_parse_exactly():
+    values = np.random.default_rng(0).integers(2**32, size=30_000, dtype=np.uint32).view(np.float32)
+    values = values[np.isfinite(values)]
+    ours = print_rows(values, len(values), b" ", b"")
+    assert np.float32([*map(float, ours.split())]).tobytes() == values.tobytes()
+    for text in (
+        ours,
+        *(" ".join(format(value, form) for value in values.tolist()).encode() for form in (".25e", ".60f")),
+    ):
+        line = b"word " + text
+        assert bytes(read_rows(line, np.int64([len(line)]), 0, len(values))[1]) == values.tobytes()

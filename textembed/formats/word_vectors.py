@@ -1,0 +1,164 @@
+r"""word2vec's text and binary files, and GloVe's.
+
+2 3                      the header, "V C"; GloVe has none
+ring 0.1 0.2 0.3         the word, a space, and C decimals, or C float32 and perhaps a newline
+New\u0020York 1 2 3      whitespace would end the word, so it is escaped
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textembed.corpus import Corpus, Progress
+from textembed.corpus.parts import Part
+from textembed.corpus.streams import Stream, open_text
+from textembed.errors import InputError, ModelError
+from textembed.files import codec_name
+from textembed.kernels.buffers import Buffer
+from textembed.kernels.decimals import print_rows, read_rows
+from textembed.workers import ordered_map
+
+_HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]*(?:\r\n?|\n|\Z)")
+# Text holds no such bytes, and a few float32 almost always do.
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_ESCAPE = r"u00(09|0a|0b|0c|0d|20|5c)"
+_NEEDS_ESCAPE = re.compile(rf"[ \t-\r]|\\(?={_ESCAPE})")
+_ESCAPED = re.compile(rf"\\{_ESCAPE}")
+_CHUNK = 1 << 20
+_LONGEST_WORD = 1 << 16
+_FORMS = "-m takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
+
+
+def read_word_vectors(
+    path: str, *, encoding: str | None = None, threads: int | None = None, progress: Progress | None = None
+) -> tuple[dict[str, int], NDArray[np.float32]]:
+    """Each word's row number, and the `(V, C)` table. The content tells the format; the file may be compressed."""
+    corpus = Corpus(path, lines=True, input_format="text", encoding=encoding)
+    try:
+        # `encoding` may be that of a binary file's words alone. Only UTF-16 and UTF-32 would hide the header.
+        wide = encoding if encoding and len("00".encode(codec_name(encoding))) > 2 else None
+        with open_text(corpus.sources[0], wide) as (stream, stored):
+            head = stream.peek(_CHUNK)
+            header = _HEADER.match(head)
+            count, width = (int(header[1]), int(header[2])) if header else (None, None)
+            if header and width and _is_binary(head[header.end() :], width):
+                stream.read(header.end())
+                spelled, values = _read_binary(stream, width, lambda: progress and progress(stored.offset, corpus.size))
+                text = _decode(spelled, path, encoding)
+            elif b"\0" in head[:256]:
+                raise ModelError(f"{path} is in no format that textembed knows; {_FORMS}")
+            else:
+                text, values = _read_text(corpus, width, threads, progress)
+    except InputError as error:
+        raise ModelError(str(error).replace("--encoding", "--model-encoding")) from None
+    words = text.split("\n")[:-1]
+    if not words or count not in (None, len(words)):
+        promised = f", but its header promises {count:,}; it may be cut off" if count else f"; {_FORMS}"
+        raise ModelError(f"{path} holds {len(words):,} vectors{promised}")
+    if "\\u00" in text:
+        words = [_ESCAPED.sub(lambda match: chr(int(match[1], 16)), word) for word in words]
+    return _without_repeats(words, np.frombuffer(memoryview(values), np.float32).reshape(len(words), -1), path)
+
+
+def format_header(count: int, width: int) -> bytes:
+    return b"%d %d\n" % (count, width)
+
+
+def format_rows(words: Sequence[str], rows: NDArray[np.float32], *, binary: bool) -> bytes:
+    spelled = [_NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", word).encode() + b" " for word in words]
+    if binary:
+        numbers = [row.tobytes() + b"\n" for row in rows]
+    else:
+        numbers = print_rows(rows, rows.shape[1], b" ", b"\n").splitlines(keepends=True)
+    return b"".join(chain.from_iterable(zip(spelled, numbers, strict=True)))
+
+
+def _is_binary(body: bytes, width: int) -> bool:
+    line = body.lstrip().partition(b"\n")[0].rstrip(b"\r")
+    if _count_numbers(line) == width:
+        return False
+    numbers = body.partition(b" ")[2]
+    return bool(_CONTROL.search(numbers[:4096])) or not numbers[: min(4 * width, 2 * width + 4)].isascii()
+
+
+def _read_binary(stream: Stream, width: int, report: Callable[[], object]) -> tuple[bytes, Buffer]:
+    words: list[bytes] = []
+    values, data, size = Buffer(), b"", 4 * width
+    while more := stream.read(max(_CHUNK, len(data))):
+        data += more
+        view, rows, start, last = memoryview(data), [], 0, len(data) - size
+        while 0 <= (space := data.find(b" ", start)) < last:
+            words.append(data[start:space].lstrip(b"\n"))
+            start = space + 1 + size
+            rows.append(view[space + 1 : start])
+        values.extend(b"".join(rows))
+        data = data[start:]
+        if len(data) > _LONGEST_WORD + size:
+            break
+        report()
+    spelled = b"\n".join([*words, b""])
+    if data.strip() or spelled.count(b"\n") != len(words) or not all(words):
+        raise ModelError(
+            f"{stream.name} is cut off or damaged: expected rows of a word and {width} float32; download it again"
+        )
+    return spelled, values
+
+
+def _decode(spelled: bytes, path: str, encoding: str | None) -> str:
+    try:
+        return spelled.decode(codec_name(encoding or "utf-8"))
+    except UnicodeDecodeError as error:
+        row = spelled.count(b"\n", 0, error.start) + 1
+        raise ModelError(
+            f"{path}: word {row:,} is not valid {error.encoding.upper()}; name the encoding with --model-encoding"
+        ) from None
+
+
+def _read_text(corpus: Corpus, width: int | None, threads: int | None, progress: Progress | None) -> tuple[str, Buffer]:
+    """`width` is the header's, or None where there is no header."""
+    first, opening = next(((n, line) for n, line in enumerate(corpus.documents()) if line.strip()), (0, ""))
+    skipped = 0 if width is None else first + 1
+    wanted = _count_numbers(opening.encode()) if width is None else width
+
+    def parse(part: Part) -> tuple[bytes, Buffer, int]:
+        block = part.block()
+        words, values, bad = read_rows(block.text, block.ends, 0 if part.number else skipped, wanted or -1)
+        if bad >= 0:
+            line = list(block.texts())[bad]
+            if not wanted:
+                raise ModelError(f"{block.locate(bad)}: expected a word and numbers, not {line[:40]!r}; {_FORMS}")
+            found = _count_numbers(line.encode()) or "text that is no finite number"
+            raise ModelError(f"{block.locate(bad)}: expected a word and {wanted} numbers, found {found}: {line[:40]!r}")
+        return bytes(words), values, part.done
+
+    spelled, table = [], Buffer()
+    for words, values, done in ordered_map(parse, corpus.parts(None), threads):
+        spelled.append(words)
+        table.extend(values)
+        if progress:
+            progress(done, corpus.size)
+    return b"".join(spelled).decode(), table
+
+
+def _count_numbers(line: bytes) -> int:
+    return len(read_rows(line, np.array([len(line)], np.int64), 0, -1)[1]) // 4
+
+
+def _without_repeats(
+    words: list[str], table: NDArray[np.float32], path: str
+) -> tuple[dict[str, int], NDArray[np.float32]]:
+    rows = dict(zip(words, range(len(words)), strict=True))
+    if len(rows) == len(words):
+        return rows, table
+    firsts = dict(zip(reversed(words), reversed(range(len(words))), strict=True))
+    example = next(word for word in rows if rows[word] != firsts[word])
+    warnings.warn(
+        f"{path} has {len(words) - len(rows):,} more rows than distinct words ({example!r} is one that is repeated); "
+        "each word keeps its first row",
+        stacklevel=2,
+    )
+    return {word: row for row, word in enumerate(rows)}, table[sorted(firsts.values())]

@@ -1,0 +1,96 @@
+"""A model's input layer as a `torch.nn.Module`, to train inside a network and then save as a model folder."""
+
+from typing import Self
+
+import numpy as np
+
+from textembed.errors import InputError
+from textembed.files import StrPath
+from textembed.vectors.model import Model, Norm
+from textembed.vectors.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
+from textembed.vectors.tables import Floats, Stored, look_up
+
+try:
+    import torch
+    from torch import Tensor, nn
+except ImportError:
+    raise ImportError('TorchEmbedding needs torch; run pip install ".[torch]" in your clone of textembed') from None
+
+
+class TorchEmbedding(nn.Module):
+    """`(B, T)` IDs to the same X as `InputEmbedding` gives.
+
+    `tokens` is an `nn.Embedding`, so an output layer can be tied to it. A [PAD] row that is zero stays zero.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.tokenizer = model.tokenizer
+        self.settings = model.settings
+        pad = model.tokenizer.pad_id
+        self.tokens = _embedding(model.stored, None if pad is None or model.rows(pad).any() else pad)
+        kind = model.positions
+        self.positions = _embedding(kind.table, kind.padding_id) if isinstance(kind, Learned) else None
+        self._formula = None if isinstance(kind, Learned) else kind
+        self._sines = torch.empty(0, model.dim)
+        self.norm = None
+        if model.norm is not None:
+            self.norm = nn.LayerNorm(model.dim, model.norm.epsilon)
+            self.token_type, self.norm.weight, self.norm.bias = (
+                nn.Parameter(torch.tensor(row)) for row in model.norm.rows
+            )
+
+    @classmethod
+    def load(cls, source: StrPath) -> Self:
+        """From whatever `Model.load` takes."""
+        return cls(Model.load(source))
+
+    def save(self, folder: StrPath, *, force: bool = False) -> None:
+        """Write the present weights as a model folder."""
+        self.to_model().save(folder, force=force)
+
+    def to_model(self) -> Model:
+        """A copy of the present weights."""
+        learned = self.positions and Learned(_array(self.positions.weight), self.positions.padding_idx)
+        norm = None
+        if self.norm is not None:
+            norm = Norm(_array(torch.stack([self.token_type, self.norm.weight, self.norm.bias])), self.norm.eps)
+        table = _array(self.tokens.weight)
+        return Model(self.tokenizer, table, learned or self._formula, norm=norm, settings=self.settings)
+
+    def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
+        """X of shape `(B, T, C)`, with zeros where `mask` is false."""
+        # ID files hold unsigned types, which torch cannot index with.
+        ids = ids.long()
+        x: Tensor = self.tokens(ids)
+        length, dim = x.shape[-2:]
+        if self.positions is not None:
+            x = x + self.positions(self._places(ids, self.positions))
+        elif isinstance(self._formula, Sinusoidal):
+            if len(self._sines) < length or (self._sines.device, self._sines.dtype) != (x.device, x.dtype):
+                self._sines = torch.from_numpy(sinusoidal(2 * length, dim)).to(x)
+            x = x + self._sines[:length]
+        elif isinstance(self._formula, Rotary):
+            rows, x = x, torch.empty_like(x)
+            self._formula.rotate(rows, x, convert=lambda factors: torch.from_numpy(factors).to(rows))
+        if self.norm is not None:
+            x = self.norm(x + self.token_type)
+        return x if mask is None else x.masked_fill(~mask.bool().unsqueeze(-1), 0)
+
+    @staticmethod
+    def _places(ids: Tensor, positions: nn.Embedding) -> Tensor:
+        padding = positions.padding_idx
+        limit = positions.num_embeddings - (0 if padding is None else padding + 1)
+        if ids.shape[-1] > limit:
+            raise InputError(f"there are {ids.shape[-1]:,} tokens, and the position table has room for {limit:,}")
+        places: Tensor = torch.arange(ids.shape[-1]) if padding is None else places_after(padding, ids)
+        return places.to(ids.device)
+
+
+def _embedding(table: Stored, padding: int | None) -> nn.Embedding:
+    weight = torch.from_numpy(look_up(table, np.arange(len(table))))
+    return nn.Embedding(len(weight), weight.shape[1], padding, _weight=weight)
+
+
+def _array(weight: Tensor) -> Floats:
+    return weight.detach().to("cpu", torch.float32, copy=True).numpy()

@@ -1,0 +1,109 @@
+"""From text to a transformer's input.
+
+"the ring fell"  ->  IDs (T,)  ->  E = table[IDs]  ->  X = E + P        (B, T, C) for a batch
+"""
+
+from typing import TYPE_CHECKING, Self, Unpack
+
+import numpy as np
+
+from textembed.errors import UsageError
+from textembed.files import StrPath
+from textembed.ids.id_file import IdFile
+from textembed.ids.stream import EncodeOptions, IdCounts
+from textembed.ids.windows import draw_windows, random_starts
+from textembed.vectors.assembly import PositionKind, Table, with_positions, with_table
+from textembed.vectors.embedded import Embedded
+from textembed.vectors.inputs import Documents, check_ids, id_stream, join
+from textembed.vectors.model import Model
+from textembed.vectors.pooling import Pooled
+from textembed.vectors.positions import Learned, RopeLayout
+from textembed.vectors.recycling import Recycler
+from textembed.vectors.tables import Floats
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+# Windows are drawn all at once.
+MAX_WINDOW_IDS = 1 << 30
+
+
+class InputEmbedding:
+    """Call it with texts, or with IDs, for X: float32 `(B, T, C)`, padded with zeros to the longest document.
+
+    From a `Model` it gives what that model feeds its first block. From a `Tokenizer` it uses `table` (an array or
+    a `.npy` file), or else a seeded N(0, 1) table of `dim` columns (default 64), with sinusoidal positions.
+    `positions` chooses others; learned ones come from `position_table`, or are `max_positions` seeded rows.
+
+    The methods' options are `max_len`, `truncate`, `allow_special`, `template`, `unknown`, `threads` and `progress`.
+    """
+
+    def __init__(
+        self,
+        source: "Tokenizer | Model",
+        dim: int | None = None,
+        *,
+        seed: int = 0,
+        table: Table | None = None,
+        positions: PositionKind | None = None,
+        position_table: Table | None = None,
+        max_positions: int | None = None,
+        rope_layout: RopeLayout | None = None,
+        rope_base: float | None = None,
+    ) -> None:
+        if isinstance(source, Model) and table is not None:
+            raise UsageError("a model brings its own table; give -m or --table, not both")
+        model = source if isinstance(source, Model) else with_table(source, table, dim, seed)
+        if dim not in (None, model.dim):
+            raise UsageError(f"--dim is {dim}, but the table has {model.dim:,} columns; leave --dim out")
+        self.model = with_positions(model, positions, position_table, max_positions, rope_layout, rope_base, seed)
+        self.tokenizer = model.tokenizer
+        self._memory = Recycler()
+
+    @classmethod
+    def load(cls, source: StrPath) -> Self:
+        """The input embedding of whatever `Model.load` takes."""
+        return cls(Model.load(source))
+
+    def save(self, folder: StrPath, *, force: bool = False) -> None:
+        """Write a model folder that gives the same X."""
+        self.model.save(folder, force=force)
+
+    def __call__(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
+        return self.embed(documents, **options).X
+
+    def embed(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Embedded:
+        """E, P, X and the mask, to read or to pass to `write_embedding`.
+
+        `truncate` without `max_len` cuts documents to the learned position table.
+        """
+        if options.get("truncate") and options.get("max_len") is None and isinstance(self.model.positions, Learned):
+            options["max_len"] = self.model.positions.limit
+        stream = id_stream(self.tokenizer, documents, **options)
+        return Embedded(self.model, *join(stream), stream.counts, options.get("threads"), self._memory)
+
+    def windows(
+        self, documents: Documents, batch: int, seq_len: int, *, seed: int = 0, **options: Unpack[EncodeOptions]
+    ) -> Embedded:
+        """`batch` random runs of `seq_len` IDs from the documents laid end to end. An `IdFile` is not read whole."""
+        if isinstance(self.model.positions, Learned) and seq_len > (limit := self.model.positions.limit):
+            raise UsageError(f"--seq-len is {seq_len:,}, and the position table has room for {limit:,}")
+        if batch * seq_len > MAX_WINDOW_IDS or seed < 0:
+            raise UsageError(f"windows need a seed from 0, and at most {MAX_WINDOW_IDS:,} IDs in all")
+        rng = np.random.default_rng(seed)
+        if isinstance(documents, IdFile) and options.get("max_len") is None:
+            ids, counts = documents.windows(random_starts(documents.tokens, batch, seq_len, rng), seq_len), IdCounts()
+            check_ids(self.tokenizer, ids, np.zeros(self.model.size, bool))
+        else:
+            stream = id_stream(self.tokenizer, documents, **options)
+            ids, counts = draw_windows(join(stream)[0], batch, seq_len, rng), stream.counts
+        offsets = np.arange(batch + 1) * seq_len
+        return Embedded(self.model, ids.ravel(), offsets, counts, options.get("threads"), self._memory)
+
+    def pool(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
+        """`(B, C)`: the mean of E over each document's tokens."""
+        return np.concatenate([np.empty((0, self.model.dim), np.float32), *self.pool_stream(documents, **options)])
+
+    def pool_stream(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Pooled:
+        """The same means in little memory, to iterate over or to pass to `write_embedding`."""
+        return Pooled(self.model, id_stream(self.tokenizer, documents, **options), options.get("threads"))

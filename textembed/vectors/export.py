@@ -1,0 +1,55 @@
+"""Write a model's table for other tools: word2vec's text or binary form, or a single safetensors file."""
+
+import os
+from typing import Literal
+
+from textembed.corpus.block import Progress
+from textembed.errors import UsageError
+from textembed.files import StrPath, atomic_write
+from textembed.formats.stored_model import write_single_file
+from textembed.formats.tokenizer_json import to_json
+from textembed.formats.word_vectors import format_header, format_rows
+from textembed.vectors.model import Model
+from textembed.workers import ordered_map
+
+_BLOCK_NUMBERS = 1 << 17
+
+
+def export_model(
+    model: Model,
+    path: StrPath,
+    *,
+    to: Literal["word2vec", "safetensors"],
+    binary: bool | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """A safetensors file holds the whole model, and `Model.load` reads it back.
+
+    A word2vec file holds each token, as the vocabulary spells it, with its row. It is `binary` by default where
+    `path` ends in `.bin`.
+    """
+    name = os.fspath(path).lower()
+    if to not in ("word2vec", "safetensors"):
+        raise UsageError(f"a model is exported to word2vec or safetensors, not to {to!r}")
+    if (to == "safetensors") != name.endswith(".safetensors") or name.endswith((".gz", ".bz2", ".xz", ".zst", ".npy")):
+        usual = ".safetensors" if to == "safetensors" else ".txt or .vec, or in .bin for the binary form"
+        raise UsageError(f"readers would mistake {path} for another format; end its name in {usual}")
+    if to == "safetensors":
+        write_single_file(model.to_stored(), to_json(model.tokenizer.spec), path, force=force)
+        return
+    is_binary = name.endswith(".bin") if binary is None else binary
+    tokens = [(token_id, token) for token_id in range(model.size) if (token := model.tokenizer.token(token_id))]
+    step = max(_BLOCK_NUMBERS // model.dim, 1)
+
+    def spell(start: int) -> bytes:
+        ids, words = zip(*tokens[start : start + step], strict=True)
+        return format_rows(words, model.rows(ids), binary=is_binary)
+
+    with atomic_write(path, force=force) as file:
+        file.write(format_header(len(tokens), model.dim))
+        for number, rows in enumerate(ordered_map(spell, range(0, len(tokens), step), threads), 1):
+            file.write(rows)
+            if progress:
+                progress(min(number * step, len(tokens)), len(tokens))

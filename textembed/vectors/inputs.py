@@ -1,0 +1,98 @@
+"""Whatever can be embedded, text or IDs, as one stream of blocks of IDs."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textembed.corpus import Corpus
+from textembed.errors import InputError, UsageError
+from textembed.ids.block import IdBlock
+from textembed.ids.id_file import IdFile
+from textembed.ids.stream import EncodeOptions, IdCounts, IdStream, LengthLimit
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+Ids = NDArray[np.integer[Any]]
+# A text or texts; a corpus; a list of IDs or several, or a (B, T) array; an ID file; or what `read_ids` gives.
+Documents = str | Corpus | IdFile | Iterable[Any]
+
+_DOCUMENTS_IN_A_BLOCK = 1024
+
+
+class GivenIds:
+    """Like `IdStream`, for IDs that are already there. It checks that the vocabulary has them."""
+
+    def __init__(self, tokenizer: "Tokenizer", blocks: Iterable[IdBlock], **options: Unpack[EncodeOptions]) -> None:
+        self._tokenizer = tokenizer
+        self._blocks = blocks
+        max_len, truncate = options.get("max_len"), options.get("truncate", False)
+        if truncate and max_len is None:
+            raise UsageError("--truncate needs --max-len, the length to cut documents to")
+        markers = tokenizer.markers if options.get("template", True) else ((), ())
+        self._limit = None if max_len is None else LengthLimit(max_len, truncate, markers)
+        self.counts = IdCounts()
+
+    def __iter__(self) -> Iterator[IdBlock]:
+        counts, seen = self.counts, np.zeros(self._tokenizer.size, bool)
+        for block in self._blocks:
+            check_ids(self._tokenizer, np.asarray(block.ids), seen)
+            if self._limit:
+                block = self._limit.apply(block, lambda index: f"document {counts.documents + index + 1}")
+                counts.truncated = self._limit.truncated
+            counts.documents += len(block.ends)
+            counts.tokens += len(block.ids)
+            yield block
+
+
+def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[EncodeOptions]) -> IdStream | GivenIds:
+    if isinstance(documents, Corpus):
+        return IdStream(tokenizer, documents, **options)
+    if isinstance(documents, IdFile):
+        return GivenIds(tokenizer, documents.blocks(), **options)
+    if isinstance(documents, bytes) or not isinstance(documents, Iterable):
+        raise UsageError(f"expected texts, IDs or a Corpus, not {type(documents).__name__}")
+    rest = iter([documents] if isinstance(documents, str) else documents)
+    first = list(islice(rest, 1))
+    items = chain(first, rest)
+    if not first or isinstance(first[0], str | bytes):
+        return IdStream(tokenizer, Corpus.from_texts(items), **options)
+    if isinstance(first[0], IdBlock):
+        return GivenIds(tokenizer, items, **options)
+    return GivenIds(tokenizer, _blocks(tokenizer, items if np.ndim(first[0]) else iter([list(items)])), **options)
+
+
+def join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
+    """All the IDs, end to end, and the documents' boundaries from 0."""
+    ids, offsets, total = [], [np.zeros(1, np.int64)], 0
+    for block in blocks:
+        ids.append(np.asarray(block.ids))
+        offsets.append(np.asarray(block.ends, np.int64) + total)
+        total += len(block.ids)
+    return np.concatenate(ids or [np.empty(0, np.uint16)]), np.concatenate(offsets)
+
+
+def check_ids(tokenizer: "Tokenizer", ids: Ids, seen: NDArray[np.bool_] | None = None) -> None:
+    """Refuse an ID that the vocabulary lacks. `seen` marks those that have passed, for the next call."""
+    for extreme in (int(ids.min()), int(ids.max())) if ids.size else ():
+        if not 0 <= extreme < tokenizer.size:
+            raise InputError(f"{extreme} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
+    if seen is not None:
+        fresh = np.unique(ids[~seen[ids]])
+        for token_id in fresh.tolist():
+            if tokenizer.token(token_id) is None:
+                raise InputError(f"{token_id} is not an ID of {tokenizer.name}: no token has it")
+        seen[fresh] = True
+
+
+def _blocks(tokenizer: "Tokenizer", documents: Iterator[Any]) -> Iterator[IdBlock]:
+    while arrays := [np.asarray(document) for document in islice(documents, _DOCUMENTS_IN_A_BLOCK)]:
+        for array in arrays:
+            if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+                raise InputError(f"a document of IDs is a list of whole numbers, not {array.dtype} {array.shape}")
+        ids = np.concatenate(arrays, dtype=np.int64, casting="unsafe")
+        check_ids(tokenizer, ids)
+        yield IdBlock(ids.astype(np.uint32).data, np.cumsum([len(array) for array in arrays], dtype=np.longlong).data)

@@ -1,0 +1,94 @@
+"""Stream E, P, X or the documents' means as text. Each number reads back as the same float32.
+
+plain    a line of numbers for each position, and an empty line after each document but the last
+json     {"shape": [B, T, C], "ids": [[...]], "X": [[[...]]]}; `ids` has no padding, and X has
+jsonl    {"ids": [...], "tokens": [...], "X": [[...]]} for each document, with no padding
+"""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
+
+from textembed.kernels.decimals import print_rows
+from textembed.vectors.embedded import Embedded, Part, Tile
+from textembed.vectors.pooling import Pooled
+from textembed.vectors.tables import Floats
+from textembed.workers import ordered_map
+
+Style = Literal["plain", "json", "jsonl"]
+Write = Callable[[bytes], object]
+
+
+def print_embedding(
+    result: Embedded | Pooled, write: Write, *, parts: Sequence[Part] = ("X",), style: Style = "plain"
+) -> None:
+    """Pass the text to `write` in pieces. Means are a line, or a JSON list, for each document."""
+    if isinstance(result, Pooled):
+        _print_means(result, write, style)
+    elif style == "plain":
+        _print_plain(result, write, parts)
+    elif style == "json":
+        _print_json(result, write, parts)
+    else:
+        _print_jsonl(result, write, parts)
+
+
+def _print_means(means: Pooled, write: Write, style: Style) -> None:
+    if style == "json":
+        _print_lists(means, write)
+        write(b"\n")
+        return
+    for rows in means:
+        write(_lines(rows) if style == "plain" else b"[" + print_rows(rows, rows.shape[-1], b",", b"]\n[")[:-1])
+
+
+def _print_plain(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+    def spell(job: tuple[Part, Tile]) -> bytes:
+        part, (documents, positions) = job
+        heading = f"# {part}\n" * (len(parts) > 1 and documents.start == positions.start == 0)
+        gap = b"\n" * (documents.start > 0 and positions.start == 0)
+        return heading.encode() + gap + b"\n".join(map(_lines, embedded.compute(part, (documents, positions))))
+
+    for text in ordered_map(spell, ((part, tile) for part in parts for tile in embedded.tiles()), embedded.threads):
+        write(text)
+
+
+def _print_json(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+    documents = range(embedded.shape[0])
+    write(
+        json.dumps({"shape": embedded.shape, "ids": [embedded.document(n).tolist() for n in documents]}).encode()[:-1]
+    )
+    for part in parts:
+        write(f', "{part}": ['.encode())
+        for number in documents:
+            write(b"," * (number > 0))
+            _print_document(embedded, write, part, number, embedded.shape[1])
+        write(b"]")
+    write(b"}\n")
+
+
+def _print_jsonl(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+    for number in range(embedded.shape[0]):
+        ids = embedded.document(number).tolist()
+        tokens = [embedded.model.tokenizer.token_bytes(token_id).decode(errors="replace") for token_id in ids]
+        write(json.dumps({"ids": ids, "tokens": tokens}, ensure_ascii=False).encode()[:-1])
+        for part in parts:
+            write(f', "{part}": '.encode())
+            _print_document(embedded, write, part, number, len(ids))
+        write(b"}\n")
+
+
+def _print_document(embedded: Embedded, write: Write, part: Part, number: int, length: int) -> None:
+    _print_lists((embedded.compute(part, tile) for tile in embedded.tiles(range(number, number + 1), length)), write)
+
+
+def _print_lists(blocks: Iterable[Floats], write: Write) -> None:
+    """All the blocks' rows, as one JSON list of lists."""
+    write(b"[")
+    for number, rows in enumerate(blocks):
+        write((b",[" if number else b"[") + print_rows(rows, rows.shape[-1], b",", b"],[")[:-2])
+    write(b"]")
+
+
+def _lines(rows: Floats) -> bytes:
+    return print_rows(rows, rows.shape[-1], b" ", b"\n")

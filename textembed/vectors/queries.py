@@ -1,0 +1,56 @@
+"""Read a query, such as `king - man + woman`, into signed terms.
+
+An operator needs a space before it, so `e-mail` is one word; `king-man+woman` is a sum because it has a plus
+and is no token. Quotes take text exactly as it is: `"king"` has no space in front, and `"-"` is no operator.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from textembed.errors import InputError, UsageError
+from textembed.vectors.words import exact_ids, word_ids
+
+if TYPE_CHECKING:
+    from textembed.tokenizer import Tokenizer
+
+_SPACED_TERM = re.compile(r"""\s*([-+−]?)\s*(?:"([^"]+)"|'([^']+)'|(\S+(?:\s+[^-+−\s]\S*)*))(?=\s+[-+−]|\s*\Z)""")
+_UNSPACED_SUM = re.compile(r"\w+(?:[-+−]\w+)+")
+MAX_QUERY_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Term:
+    """`sign` is 1 or -1. A term of several `ids` stands for the mean of their rows."""
+
+    text: str
+    sign: int
+    ids: tuple[int, ...]
+
+
+def parse_query(tokenizer: "Tokenizer", query: str) -> list[Term]:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise UsageError(f"the query has {len(query):,} characters, and the limit is {MAX_QUERY_LENGTH:,}")
+    if query and len(ids := word_ids(tokenizer, query.strip() or query)) == 1:
+        return [Term(query.strip() or query, 1, tuple(ids))]
+    rest = query.strip()
+    if "+" in rest and _UNSPACED_SUM.fullmatch(rest):
+        rest = re.sub("[-+−]", r" \g<0>", rest)
+    terms: list[Term] = []
+    while rest or not terms:
+        match = _SPACED_TERM.match(rest)
+        if not match or (match[4] and re.match(r"[-+−](\s|\Z)", match[4])):
+            raise UsageError(f"cannot read the query {query!r}; give a word, or a sum such as 'king - man + woman'")
+        text = match[2] or match[3] or match[4]
+        ids = word_ids(tokenizer, text) if match[4] else exact_ids(tokenizer, text)
+        if not ids:
+            raise _unknown(tokenizer, text)
+        terms.append(Term(text, 1 if match[1] in "+" else -1, tuple(ids)))
+        rest = rest[match.end() :]
+    return terms
+
+
+def _unknown(tokenizer: "Tokenizer", text: str) -> InputError:
+    spellings = [word for word in (text.lower(), text.capitalize(), text.upper()) if word_ids(tokenizer, word)]
+    remedy = f"try {spellings[0]!r}" if spellings else "`textembed vocab search` finds what is"
+    return InputError(f"{text!r} is not in the vocabulary of {tokenizer.name}; {remedy}")
