@@ -1,0 +1,103 @@
+"""Cutting text into stretches and blocks must never change its pieces."""
+
+import random
+
+import pytest
+
+from textembed import Corpus, patterns
+from textembed import spec as specs
+from textembed.engine.counting import PieceCounter, count_pieces
+from textembed.engine.pretokenizing import make_pretokenizer
+from textembed.spec import ByteLevel, CharacterRule, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
+
+WHOLE_DOCUMENT = 7
+# A few characters of every class, and those that patterns and normalizers single out.
+ALPHABET = [
+    *" " * 6,
+    *"\n\n\r\t\xa0\u3000aasSAlLtdſé中丁かー・\u0301\u0338\u093f'''/_.=<。€▁1२½\0\u200d\ufffd\u0378𠀀🍵´ﬁİᄀ가",
+    *("\u1161", "\u0600", "'ll", "'re", "123"),
+]
+RAW = ByteLevel(use_regex=False)
+
+
+def split(*regexes):
+    return tuple(Split(Pattern(regex, is_regex=True)) for regex in regexes)
+
+
+PIPELINES = {
+    "gpt2": ((), (ByteLevel(),)),
+    "prefix space": ((), (ByteLevel(add_prefix_space=True),)),
+    **{name: ((), (*split(regex), RAW)) for name, regex in patterns.NAMED.items()},
+    "inverted": ((), (Split(Pattern(patterns.CL100K, True), "Removed", invert=True), RAW)),
+    "deepseek": ((), (*split(*patterns.DEEPSEEK), RAW)),
+    "each digit": ((), (specs.Digits(True), ByteLevel())),
+    "digit runs": ((), (specs.Digits(False), ByteLevel())),
+    "composed qwen": ((CharacterRule("NFC"),), (*split(patterns.QWEN), RAW)),
+    "compatible gpt2": ((CharacterRule("NFKC"), CharacterRule("Lowercase")), (ByteLevel(),)),
+    "stripped gpt2": ((specs.Strip(),), (ByteLevel(),)),
+    "bert": ((specs.BertNormalizer(),), (WordSplit("BertPreTokenizer"),)),
+    "cased bert": ((specs.BertNormalizer(lowercase=False),), (WordSplit("BertPreTokenizer"),)),
+    "composed bert": ((CharacterRule("NFC"),), (WordSplit("BertPreTokenizer"),)),
+    "words": ((CharacterRule("NFD"),), (WordSplit("Whitespace"),)),
+    "t5": ((CharacterRule("NFKC"),), (WordSplit("WhitespaceSplit"), Metaspace())),
+    "bert then metaspace": ((), (WordSplit("BertPreTokenizer"), Metaspace(prepend_scheme="first"))),
+    "metaspace": ((), (Metaspace(prepend_scheme="first"),)),
+    "merged spaces": ((specs.Strip(False, True), Replace(Pattern(" {2,}", True), "▁")), (Metaspace(),)),
+    "characters": ((CharacterRule("Lowercase"),), split(patterns.CHARACTER)),
+}
+
+
+def make_spec(name, **more):
+    normalizers, pre_tokenizers = PIPELINES[name]
+    return Spec(WordLevel({}), normalizers=normalizers, pre_tokenizers=pre_tokenizers, **more)
+
+
+def random_texts(count, longest, alphabet=ALPHABET):
+    chance = random.Random(count)
+    # Each text draws on a few characters, so that runs and repeats are common.
+    return [
+        "".join(chance.choices(chance.sample(alphabet, chance.randint(2, 12)), k=chance.randint(1, longest)))
+        for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_stretches_give_the_pieces_of_the_whole(name):
+    counter = PieceCounter(make_spec(name))
+    assert counter.has_short_stretches
+    encoder, whole = counter.make(), make_pretokenizer(counter.tables, allow_special=False)
+    pieces = counter.counts.tally.pieces
+    for text in random_texts(6000, 12) + random_texts(10, 3000):
+        numbers = encoder.encode(text, False, False)
+        assert [pieces[number] for number in numbers] == whole.split_bytes(text.encode(), WHOLE_DOCUMENT), ascii(text)
+
+
+ADDED = {
+    "none": (),
+    "raw": (specs.AddedToken(0, "a a", special=False), specs.AddedToken(1, "1.a a")),
+    "stripping": (specs.AddedToken(0, "<a", special=False, lstrip=True, rstrip=True),),
+    "one word": (specs.AddedToken(0, "s.", special=False, single_word=True),),
+    "normalized": (specs.AddedToken(0, "a.", special=False, normalized=True, rstrip=True),),
+}
+
+
+@pytest.mark.parametrize("added", ADDED)
+@pytest.mark.parametrize("name", ["prefix space", "cl100k", "deepseek", "composed qwen", "bert", "t5", "merged spaces"])
+def test_blocks_give_the_pieces_of_the_whole(name, added):
+    spec = make_spec(name, added_tokens=ADDED[added])
+    text = "".join(random_texts(1500, 12, [*ALPHABET, "a a", "1.a a", "<a", "s.", "a."]))
+    counter = PieceCounter(spec)
+    blocks = list(Corpus.from_texts([text], block_size=16).parts(counter.cut()))
+    assert len(blocks) > 50
+
+    counter.has_short_stretches = False
+    counter.count(next(Corpus.from_texts([text]).parts(None)).block())
+    in_blocks = count_pieces(spec, Corpus.from_texts([text], block_size=16), threads=2)
+    assert dict(in_blocks.items()) == dict(counter.counts.items())
+
+
+def test_a_cut_stays_within_bytes_that_are_not_utf8():
+    cut = PieceCounter(make_spec("gpt2", added_tokens=ADDED["one word"])).cut()
+    chance = random.Random(0)
+    for size in range(400):
+        assert 0 <= cut(memoryview(bytes(chance.choices(b"s. a\x80\xc3\xe2\xf0\xff", k=size)))) <= size

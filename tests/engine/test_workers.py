@@ -1,0 +1,44 @@
+import itertools
+import time
+
+import pytest
+
+from textembed.errors import UsageError
+from textembed.workers import LEAD, ordered_map
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("count", [0, 1, 2, 50])
+def test_results_keep_their_order(threads, count):
+    def work(number):
+        time.sleep(0.001 * (number % 3 == 0))
+        return number * number
+
+    assert list(ordered_map(work, range(count), threads)) == [number * number for number in range(count)]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_an_error_comes_after_the_results_before_it(threads):
+    def items():
+        yield from range(5, 0, -1)
+        raise OSError("the reader failed")
+
+    for work, source, error in (str, items(), OSError), ((1).__truediv__, range(5, -5, -1), ZeroDivisionError):
+        results = ordered_map(work, source, threads)
+        assert list(itertools.islice(results, 5)) == list(map(work, range(5, 0, -1)))
+        with pytest.raises(error):
+            next(results)
+
+
+def test_threads_do_not_run_far_ahead():
+    numbers = itertools.count()
+    results = ordered_map(str, numbers, 2)
+    assert [next(results) for _ in range(3)] == ["0", "1", "2"]
+    time.sleep(0.05)
+    results.close()
+    assert next(numbers) <= 3 + 2 * LEAD
+
+
+def test_no_threads_is_an_error():
+    with pytest.raises(UsageError, match="at least 1"):
+        next(ordered_map(str, [1], 0))
