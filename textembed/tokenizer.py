@@ -54,10 +54,7 @@ class Tokenizer:
         tiktoken rank file that textembed does not know.
         """
         found = locate(source)
-        try:
-            tokenizer = cls(found.name, tuple(path.read_bytes() for path in found.paths), pattern)
-        except OSError as error:
-            raise VocabularyError(f"cannot read the vocabulary {error.filename}: {error.strerror}") from None
+        tokenizer = cls(found.name, tuple(found.read()), pattern)
         tokenizer.tables  # noqa: B018 (a bad vocabulary is reported now, not at the first text)
         return tokenizer
 

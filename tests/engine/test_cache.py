@@ -72,5 +72,7 @@ def test_many_processes_fill_one_cold_cache(folder):
     code = "import sys, textembed; print(textembed.Tokenizer.load(sys.argv[1]).encode(sys.argv[2]))"
     command = [sys.executable, "-c", code, vocabulary_file("gpt2"), "the ring fell"]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(8)]
-    assert {process.communicate()[0] for process in processes} == {f"{reference('gpt2').encode(['the ring fell'])[0]}\n"}
+    assert {process.communicate()[0] for process in processes} == {
+        f"{reference('gpt2').encode(['the ring fell'])[0]}\n"
+    }
     assert len(list(folder.iterdir())) == 1

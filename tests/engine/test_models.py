@@ -89,7 +89,9 @@ def test_bpe_with_a_prefix_and_a_suffix():
 def test_unigram(seed):
     chance = random.Random(seed)
     fallback = seed % 2 == 0
-    vocab = numbered(["<unk>", *BYTE_TOKENS * fallback, *filter(None, (t[:4] for t in texts(chance, list("ab▁é中🍵"))))])
+    vocab = numbered(
+        ["<unk>", *BYTE_TOKENS * fallback, *filter(None, (t[:4] for t in texts(chance, list("ab▁é中🍵"))))]
+    )
     # Few distinct scores, so that there are ties.
     scores = [chance.choice([-1.0, -2.0, -3.0, -0.1, -0.3]) for _ in vocab]
     spec = Spec(Unigram(vocab, scores, "<unk>", fallback), pre_tokenizers=(Metaspace(),))

@@ -47,8 +47,8 @@ def test_the_memo_may_fill_up_while_threads_share_it():
 
 
 def test_a_batch_is_flat_and_indexable():
-    batch = load("bert").encode_batch(["the ring", "", "fell ☃ ☃"])
-    each = reference("bert").encode(["the ring", "", "fell ☃ ☃"])
+    batch = load("bert").encode_batch(["the ring", "", "fell 丐 丐"])
+    each = reference("bert").encode(["the ring", "", "fell 丐 丐"])
     assert batch.ids.dtype == np.uint16
     assert batch.offsets.tolist() == [0, *np.cumsum(list(map(len, each)))]
     assert (len(batch), batch[0].tolist(), batch[-1].tolist()) == (3, each[0], each[2])
@@ -107,7 +107,9 @@ def test_pickling(family):
 
 def test_the_fingerprint_survives_saving_and_never_changes(tmp_path):
     load("tiktoken").save(tmp_path / "saved.json")
-    assert Tokenizer.load(tmp_path / "saved.json").fingerprint == load("tiktoken").fingerprint != load("gpt2").fingerprint
+    assert (
+        Tokenizer.load(tmp_path / "saved.json").fingerprint == load("tiktoken").fingerprint != load("gpt2").fingerprint
+    )
     # printf '\0\0\0\0\1\0\0\0\1\0\0\0\3\0\0\0abc' | sha256sum
     expected = "c82e7ab3622890992080764de9fcb0ceba33e14015d1e2727ca3b3f70d688b5d"
     assert Tokenizer.from_spec(Spec(WordLevel({"a": 0, "bc": 2}))).fingerprint == expected

@@ -84,5 +84,7 @@ def _write(tables: Tables, name: str, tokens: dict[bytes, AddedToken]) -> None:
     tables.settings[name] = {"special": special, "ordinary": len(spellings) - special, "single_word": single_word}
     tables.arrays[f"{name}_spellings"] = b"".join(spellings)
     tables.arrays[f"{name}_entries"] = entries.tobytes()
+    entries[3::4] = array("I", [0]) * len(spellings)
+    tables.arrays[f"{name}_plain_entries"] = entries.tobytes()
     if single_word:
         tables.arrays["classes_words"] = class_table("words")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from textembed.engine.models import make_model
-from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer
+from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer, make_spelling_finder
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
 from textembed.kernels.cutter import Cutter
@@ -62,8 +62,8 @@ class Encoders:
 
         if self.cutter is None:
             return lambda window: 0
-        # Even where a special token is ordinary text, it hides the added tokens that start inside it.
-        added = self.added and make_added_tokens(self.tables, allow_special=True)
+        # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
+        added = self.added and make_spelling_finder(self.tables)
         return BlockCutter(self.cutter, added, self.tables.settings["longest_added"])
 
 

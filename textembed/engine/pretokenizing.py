@@ -25,6 +25,11 @@ def make_added_tokens(tables: Tables, *, allow_special: bool) -> AddedTokens | N
     return _make_matcher(tables, "raw_tokens", allow_special)
 
 
+def make_spelling_finder(tables: Tables) -> AddedTokens:
+    """A finder of every added token's spelling in raw text, whatever its flags and neighbours."""
+    return AddedTokens(tables.arrays["raw_tokens_spellings"], tables.arrays["raw_tokens_plain_entries"], None, True)
+
+
 def _make_matcher(tables: Tables, name: str, allow_special: bool) -> AddedTokens | None:
     settings = tables.settings[name]
     if not settings["ordinary"] and not (allow_special and settings["special"]):

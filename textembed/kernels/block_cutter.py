@@ -1,14 +1,13 @@
 """Find where a long document may be divided between blocks: at a safe cut that is clear of added tokens."""
 
 import cython
-from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.cutter import Cutter, Scan
 
-WINDOW = cython.declare(cython.const[cython.Py_ssize_t], 256)
+WINDOW = cython.declare(cython.const[Size], 256)
 # The two characters that a rule looks at on either side of a cut.
-CONTEXT = cython.declare(cython.const[cython.Py_ssize_t], 8)
+CONTEXT = cython.declare(cython.const[Size], 8)
 
 
 @cython.final
@@ -18,7 +17,7 @@ class BlockCutter:
 
     cutter: Cutter
     added: AddedTokens
-    reach: cython.Py_ssize_t
+    reach: Size
 
     def __init__(self, cutter: Cutter, added: AddedTokens | None, longest_added: int) -> None:
         self.cutter, self.added = cutter, added
@@ -28,21 +27,21 @@ class BlockCutter:
     def __call__(self, window: object) -> int:
         held: View = View(window)
         with cython.nogil:
-            cut: cython.Py_ssize_t = self._last_cut(held.data, held.size)
+            cut: Size = self._last_cut(held.data, held.size)
         return cut
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _last_cut(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.Py_ssize_t:
-        cuts = cython.declare(cython.Py_ssize_t[272])
-        stop: cython.Py_ssize_t = size - self.reach
+    def _last_cut(self, text: Bytes, size: Size) -> Size:
+        cuts = cython.declare(Size[272])
+        stop: Size = size - self.reach
         while stop > 0:
-            start: cython.Py_ssize_t = max(0, stop - WINDOW)
+            start: Size = max(0, stop - WINDOW)
             while start < stop and text[start] & 0xC0 == 0x80:
                 start += 1
             scan: Scan = self.cutter.begin(start)
-            count: cython.Py_ssize_t = self.cutter.scan(cython.address(scan), text, stop, cuts)
+            count: Size = self.cutter.scan(cython.address(scan), text, stop, cuts)
             while count:
                 count -= 1
                 if self.added is None or self._is_clear(text, cuts[count]):
@@ -53,9 +52,9 @@ class BlockCutter:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _is_clear(self, text: cython.pointer[cython.const[uint8_t]], cut: cython.Py_ssize_t) -> cython.bint:
+    def _is_clear(self, text: Bytes, cut: Size) -> cython.bint:
         # The window may start in the middle of a document, and so of a token.
-        start: cython.Py_ssize_t = cut - self.reach
+        start: Size = cut - self.reach
         match = cython.declare(Match)
         while start >= 0 and self.added.find(text, cut + self.reach - 3, start, cython.address(match)):
             if match.start >= cut + CONTEXT:

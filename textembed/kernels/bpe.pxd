@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 from textembed.kernels.merger cimport Merger, Symbol
 from textembed.kernels.model cimport Model
 
@@ -23,16 +23,16 @@ cdef class BytePairModel(Model):
     cdef uint8_t neighbour_bits[256]
     cdef Buffer spelling, kept
 
-    cdef Py_ssize_t merge_range(
-        self, const uint8_t* text, Py_ssize_t size, Py_ssize_t start, Py_ssize_t end
+    cdef Size merge_range(
+        self, Bytes text, Size size, Size start, Size end
     ) except -2 nogil
-    cdef int _encode_windows(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
-    cdef int _encode_known(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
-    cdef Py_ssize_t _spell_bytes(self, const uint8_t* text, Py_ssize_t start, Py_ssize_t end) except -2 nogil
-    cdef Py_ssize_t _spell_units(
-        self, const uint8_t* text, Py_ssize_t size, Py_ssize_t start, Py_ssize_t end
+    cdef int _encode_windows(self, Bytes text, Size size) except -1 nogil
+    cdef int _encode_known(self, Bytes text, Size size) except -1 nogil
+    cdef Size _spell_bytes(self, Bytes text, Size start, Size end) except -2 nogil
+    cdef Size _spell_units(
+        self, Bytes text, Size size, Size start, Size end
     ) except -2 nogil
-    cdef const uint8_t* _spelling(
-        self, const uint8_t* text, Py_ssize_t size, Py_ssize_t start, Py_ssize_t end, Py_ssize_t* length
+    cdef Bytes _spelling(
+        self, Bytes text, Size size, Size start, Size end, Size* length
     ) except NULL nogil
-    cdef Py_ssize_t _unit_end(self, const uint8_t* text, Py_ssize_t size, Py_ssize_t start) noexcept nogil
+    cdef Size _unit_end(self, Bytes text, Size size, Size start) noexcept nogil

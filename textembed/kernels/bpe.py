@@ -13,19 +13,19 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.merger import NO_TOKEN, Merger, Step, Symbol
 from cython.cimports.textembed.kernels.model import Model
 
-WINDOW = cython.declare(cython.const[cython.Py_ssize_t], 224)
-OVERLAP = cython.declare(cython.const[cython.Py_ssize_t], 3)
-UNSPELLABLE = cython.declare(cython.const[cython.Py_ssize_t], -1)
+WINDOW = cython.declare(cython.const[Size], 224)
+OVERLAP = cython.declare(cython.const[Size], 3)
+UNSPELLABLE = cython.declare(cython.const[Size], -1)
 
 
 @cython.final
 @cython.cclass
 class BytePairModel(Model):
-    """`whole` marks the tokens that merge to themselves, and `folds` holds a Fold per character. Both only save time."""
+    """`whole` marks the tokens that merge to themselves, and `folds` holds a Fold per character. They save time."""
 
     def __init__(
         self,
@@ -54,27 +54,27 @@ class BytePairModel(Model):
             # A space blocks more folds than any other byte, so it shares its bit with none.
             self.neighbour_bits[byte] = byte % 24 if byte >= 0x80 else 24 if byte == 0x20 else 25 + byte % 7
 
-    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def encode(self, text: Bytes, size: Size) -> cython.int:
         if self.ignore_merges or (self.whole.size and size <= WINDOW):
             token: cython.int = self.find(text, size)
             if token >= 0 and (self.ignore_merges or self.whole.data[token]):
                 return self.emit(token, size)
         return 0 if self._encode_windows(text, size) else self._encode_known(text, size)
 
-    def _encode_windows(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def _encode_windows(self, text: Bytes, size: Size) -> cython.int:
         """Returns 0, having emitted nothing, if some of the text has no token."""
-        first: cython.Py_ssize_t = self.ids.size // 4
-        overlap: cython.Py_ssize_t = OVERLAP
-        done: cython.Py_ssize_t = 0
+        first: Size = self.ids.size // 4
+        overlap: Size = OVERLAP
+        done: Size = 0
         while done < size:
             ids = cython.cast(cython.pointer[uint32_t], self.ids.data)
             ends = cython.cast(cython.pointer[uint32_t], self.ends.data)
-            kept: cython.Py_ssize_t = max(first, self.ids.size // 4 - overlap)
+            kept: Size = max(first, self.ids.size // 4 - overlap)
             while kept > first and not self.byte_level and text[ends[kept - 1]] & 0xC0 == 0x80:
                 kept -= 1
-            start: cython.Py_ssize_t = ends[kept - 1] if kept > first else 0
-            end: cython.Py_ssize_t = self._unit_end(text, size, min(size, done + max(WINDOW, done - start)) - 1)
-            count: cython.Py_ssize_t = self.merge_range(text, size, start, end)
+            start: Size = ends[kept - 1] if kept > first else 0
+            end: Size = self._unit_end(text, size, min(size, done + max(WINDOW, done - start)) - 1)
+            count: Size = self.merge_range(text, size, start, end)
             if count == UNSPELLABLE:
                 self.ids.size = self.ends.size = 4 * first
                 return 0
@@ -85,7 +85,7 @@ class BytePairModel(Model):
             self.ids.size = self.ends.size = 4 * kept
             ids = cython.cast(cython.pointer[uint32_t], self.ids.reserve(4 * count))
             ends = cython.cast(cython.pointer[uint32_t], self.ends.reserve(4 * count))
-            index: cython.Py_ssize_t
+            index: Size
             for index in range(count):
                 ids[index] = symbols[index].token
                 ends[index] = symbols[index].end
@@ -93,14 +93,14 @@ class BytePairModel(Model):
             done, overlap = end, OVERLAP
         return 1
 
-    def _encode_known(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def _encode_known(self, text: Bytes, size: Size) -> cython.int:
         """Drop what has no token. What stood on either side may then merge, as it does in `tokenizers`."""
         while size:
             kept = self.kept.reserve(size)
-            count: cython.Py_ssize_t = 0
-            start: cython.Py_ssize_t = 0
+            count: Size = 0
+            start: Size = 0
             while start < size:
-                end: cython.Py_ssize_t = self._unit_end(text, size, start)
+                end: Size = self._unit_end(text, size, start)
                 if self._spell_units(text, size, start, end) == UNSPELLABLE:
                     self.drop(text + start, end - start)
                     start = end
@@ -116,30 +116,28 @@ class BytePairModel(Model):
 
     def merge_range(
         self,
-        text: cython.pointer[cython.const[uint8_t]],
-        size: cython.Py_ssize_t,
-        start: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
-    ) -> cython.Py_ssize_t:
+        text: Bytes,
+        size: Size,
+        start: Size,
+        end: Size,
+    ) -> Size:
         """Leave the tokens of a part of a piece in the merger, and return their number."""
-        count: cython.Py_ssize_t = UNSPELLABLE
+        count: Size = UNSPELLABLE
         if self.byte_level and not self.prefix.size and not self.suffix.size:
             count = self._spell_bytes(text, start, end)
         if count == UNSPELLABLE:
             count = self._spell_units(text, size, start, end)
         return count if count == UNSPELLABLE else self.merger.merge(count)
 
-    def _spell_bytes(
-        self, text: cython.pointer[cython.const[uint8_t]], start: cython.Py_ssize_t, end: cython.Py_ssize_t
-    ) -> cython.Py_ssize_t:
+    def _spell_bytes(self, text: Bytes, start: Size, end: Size) -> Size:
         """A symbol per byte, but a character's bytes ready merged where its Fold allows."""
         symbols = self.merger.reserve(end - start)
-        count: cython.Py_ssize_t = 0
+        count: Size = 0
         lacking: cython.int = 0
-        at: cython.Py_ssize_t = start
+        at: Size = start
         while at < end:
             lead: uint8_t = text[at]
-            width: cython.Py_ssize_t = 2 + (lead >= 0xE0)
+            width: Size = 2 + (lead >= 0xE0)
             if 0xC0 <= lead < 0xF0 and at + width <= end and self.folds.size:
                 character: uint32_t = (lead & 0x1F) << 6 | text[at + 1] & 0x3F
                 fold = cython.cast(cython.pointer[Fold], self.folds.data)
@@ -168,25 +166,25 @@ class BytePairModel(Model):
 
     def _spell_units(
         self,
-        text: cython.pointer[cython.const[uint8_t]],
-        size: cython.Py_ssize_t,
-        start: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
-    ) -> cython.Py_ssize_t:
+        text: Bytes,
+        size: Size,
+        start: Size,
+        end: Size,
+    ) -> Size:
         """A symbol per character (or byte): its own token, else its bytes' tokens, else the unknown token."""
         symbols = self.merger.reserve((end - start) * (1 + self.prefix.size + self.suffix.size))
-        count: cython.Py_ssize_t = 0
+        count: Size = 0
         after_unknown: cython.bint = False
-        length: cython.Py_ssize_t = 0
+        length: Size = 0
         while start < end:
-            stop: cython.Py_ssize_t = self._unit_end(text, size, start)
+            stop: Size = self._unit_end(text, size, start)
             spelling = self._spelling(text, size, start, stop, cython.address(length))
             token: cython.int = self.byte_symbols[spelling[0]] if length == 1 else self.find(spelling, length)
             is_unknown: cython.bint = token < 0 and not self.has_bytes(spelling, length)
             if is_unknown and self.unknown_id < 0:
                 return UNSPELLABLE
             if token < 0 and not is_unknown:
-                index: cython.Py_ssize_t
+                index: Size
                 for index in range(length):
                     symbols[count] = Symbol(self.byte_tokens[spelling[index]], min(start + index + 1, stop), 0, 0)
                     count += 1
@@ -199,12 +197,12 @@ class BytePairModel(Model):
 
     def _spelling(
         self,
-        text: cython.pointer[cython.const[uint8_t]],
-        size: cython.Py_ssize_t,
-        start: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
-        length: cython.pointer[cython.Py_ssize_t],
-    ) -> cython.pointer[cython.const[uint8_t]]:
+        text: Bytes,
+        size: Size,
+        start: Size,
+        end: Size,
+        length: cython.pointer[Size],
+    ) -> Bytes:
         """A character with the prefix that marks a piece's inside, and the suffix that marks its end."""
         length[0] = end - start
         if not self.prefix.size and not self.suffix.size:
@@ -216,9 +214,7 @@ class BytePairModel(Model):
         length[0] = self.spelling.size
         return self.spelling.data
 
-    def _unit_end(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, start: cython.Py_ssize_t
-    ) -> cython.Py_ssize_t:
+    def _unit_end(self, text: Bytes, size: Size, start: Size) -> Size:
         start += 1
         while not self.byte_level and start < size and text[start] & 0xC0 == 0x80:
             start += 1
@@ -228,7 +224,7 @@ class BytePairModel(Model):
         """The piece's tokens, and the merges that led there: (left, right, rank, token, start, end) each."""
         folds, self.folds = self.folds, View(b"")
         self.merger.tracing, self.merger.history.size = True, 0
-        count: cython.Py_ssize_t = self.merge_range(piece, len(piece), 0, len(piece))
+        count: Size = self.merge_range(piece, len(piece), 0, len(piece))
         self.merger.tracing, self.folds = False, folds
         symbols = self.merger.reserve(0)
         steps = cython.cast(cython.pointer[Step], self.merger.history.data)

@@ -1,6 +1,9 @@
 from libc.stdint cimport uint8_t
 cimport cython
 
+ctypedef const uint8_t* Bytes
+ctypedef Py_ssize_t Size
+
 cdef enum:
     SLACK = 64
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
+from textembed.kernels.buffers cimport Bytes, Size, View
 
 cdef enum:
     CLASSIFIED_CHARACTERS = 0x20000
@@ -12,8 +12,8 @@ cdef extern from *:
 
 cdef struct Scan:
     uint64_t failed
-    Py_ssize_t at
-    Py_ssize_t previous
+    Size at
+    Size previous
 
 @cython.final
 cdef class Cutter:
@@ -21,6 +21,6 @@ cdef class Cutter:
     cdef uint64_t class_masks[256]
     cdef uint64_t ascii_masks[128]
 
-    cdef Scan begin(self, Py_ssize_t at) noexcept nogil
-    cdef Py_ssize_t scan(self, Scan* scan, const uint8_t* text, Py_ssize_t stop, Py_ssize_t* cuts) noexcept nogil
-    cdef Py_ssize_t finish(self, Scan* scan, Py_ssize_t* cuts) noexcept nogil
+    cdef Scan begin(self, Size at) noexcept nogil
+    cdef Size scan(self, Scan* scan, Bytes text, Size stop, Size* cuts) noexcept nogil
+    cdef Size finish(self, Scan* scan, Size* cuts) noexcept nogil

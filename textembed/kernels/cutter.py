@@ -13,14 +13,14 @@ characters and of whatever lies outside the text. No rule may have it second or 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _are_eight_ascii(text: cython.pointer[cython.const[uint8_t]]) -> cython.bint:
+def _are_eight_ascii(text: Bytes) -> cython.bint:
     word: uint64_t = 0
     memcpy(cython.address(word), text, 8)
     return not word & HIGH_BITS
@@ -30,9 +30,7 @@ def _are_eight_ascii(text: cython.pointer[cython.const[uint8_t]]) -> cython.bint
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _step(
-    scan: cython.pointer[Scan], mask: uint64_t, width: cython.Py_ssize_t, cuts: cython.pointer[cython.Py_ssize_t]
-) -> cython.bint:
+def _step(scan: cython.pointer[Scan], mask: uint64_t, width: Size, cuts: cython.pointer[Size]) -> cython.bint:
     """Take in a character. A cut is always written, and counts only if this returns true: no branch."""
     scan.failed = scan.failed << 16 | mask
     cuts[0] = scan.previous
@@ -53,23 +51,23 @@ class Cutter:
         for code in range(128):
             self.ascii_masks[code] = self.class_masks[self.classes.data[code]]
 
-    def begin(self, at: cython.Py_ssize_t) -> Scan:
+    def begin(self, at: Size) -> Scan:
         return Scan(self.class_masks[0] | ~cython.cast(uint64_t, 0xFFFF), at, at)
 
     def scan(
         self,
         scan: cython.pointer[Scan],
-        text: cython.pointer[cython.const[uint8_t]],
-        stop: cython.Py_ssize_t,
-        cuts: cython.pointer[cython.Py_ssize_t],
-    ) -> cython.Py_ssize_t:
+        text: Bytes,
+        stop: Size,
+        cuts: cython.pointer[Size],
+    ) -> Size:
         """Go on to the first character at or after `stop`. `cuts` needs room for one more than the bytes scanned.
 
         Invalid UTF-8 gives meaningless cuts, and no read further than three bytes past `stop`.
         """
         state: Scan = scan[0]
         classes = self.classes.data
-        count: cython.Py_ssize_t = 0
+        count: Size = 0
         while state.at < stop:
             here = text + state.at
             code: uint32_t = here[0]
@@ -93,6 +91,6 @@ class Cutter:
         scan[0] = state
         return count
 
-    def finish(self, scan: cython.pointer[Scan], cuts: cython.pointer[cython.Py_ssize_t]) -> cython.Py_ssize_t:
+    def finish(self, scan: cython.pointer[Scan], cuts: cython.pointer[Size]) -> Size:
         """The cut before the last character, if there is one."""
         return _step(scan, self.class_masks[0], 0, cuts)

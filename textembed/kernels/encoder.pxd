@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from textembed.kernels.added_tokens cimport AddedTokens, Match
-from textembed.kernels.buffers cimport Buffer
+from textembed.kernels.buffers cimport Buffer, Bytes, Size
 from textembed.kernels.cutter cimport Cutter
 from textembed.kernels.memo cimport BATCH, Batch, Key, Memo, Table
 from textembed.kernels.model cimport Model
@@ -22,21 +22,21 @@ cdef class Encoder:
     cdef bint emits_added
     cdef Buffer before, after
     cdef Buffer text, out, own_out
-    cdef Py_ssize_t unknown_as_markup
-    cdef Py_ssize_t starts[BATCH + 2]
-    cdef Py_ssize_t ends[BATCH]
+    cdef Size unknown_as_markup
+    cdef Size starts[BATCH + 2]
+    cdef Size ends[BATCH]
     cdef Key keys[BATCH]
 
     cdef int begin(self, Buffer out) except -1
-    cdef int document(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
-    cdef int added_token(self, const uint8_t* text, Match* match) except -1 nogil
-    cdef int segment(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
-    cdef int write(self, const uint32_t* ids, Py_ssize_t count) except -1 nogil
-    cdef int write_markup(self, const uint32_t* ids, Py_ssize_t count) except -1 nogil
-    cdef int _by_stretches(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
-    cdef int _by_pieces(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
-    cdef Batch _batch(self, const uint8_t* text, Py_ssize_t* ends) noexcept nogil
+    cdef int document(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int added_token(self, Bytes text, Match* match) except -1 nogil
+    cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int write(self, const uint32_t* ids, Size count) except -1 nogil
+    cdef int write_markup(self, const uint32_t* ids, Size count) except -1 nogil
+    cdef int _by_stretches(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int _by_pieces(self, Bytes text, Size size, int place) except -1 nogil
+    cdef Batch _batch(self, Bytes text, Size* ends) noexcept nogil
     cdef int _look_up(self, Batch* batch, int first_place, int last_place) except -1 nogil
-    cdef int _work_out(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
-    cdef int _model(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
-    cdef Py_ssize_t _count_unknown(self) noexcept nogil
+    cdef int _work_out(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int _model(self, Bytes text, Size size) except -1 nogil
+    cdef Size _count_unknown(self) noexcept nogil

@@ -14,10 +14,10 @@ import cython
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.ref import Py_INCREF
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.cutter import Cutter, Scan
 from cython.cimports.textembed.kernels.memo import BATCH, Batch, Memo
 from cython.cimports.textembed.kernels.model import Model
@@ -26,9 +26,9 @@ from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
 from cython.cimports.textembed.kernels.strings import is_ascii, length_of, units_of
 
 # Below this, handing over the GIL costs more than encoding does.
-WORTH_RELEASING = cython.declare(cython.const[cython.Py_ssize_t], 2048)
+WORTH_RELEASING = cython.declare(cython.const[Size], 2048)
 # Scratch that one huge text has blown up is not kept for ever.
-WORTH_KEEPING = cython.declare(cython.const[cython.Py_ssize_t], 1 << 22)
+WORTH_KEEPING = cython.declare(cython.const[Size], 1 << 22)
 
 
 class UnrepresentableError(Exception):
@@ -57,13 +57,15 @@ class Encoder:
         self.before.extend(array("I", markers[0]))
         self.after.extend(array("I", markers[1]))
 
-    def encode(self, text: str, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
+    def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
+        if not isinstance(text, str):
+            raise TypeError(f"encode takes one str, not {type(text).__name__}; encode_batch takes several")
         string = cython.cast(cython.pointer[PyObject], text)
         self.text.size = 0
         if is_ascii(string):
             self.text.append(units_of(string), length_of(string))
         else:
-            utf8: bytes = text.encode()
+            utf8: bytes = str.encode(text)
             self.text.append(cython.cast(cython.p_char, utf8), len(utf8))
         out: Buffer = self.own_out
         out.size = 0
@@ -82,7 +84,7 @@ class Encoder:
             raise UnrepresentableError(bytes(self.model.missing), 0)
 
         ids: list = PyList_New(out.size // self.id_size)  # type: ignore[type-arg]
-        index: cython.Py_ssize_t
+        index: Size
         narrow, wide = cython.cast(cython.pointer[uint16_t], out.data), cython.cast(cython.pointer[uint32_t], out.data)
         for index in range(len(ids)):
             number: object = narrow[index] if self.id_size == 2 else wide[index]
@@ -96,16 +98,16 @@ class Encoder:
         """The IDs of a Block's text, the int64 ends of its documents among them, and how much was unknown."""
         held: View = View(ends)
         text_ends = cython.cast(cython.pointer[int64_t], held.data)
-        finished: cython.Py_ssize_t = held.size // 8
+        finished: Size = held.size // 8
         out: Buffer = Buffer(text.size * self.id_size // 2)
         id_ends: Buffer = Buffer()
         id_ends.resize(held.size)
         self.begin(out)
-        start: cython.Py_ssize_t = 0
-        index: cython.Py_ssize_t
+        start: Size = 0
+        index: Size
         with cython.nogil:
             for index in range(finished + 1):
-                end: cython.Py_ssize_t = text_ends[index] if index < finished else text.size
+                end: Size = text_ends[index] if index < finished else text.size
                 if not start <= end <= text.size:
                     raise ValueError("a document's end lies outside its block")
                 if index == finished and start == end:
@@ -125,7 +127,7 @@ class Encoder:
                     )
                     cython.cast(cython.pointer[int64_t], id_ends.data)[index] = out.size // self.id_size
                 start = end
-            unknown: cython.Py_ssize_t = self._count_unknown()
+            unknown: Size = self._count_unknown()
         self.table = self.out = None
         return out, id_ends, unknown
 
@@ -135,11 +137,9 @@ class Encoder:
         self.model.dropped = self.unknown_as_markup = 0
         return 0
 
-    def document(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         match = cython.declare(Match)
-        start: cython.Py_ssize_t = 0
+        start: Size = 0
         while self.added is not None and self.added.find(text, size, start, cython.address(match)):
             if match.start > start:
                 self.segment(text + start, match.start - start, place | ENDS_SEGMENT)
@@ -147,19 +147,15 @@ class Encoder:
             start, place = match.end, place & ENDS_SEGMENT | STARTS_SEGMENT
         return self.segment(text + start, size - start, place) if start < size else 0
 
-    def added_token(self, text: cython.pointer[cython.const[uint8_t]], match: cython.pointer[Match]) -> cython.int:
+    def added_token(self, text: Bytes, match: cython.pointer[Match]) -> cython.int:
         return self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(match.id)), self.emits_added)
 
-    def segment(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def segment(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         return self._by_pieces(text, size, place) if self.cutter is None else self._by_stretches(text, size, place)
 
-    def _by_stretches(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def _by_stretches(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         # One stretch ends where the next starts, so one array holds both.
-        cuts: cython.pointer[cython.Py_ssize_t] = self.starts + 1
+        cuts: cython.pointer[Size] = self.starts + 1
         batch = self._batch(text, cuts)
         scan: Scan = self.cutter.begin(0)
         self.starts[0] = 0
@@ -177,12 +173,10 @@ class Encoder:
                 self.starts[0] = cuts[batch.count - 1]
         return 0
 
-    def _by_pieces(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def _by_pieces(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         self.pretokenizer.split(text, size, place)
         batch = self._batch(self.pretokenizer.text, self.ends)
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(self.pretokenizer.count):
             piece = self.pretokenizer.pieces + index
             if piece.added < 0:
@@ -195,17 +189,17 @@ class Encoder:
                 self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(piece.added)), self.emits_added)
         return 0
 
-    def _batch(self, text: cython.pointer[cython.const[uint8_t]], ends: cython.pointer[cython.Py_ssize_t]) -> Batch:
+    def _batch(self, text: Bytes, ends: cython.pointer[Size]) -> Batch:
         return Batch(text, cython.address(self.starts[0]), ends, 0, cython.address(self.keys[0]))
 
     def _look_up(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.int:
         self.table.prepare(batch, first_place, last_place)
-        index: cython.Py_ssize_t = self.table.recall(batch, 0, self.out)
+        index: Size = self.table.recall(batch, 0, self.out)
         while index < batch.count:
             text = batch.text + batch.starts[index]
-            size: cython.Py_ssize_t = batch.ends[index] - batch.starts[index]
-            written: cython.Py_ssize_t = self.out.size
-            dropped: cython.Py_ssize_t = self.model.dropped
+            size: Size = batch.ends[index] - batch.starts[index]
+            written: Size = self.out.size
+            dropped: Size = self.model.dropped
             if self.cutter is None:
                 self._model(text, size)
             else:
@@ -218,23 +212,21 @@ class Encoder:
             index = self.table.recall(batch, index + 1, self.out)
         return 0
 
-    def _work_out(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def _work_out(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         self.pretokenizer.split(text, size, place)
         for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
             self._model(self.pretokenizer.text + piece.start, piece.end - piece.start)
         return 0
 
-    def _model(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def _model(self, text: Bytes, size: Size) -> cython.int:
         self.model.ids.size = self.model.ends.size = 0
         self.model.encode(text, size)
         return self.write(cython.cast(cython.pointer[uint32_t], self.model.ids.data), self.model.ids.size // 4)
 
-    def write(self, ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t) -> cython.int:
+    def write(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
         into = self.out.reserve(count * self.id_size)
         self.out.size += count * self.id_size
-        index: cython.Py_ssize_t
+        index: Size
         if self.id_size == 4:
             memcpy(into, ids, 4 * count)
         else:
@@ -242,16 +234,16 @@ class Encoder:
                 cython.cast(cython.pointer[uint16_t], into)[index] = ids[index]
         return 0
 
-    def write_markup(self, ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t) -> cython.int:
+    def write_markup(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
         """Write markers or added tokens. An unknown token among them stands for itself, not for lost text."""
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(count):
             self.unknown_as_markup += ids[index] == cython.cast(uint32_t, self.model.unknown_id)
         return self.write(ids, count) if count else 0
 
-    def _count_unknown(self) -> cython.Py_ssize_t:
+    def _count_unknown(self) -> Size:
         unknown: cython.int = self.model.unknown_id
-        count: cython.Py_ssize_t = 0
+        count: Size = 0
         if unknown >= 0 and self.id_size == 2:
             for narrow in cython.cast(cython.pointer[uint16_t], self.out.data)[: self.out.size // 2]:
                 count += narrow == cython.cast(uint16_t, unknown)

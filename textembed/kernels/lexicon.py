@@ -6,16 +6,16 @@ slots:   uint64[a power of two]: | 32 bits of hash | number + 1 |, or 0. Linear 
 """
 
 import cython
-from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import UINT32_MAX, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _load(text: cython.pointer[cython.const[uint8_t]], size: cython.size_t) -> uint64_t:
+def _load(text: Bytes, size: cython.size_t) -> uint64_t:
     word: uint64_t = 0
     memcpy(cython.address(word), text, size)
     return word
@@ -30,10 +30,10 @@ def _absorb(state: uint64_t, word: uint64_t) -> uint64_t:
     return state ^ (state >> 29)
 
 
-def hash_bytes(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> uint64_t:
+def hash_bytes(text: Bytes, size: Size) -> uint64_t:
     """Reads nothing outside the text: the last load overlaps the one before it."""
     state: uint64_t = size * SPREAD
-    at: cython.Py_ssize_t
+    at: Size
     if size >= 8:
         for at in range(0, size - 8, 8):
             state = _absorb(state, _load(text + at, 8))
@@ -50,7 +50,7 @@ def hash_bytes(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssiz
 class Lexicon:
     """Empty and growable, or read-only over the `arrays` of an earlier one."""
 
-    def __init__(self, arrays: tuple | None = None, expected: cython.Py_ssize_t = 0) -> None:  # type: ignore[type-arg]
+    def __init__(self, arrays: tuple | None = None, expected: Size = 0) -> None:  # type: ignore[type-arg]
         if arrays is None:
             self.own_text, self.own_starts, self.own_slots = Buffer(), Buffer(), Buffer()
             self.own_starts.extend(bytes(4))
@@ -69,7 +69,7 @@ class Lexicon:
         self.count = starts.size // 4 - 1
         self.mask = slots.size // 8 - 1
 
-    def find(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def find(self, text: Bytes, size: Size) -> cython.int:
         """The string's number, or -1."""
         tag: uint64_t = hash_bytes(text, size) >> 32
         at: uint64_t = tag & self.mask
@@ -82,9 +82,7 @@ class Lexicon:
             at = (at + 1) & self.mask
         return -1
 
-    def add(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, findable: cython.bint
-    ) -> cython.int:
+    def add(self, text: Bytes, size: Size, findable: cython.bint) -> cython.int:
         """Give a string the next number. No findable string may be added twice."""
         if self.own_text.size + size > UINT32_MAX:
             with cython.gil:
@@ -101,9 +99,9 @@ class Lexicon:
             self._place(hash_bytes(text, size) >> 32 << 32 | self.count)
         return self.count - 1
 
-    def _resize(self, slot_count: cython.Py_ssize_t) -> cython.int:
+    def _resize(self, slot_count: Size) -> cython.int:
         # The old slots move behind the new ones, and are dropped once they have been placed again.
-        old_size: cython.Py_ssize_t = self.own_slots.size
+        old_size: Size = self.own_slots.size
         self.own_slots.reserve(8 * slot_count)
         slots = cython.cast(cython.pointer[uint64_t], self.own_slots.data)
         memcpy(slots + slot_count, slots, old_size)
@@ -111,7 +109,7 @@ class Lexicon:
         self.own_slots.size = 8 * slot_count
         self.slots = slots
         self.mask = slot_count - 1
-        at: cython.Py_ssize_t
+        at: Size
         for at in range(slot_count, slot_count + old_size // 8):
             if slots[at]:
                 self._place(slots[at])
@@ -127,10 +125,10 @@ class Lexicon:
         found: cython.int = self.find(string, len(string))
         return None if found < 0 else found
 
-    def __len__(self) -> cython.Py_ssize_t:
+    def __len__(self) -> Size:
         return self.count
 
-    def __getitem__(self, number: cython.Py_ssize_t) -> bytes:
+    def __getitem__(self, number: Size) -> bytes:
         if not 0 <= number < self.count:
             raise IndexError(number)
         return self.text[self.starts[number] : self.starts[number + 1]]

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 
 cdef enum:
     BATCH = 1024
@@ -22,10 +22,10 @@ cdef struct Key:
 
 # Up to BATCH stretches of one text, which must have a Buffer's slack behind it.
 cdef struct Batch:
-    const uint8_t* text
-    const Py_ssize_t* starts
-    const Py_ssize_t* ends
-    Py_ssize_t count
+    Bytes text
+    const Size* starts
+    const Size* ends
+    Size count
     Key* keys
 
 @cython.final
@@ -42,8 +42,8 @@ cdef class Table:
     cdef uint64_t refusals
 
     cdef void prepare(self, Batch* batch, int first_place, int last_place) noexcept nogil
-    cdef Py_ssize_t recall(self, Batch* batch, Py_ssize_t index, Buffer out) except -1 nogil
-    cdef void store(self, Batch* batch, Py_ssize_t index, const uint8_t* ids, Py_ssize_t size) noexcept nogil
+    cdef Size recall(self, Batch* batch, Size index, Buffer out) except -1 nogil
+    cdef void store(self, Batch* batch, Size index, Bytes ids, Size size) noexcept nogil
 
 @cython.final
 cdef class Memo:

@@ -15,7 +15,7 @@ import mmap
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.intrinsics import (
     ACQUIRE,
     RELAXED,
@@ -33,7 +33,7 @@ OTHER_SPREAD = cython.declare(cython.const[uint64_t], 0x2545F4914F6CDD1D)
 BUSY = cython.declare(cython.const[uint64_t], 1)
 SPILLED = cython.declare(cython.const[uint8_t], 0xFF)
 # Longer stretches hardly ever come again.
-LONGEST = cython.declare(cython.const[cython.Py_ssize_t], 1024)
+LONGEST = cython.declare(cython.const[Size], 1024)
 # At half load, one stretch in 25 finds no free slot within these.
 PROBES = cython.declare(cython.const[cython.int], 8)
 FEWEST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 12)
@@ -54,7 +54,7 @@ _high_masks = [(1 << 8 * max(size - 8, 0)) - 1 for size in list(range(16))]
 def _key(
     slots: cython.pointer[Slot],
     shift: cython.int,
-    text: cython.pointer[cython.const[uint8_t]],
+    text: Bytes,
     size: uint64_t,
     place: uint64_t,
 ) -> Key:
@@ -86,9 +86,7 @@ def _holds(slot: cython.pointer[Slot], key: cython.pointer[Key]) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _search(
-    batch: cython.pointer[Batch], index: cython.Py_ssize_t, size: cython.pointer[uint32_t]
-) -> cython.pointer[uint8_t]:
+def _search(batch: cython.pointer[Batch], index: Size, size: cython.pointer[uint32_t]) -> cython.pointer[uint8_t]:
     """A stretch's IDs and their size in bytes, or NULL."""
     key = batch.keys + index
     slot = key.home
@@ -102,7 +100,7 @@ def _search(
     spill: cython.pointer[uint8_t] = cython.NULL
     memcpy(cython.address(spill), slot.ids, cython.sizeof(spill))
     memcpy(size, spill, 4)
-    start: cython.Py_ssize_t = batch.starts[index]
+    start: Size = batch.starts[index]
     if key.high & LONG and memcmp(spill + 4 + size[0], batch.text + start, batch.ends[index] - start):
         return cython.NULL
     return spill + 4
@@ -116,7 +114,7 @@ class Table:
         self.shift = 65 - int(slot_count).bit_length()
         self.arena_size = 16 * slot_count
         # Probes run past the last slot rather than wrap round, and copies past the last spill.
-        slots_size: cython.Py_ssize_t = (slot_count + PROBES) * cython.sizeof(Slot)
+        slots_size: Size = (slot_count + PROBES) * cython.sizeof(Slot)
         size = slots_size + self.arena_size + 16
         huge = size > HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
         memory = mmap.mmap(-1, -(-size // HUGE_PAGE) * HUGE_PAGE + HUGE_PAGE if huge else size, access=mmap.ACCESS_COPY)
@@ -133,17 +131,17 @@ class Table:
         """Make all the keys, and start to fetch their slots. The places are those of the first and last stretch."""
         slots, shift = self.slots, self.shift
         text, starts, ends, keys = batch.text, batch.starts, batch.ends, batch.keys
-        last: cython.Py_ssize_t = batch.count - 1
+        last: Size = batch.count - 1
         keys[0] = _key(slots, shift, text + starts[0], ends[0] - starts[0], first_place | (0 if last else last_place))
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(1, last):
             keys[index] = _key(slots, shift, text + starts[index], ends[index] - starts[index], 0)
         if last:
             keys[last] = _key(slots, shift, text + starts[last], ends[last] - starts[last], last_place)
 
-    def recall(self, batch: cython.pointer[Batch], index: cython.Py_ssize_t, out: Buffer) -> cython.Py_ssize_t:
+    def recall(self, batch: cython.pointer[Batch], index: Size, out: Buffer) -> Size:
         """Append the IDs of the stretches from `index` on. Returns the index of the first that is not known."""
-        count: cython.Py_ssize_t = batch.count
+        count: Size = batch.count
         keys = batch.keys
         into = out.reserve(16 * (count - index))
         size: uint32_t = 0
@@ -170,13 +168,13 @@ class Table:
     def store(
         self,
         batch: cython.pointer[Batch],
-        index: cython.Py_ssize_t,
-        ids: cython.pointer[cython.const[uint8_t]],
-        size: cython.Py_ssize_t,
+        index: Size,
+        ids: Bytes,
+        size: Size,
     ) -> cython.void:
         """Remember a stretch's IDs, if there is room. `ids` has a Buffer's slack behind it."""
         key = batch.keys + index
-        text_size: cython.Py_ssize_t = batch.ends[index] - batch.starts[index] if key.high & LONG else 0
+        text_size: Size = batch.ends[index] - batch.starts[index] if key.high & LONG else 0
         if text_size > LONGEST:
             return
         spill: cython.pointer[uint8_t] = cython.NULL

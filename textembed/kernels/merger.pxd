@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.buffers cimport Buffer, Size, View
 
 cdef enum:
     # In `Merge.token`, above the ID.
@@ -39,6 +39,6 @@ cdef class Merger:
     cdef bint tracing
     cdef Buffer history
 
-    cdef Symbol* reserve(self, Py_ssize_t count) except NULL nogil
-    cdef Py_ssize_t merge(self, Py_ssize_t count) except -1 nogil
+    cdef Symbol* reserve(self, Size count) except NULL nogil
+    cdef Size merge(self, Size count) except -1 nogil
     cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank, uint32_t token) except -1 nogil

@@ -13,7 +13,7 @@ merge at its root, so n symbols take n log n steps:
 import cython
 from cython.cimports.libc.stdint import UINT16_MAX, UINT32_MAX, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
 from cython.cimports.textembed.kernels.intrinsics import leading_zeros, unlikely
 from cython.cimports.textembed.kernels.lexicon import SPREAD
 
@@ -85,11 +85,11 @@ class Merger:
         self.barred = 0 if allow_special else MAKES_SPECIAL
         self.symbol_room, self.work_room, self.history = Buffer(), Buffer(), Buffer()
 
-    def reserve(self, count: cython.Py_ssize_t) -> cython.pointer[Symbol]:
+    def reserve(self, count: Size) -> cython.pointer[Symbol]:
         """Room for `count` symbols, of which the caller sets `token` and `end`."""
         return cython.cast(cython.pointer[Symbol], self.symbol_room.reserve((count + 2) * cython.sizeof(Symbol))) + 1
 
-    def merge(self, count: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    def merge(self, count: Size) -> Size:
         """Merge the reserved symbols in place, and return how many are left."""
         if count < 2:
             return count
@@ -127,7 +127,7 @@ class Merger:
             _update(tree, leaves + before, with_before)
             root = _update(tree, leaves + left, with_after)
 
-        kept: cython.Py_ssize_t = 0
+        kept: Size = 0
         at = 1
         while at <= count:
             kept += 1
@@ -145,9 +145,9 @@ class Merger:
 
 def index_merges(listed: Buffer) -> tuple[Buffer, Buffer]:
     """The seeds and merges of a perfect hash table. Of two Merges for one pair, the later counts."""
-    count: cython.Py_ssize_t = listed.size // cython.sizeof(Merge)
+    count: Size = listed.size // cython.sizeof(Merge)
     # With spare slots and about two pairs to a seed, a few tries place a bucket.
-    slot_count: cython.Py_ssize_t = count + count // 4 + 8
+    slot_count: Size = count + count // 4 + 8
     seeds: Buffer = Buffer()
     merges: Buffer = Buffer()
     while True:
@@ -159,7 +159,7 @@ def index_merges(listed: Buffer) -> tuple[Buffer, Buffer]:
 
 
 @cython.cfunc
-def _place_all(listed: cython.pointer[Merge], count: cython.Py_ssize_t, seeds: Buffer, merges: Buffer) -> cython.bint:
+def _place_all(listed: cython.pointer[Merge], count: Size, seeds: Buffer, merges: Buffer) -> cython.bint:
     bucket_count: uint32_t = seeds.size // 2
     room: Buffer = Buffer(4 * (count + 2 * bucket_count))
     memset(room.data, 0, 8 * bucket_count)
@@ -168,7 +168,7 @@ def _place_all(listed: cython.pointer[Merge], count: cython.Py_ssize_t, seeds: B
     sizes = firsts + bucket_count
     nexts = sizes + bucket_count
     largest: uint32_t = 0
-    index: cython.Py_ssize_t
+    index: Size
     bucket: uint32_t
     for index in range(count - 1, -1, -1):
         bucket = _scale(_hash(listed[index].left, listed[index].right), bucket_count)

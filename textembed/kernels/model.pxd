@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 from textembed.kernels.lexicon cimport Lexicon
 
 # The bits of a token's flags.
@@ -14,7 +14,7 @@ cpdef enum:
 cdef class Model:
     cdef Buffer ids
     cdef Buffer ends
-    cdef Py_ssize_t dropped
+    cdef Size dropped
     cdef Buffer missing
     cdef Lexicon tokens
     cdef View flags
@@ -23,9 +23,9 @@ cdef class Model:
     cdef bint byte_fallback
     cdef int byte_tokens[256]
 
-    cdef int encode(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
-    cdef int find(self, const uint8_t* text, Py_ssize_t size) noexcept nogil
-    cdef int emit(self, uint32_t token, Py_ssize_t end) except -1 nogil
-    cdef int emit_unknown(self, const uint8_t* text, Py_ssize_t start, Py_ssize_t end) except -1 nogil
-    cdef int drop(self, const uint8_t* text, Py_ssize_t size) except -1 nogil
-    cdef bint has_bytes(self, const uint8_t* text, Py_ssize_t size) noexcept nogil
+    cdef int encode(self, Bytes text, Size size) except -1 nogil
+    cdef int find(self, Bytes text, Size size) noexcept nogil
+    cdef int emit(self, uint32_t token, Size end) except -1 nogil
+    cdef int emit_unknown(self, Bytes text, Size start, Size end) except -1 nogil
+    cdef int drop(self, Bytes text, Size size) except -1 nogil
+    cdef bint has_bytes(self, Bytes text, Size size) noexcept nogil

@@ -10,8 +10,8 @@ On its own, this class is the WordLevel model: a piece is one token.
 """
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
 
 
@@ -36,37 +36,35 @@ class Model:
             name: bytes = b"<0x%02X>" % byte
             self.byte_tokens[byte] = tokens.find(name, len(name))
 
-    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def encode(self, text: Bytes, size: Size) -> cython.int:
         token: cython.int = self.find(text, size)
         return self.emit(token, size) if token >= 0 else self.emit_unknown(text, 0, size)
 
-    def find(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def find(self, text: Bytes, size: Size) -> cython.int:
         """The ID of the token that text spells, or -1 where there is none that text may give."""
         token: cython.int = self.tokens.find(text, size)
         return -1 if token < 0 or self.flags.data[token] & self.barred else token
 
-    def emit(self, token: uint32_t, end: cython.Py_ssize_t) -> cython.int:
+    def emit(self, token: uint32_t, end: Size) -> cython.int:
         cython.cast(cython.pointer[uint32_t], self.ids.reserve(4))[0] = token
         cython.cast(cython.pointer[uint32_t], self.ends.reserve(4))[0] = end
         self.ids.size += 4
         self.ends.size += 4
         return 0
 
-    def emit_unknown(
-        self, text: cython.pointer[cython.const[uint8_t]], start: cython.Py_ssize_t, end: cython.Py_ssize_t
-    ) -> cython.int:
+    def emit_unknown(self, text: Bytes, start: Size, end: Size) -> cython.int:
         return self.emit(self.unknown_id, end) if self.unknown_id >= 0 else self.drop(text + start, end - start)
 
-    def drop(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def drop(self, text: Bytes, size: Size) -> cython.int:
         if not self.dropped:
             self.missing.size = 0
             self.missing.append(text, size)
         self.dropped += 1
         return 0
 
-    def has_bytes(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+    def has_bytes(self, text: Bytes, size: Size) -> cython.bint:
         """Whether the text can be spelled with tokens such as <0xE2>."""
-        at: cython.Py_ssize_t = 0
+        at: Size = 0
         while self.byte_fallback and at < size and self.byte_tokens[text[at]] >= 0:
             at += 1
         return at == size

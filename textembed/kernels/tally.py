@@ -1,9 +1,9 @@
 """Count distinct pieces with the encoder itself: a model that numbers each new piece, and a count per number."""
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
 from cython.cimports.textembed.kernels.model import Model
 
@@ -24,7 +24,7 @@ class Tally:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _number(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def _number(self, text: Bytes, size: Size) -> cython.int:
         with self.numbering:
             number: cython.int = self.pieces.find(text, size)
             if number < 0:
@@ -34,8 +34,8 @@ class Tally:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _make_counts(self, piece_count: cython.Py_ssize_t) -> cython.int:
-        more: cython.Py_ssize_t = max(0, 8 * piece_count - self.counts.size)
+    def _make_counts(self, piece_count: Size) -> cython.int:
+        more: Size = max(0, 8 * piece_count - self.counts.size)
         memset(self.counts.reserve(more), 0, more)
         self.counts.size += more
         return 0
@@ -45,7 +45,7 @@ class Tally:
         first = cython.cast(cython.pointer[uint32_t], numbers.data)
         with cython.nogil:
             with self.numbering:
-                piece_count: cython.Py_ssize_t = self.pieces.count
+                piece_count: Size = self.pieces.count
             with self.counting:
                 self._make_counts(piece_count)
                 counts = cython.cast(cython.pointer[int64_t], self.counts.data)
@@ -58,7 +58,7 @@ class Tally:
         held_ends: View = View(ends)
         held_counts: View = View(counts)
         start: int64_t = 0
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(min(held_ends.size, held_counts.size) // 8):
             end: int64_t = cython.cast(cython.pointer[int64_t], held_ends.data)[index]
             if not start <= end <= held_text.size:
@@ -73,7 +73,7 @@ class Tally:
         """Where each piece ends in the lexicon's text, as int64."""
         ends: Buffer = Buffer()
         ends.resize(8 * self.pieces.count)
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(self.pieces.count):
             cython.cast(cython.pointer[int64_t], ends.data)[index] = self.pieces.starts[index + 1]
         return ends
@@ -91,5 +91,5 @@ class NumberingModel(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def encode(self, text: Bytes, size: Size) -> cython.int:
         return self.emit(self.tally._number(text, size), size)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 
 cdef enum:
     WHOLE = 1
@@ -26,4 +26,4 @@ cdef class Trie:
     cdef Buffer room
     cdef Prefix* found
 
-    cdef Py_ssize_t prefixes(self, uint32_t root, const uint8_t* text, Py_ssize_t size) noexcept nogil
+    cdef Size prefixes(self, uint32_t root, Bytes text, Size size) noexcept nogil

@@ -9,7 +9,7 @@ are spelled, and CONTINUING for WordPiece's without their "##". The bits spare m
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import SPREAD, Lexicon
 from cython.cimports.textembed.kernels.model import IN_MODEL
 
@@ -18,7 +18,7 @@ from cython.cimports.textembed.kernels.model import IN_MODEL
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _take_character(text: cython.pointer[cython.const[uint8_t]], at: cython.pointer[cython.Py_ssize_t]) -> uint32_t:
+def _take_character(text: Bytes, at: cython.pointer[Size]) -> uint32_t:
     """The character's UTF-8 bytes as one number, which tells characters apart without decoding them."""
     packed: uint32_t = text[at[0]]
     more: uint8_t = packed << 1 if packed >= 0x80 else 0
@@ -57,19 +57,17 @@ def _slot(
 class Trie:
     """One thread's way into the nodes that `build_trie` made. `longest` is the longest token's size."""
 
-    def __init__(self, nodes: object, longest: cython.Py_ssize_t) -> None:
+    def __init__(self, nodes: object, longest: Size) -> None:
         self.held = View(nodes)
         self.nodes = cython.cast(cython.pointer[Node], self.held.data)
         self.capacity = self.held.size // cython.sizeof(Node)
         self.room = Buffer(longest * cython.sizeof(Prefix))
         self.found = cython.cast(cython.pointer[Prefix], self.room.data)
 
-    def prefixes(
-        self, root: uint32_t, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t
-    ) -> cython.Py_ssize_t:
+    def prefixes(self, root: uint32_t, text: Bytes, size: Size) -> Size:
         """Fill `found`, shortest first, and return how many there are."""
-        count: cython.Py_ssize_t = 0
-        at: cython.Py_ssize_t = 0
+        count: Size = 0
+        at: Size = 0
         parent: uint64_t = root
         children: uint32_t = ~cython.cast(uint32_t, 0)
         while at < size:
@@ -91,14 +89,14 @@ class Trie:
 def _insert(
     table: Buffer,
     root: uint32_t,
-    text: cython.pointer[cython.const[uint8_t]],
-    size: cython.Py_ssize_t,
+    text: Bytes,
+    size: Size,
     token: cython.int,
-) -> cython.Py_ssize_t:
+) -> Size:
     """Returns the number of new nodes, which is at most `size`."""
     nodes = cython.cast(cython.pointer[Node], table.data)
-    added: cython.Py_ssize_t = 0
-    at: cython.Py_ssize_t = 0
+    added: Size = 0
+    at: Size = 0
     parent: uint64_t = root
     while at < size:
         character: uint32_t = _take_character(text, cython.address(at))
@@ -116,18 +114,18 @@ def _insert(
 
 def build_trie(tokens: Lexicon, flags: bytes, continuing_prefix: bytes | None = None) -> Buffer:
     """The nodes for the model's tokens, which must be UTF-8. Early IDs, the common ones, get their home slots."""
-    skip: cython.Py_ssize_t = len(continuing_prefix or b"")
+    skip: Size = len(continuing_prefix or b"")
     # Published vocabularies have two to three nodes per token. A table that gets too full is made anew.
-    capacity: cython.Py_ssize_t = 4 * tokens.count + 16
+    capacity: Size = 4 * tokens.count + 16
     table: Buffer = Buffer()
-    token: cython.Py_ssize_t
+    token: Size
     while True:
         table.resize(capacity * cython.sizeof(Node))
         memset(table.data, 0, table.size)
-        used: cython.Py_ssize_t = 0
+        used: Size = 0
         for token in range(tokens.count):
             text = tokens.text + tokens.starts[token]
-            size: cython.Py_ssize_t = tokens.starts[token + 1] - tokens.starts[token]
+            size: Size = tokens.starts[token + 1] - tokens.starts[token]
             if not flags[token] & IN_MODEL:
                 continue
             if used + 2 * size > capacity * 3 // 4:

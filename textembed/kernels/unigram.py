@@ -3,19 +3,23 @@
     best[end] = the last token of the best split of text[:end], where it starts, and that split's score
 
 A character with no token of its own may be unknown, at a score below every token's; neighbouring unknowns
-become one. Among equal scores the longer last token stays, as in the references.
+become one. Among equal scores the longer last token stays, as in the references. A long piece is searched in
+parts, which end where no token crosses. The score is carried on, since rounding decides near ties.
 """
 
 from typing import Any
 
 import cython
-from cython.cimports.libc.math import INFINITY
-from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.libc.math import fabs
+from cython.cimports.libc.stdint import int32_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.model import Model
 from cython.cimports.textembed.kernels.trie import WHOLE, Trie
 
+PART = cython.declare(cython.const[cython.int], 1024)
 NOT_REACHED = cython.declare(cython.const[int32_t], -2)
+# In single precision, sentencepiece starts again from zero once a sum is beyond this.
+LARGEST_SUM = cython.declare(cython.const[cython.double], 100000.0)
 # On the way back, `link` is turned round: from where the token starts to where the next one ends.
 Step = cython.struct(score=cython.double, link=uint32_t, token=int32_t)
 
@@ -28,6 +32,8 @@ class UnigramModel(Model):
     unknown_score: cython.double
     single_precision: cython.bint
     steps: Buffer
+    # The end of the last token that was emitted. Any text from there to the token at hand is unknown.
+    emitted: Size
 
     def __init__(
         self, *shared: Any, trie: Trie, scores: object, unknown_score: float, single_precision: bool, **options: Any
@@ -35,79 +41,108 @@ class UnigramModel(Model):
         super().__init__(*shared, **options)
         self.trie = trie
         self.scores = View(scores)
-        self.unknown_score = unknown_score
         self.single_precision = single_precision
-        self.steps = Buffer()
+        self.unknown_score = self._rounded(unknown_score)
+        self.steps = Buffer(cython.sizeof(Step))
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
-        best = cython.cast(cython.pointer[Step], self.steps.reserve((size + 1) * cython.sizeof(Step)))
-        self._search(best, text, size)
-        start: cython.Py_ssize_t = size
-        end: cython.Py_ssize_t = 0
-        while start:
-            earlier: cython.Py_ssize_t = best[start].link
-            best[start].link = end
-            end, start = start, earlier
-        while end:
-            while (
-                best[end].token == self.unknown_id and best[end].link and best[best[end].link].token == self.unknown_id
-            ):
-                end = best[end].link
-            if best[end].token != self.unknown_id:
-                self.emit(best[end].token, end)
-            elif self.has_bytes(text + start, end - start) and self.find(text + start, end - start) < 0:
-                while start < end:
-                    self.emit(self.byte_tokens[text[start]], end)
-                    start += 1
-            else:
-                self.emit_unknown(text, start, end)
-            start, end = end, best[end].link
+    def encode(self, text: Bytes, size: Size) -> cython.int:
+        cython.cast(cython.pointer[Step], self.steps.data).score = 0
+        self.emitted = 0
+        base: Size = 0
+        while base < size:
+            length: Size = self._search(text + base, size - base)
+            best = cython.cast(cython.pointer[Step], self.steps.data)
+            start: Size = 0
+            end: Size = _turn_round(best, length)
+            while end:
+                if best[end].token != self.unknown_id:
+                    self._emit_unknown_up_to(text, base + start)
+                    self.emitted = base + end
+                    self.emit(best[end].token, self.emitted)
+                start, end = end, best[end].link
+            best[0].score = best[length].score
+            base += length
+        return self._emit_unknown_up_to(text, size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _emit_unknown_up_to(self, text: Bytes, end: Size) -> cython.int:
+        start: Size = self.emitted
+        if start == end:
+            return 0
+        if not self.has_bytes(text + start, end - start) or self.find(text + start, end - start) >= 0:
+            return self.emit_unknown(text, start, end)
+        at: Size
+        for at in range(start, end):
+            self.emit(self.byte_tokens[text[at]], end)
         return 0
 
     @cython.cfunc
     @cython.nogil
-    @cython.exceptval(check=False)
-    def _search(
-        self, best: cython.pointer[Step], text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t
-    ) -> cython.void:
+    @cython.exceptval(-1, check=False)
+    def _search(self, text: Bytes, size: Size) -> Size:
+        """Fill in `best` for the first part of the text, and return that part's length."""
         scores = cython.cast(cython.p_double, self.scores.data)
         found = self.trie.found
-        index: cython.Py_ssize_t
-        best[0].score = 0
-        for index in range(1, size + 1):
-            best[index].score = -INFINITY
-            best[index].token = NOT_REACHED
-        start: cython.Py_ssize_t = 0
-        while start < size:
-            width: cython.Py_ssize_t = 1
+        start: Size = 0
+        frontier: Size = 0
+        while start < size and (start < PART or start < frontier):
+            width: Size = 1
             while start + width < size and text[start + width] & 0xC0 == 0x80:
                 width += 1
+            count: Size = self.trie.prefixes(WHOLE, text + start, size - start)
+            reach: Size = start + (found[count - 1].size if count else width)
+            best = cython.cast(cython.pointer[Step], self.steps.reserve((reach + 1) * cython.sizeof(Step)))
+            while frontier < reach:
+                frontier += 1
+                best[frontier] = Step(0, 0, NOT_REACHED)
+            if self.single_precision and fabs(best[start].score) > LARGEST_SUM:
+                index: Size
+                for index in range(frontier, start - 1, -1):
+                    best[index].score = self._rounded(best[index].score - best[start].score)
             has_own_token: cython.bint = False
-            for index in range(self.trie.prefixes(WHOLE, text + start, size - start)):
-                if not self.flags.data[found[index].token] & self.barred:
-                    self._offer(best, start, start + found[index].size, found[index].token, scores[found[index].token])
-                    has_own_token |= found[index].size == width
+            for prefix in found[:count]:
+                if not self.flags.data[prefix.token] & self.barred:
+                    self._offer(best, start, start + prefix.size, prefix.token, scores[prefix.token])
+                    has_own_token |= prefix.size == width
             if not has_own_token:
                 self._offer(best, start, start + width, self.unknown_id, self.unknown_score)
             start += width
+        return start
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _offer(
-        self,
-        best: cython.pointer[Step],
-        start: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
-        token: int32_t,
-        score: cython.double,
+        self, best: cython.pointer[Step], start: Size, end: Size, token: int32_t, score: cython.double
     ) -> cython.void:
-        score += best[start].score
-        if self.single_precision:
-            score = cython.cast(cython.float, score)
+        score = self._rounded(score + best[start].score)
         if score > best[end].score or best[end].token == NOT_REACHED:
             best[end] = Step(score, start, token)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _rounded(self, score: cython.double) -> cython.double:
+        return cython.cast(cython.float, score) if self.single_precision else score
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _turn_round(best: cython.pointer[Step], start: Size) -> Size:
+    """Follow the links back from the end of the part, and return where the first token ends."""
+    end: Size = 0
+    while start:
+        earlier: Size = best[start].link
+        best[start].link = end
+        end, start = start, earlier
+    return end

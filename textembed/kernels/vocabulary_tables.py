@@ -6,7 +6,7 @@ import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.bpe import FOLDED_CHARACTERS, BytePairModel, Fold
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
 from cython.cimports.textembed.kernels.merger import MAKES_SPECIAL, NO_TOKEN, Merge, Step
 from cython.cimports.textembed.kernels.model import EXISTS, IN_MODEL, RAW_BYTES, SPECIAL
@@ -25,7 +25,7 @@ def list_tokens(
         spelled[number] = token
     tokens: Lexicon = Lexicon(expected=size)
     flags: bytearray = bytearray(size)
-    index: cython.Py_ssize_t
+    index: Size
     for index, token in enumerate(spelled):
         text: bytes
         if token is None:
@@ -56,11 +56,11 @@ def list_merges(
     listed: Buffer = Buffer()
     joined: Buffer = Buffer()
     starts = tokens.starts
-    rank: cython.Py_ssize_t
+    rank: Size
     for rank, (first, second) in enumerate(pairs):
         left: uint32_t = vocab[first]
         right: uint32_t = vocab[second]
-        rest: cython.Py_ssize_t = min(starts[right] + cython.cast(cython.Py_ssize_t, prefix_size), starts[right + 1])
+        rest: Size = min(starts[right] + cython.cast(Size, prefix_size), starts[right + 1])
         joined.size = 0
         joined.append(tokens.text + starts[left], starts[left + 1] - starts[left])
         joined.append(tokens.text + rest, starts[right + 1] - rest)
@@ -74,12 +74,12 @@ def derive_merges(tokens: Lexicon, flags: bytes, ranks: object) -> Buffer:
     """Merges for every way to split a token into two tokens. `ranks` is an int32 per ID; a negative one has none."""
     held: View = View(ranks)
     listed: Buffer = Buffer()
-    token: cython.Py_ssize_t
-    split: cython.Py_ssize_t
+    token: Size
+    split: Size
     for token in range(min(tokens.count, held.size // 4)):
         rank: int32_t = cython.cast(cython.pointer[int32_t], held.data)[token]
         text = tokens.text + tokens.starts[token]
-        size: cython.Py_ssize_t = tokens.starts[token + 1] - tokens.starts[token]
+        size: Size = tokens.starts[token + 1] - tokens.starts[token]
         for split in range(1, size if rank >= 0 and flags[token] & IN_MODEL else 0):
             left: cython.int = tokens.find(text, split)
             right: cython.int = tokens.find(text + split, size - split) if left >= 0 else -1
@@ -101,7 +101,7 @@ def merges_stand_in(model: BytePairModel, listed: Buffer) -> bool:
 
 
 @cython.cfunc
-def _trace(model: BytePairModel, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+def _trace(model: BytePairModel, text: Bytes, size: Size) -> cython.int:
     model.merger.tracing, model.merger.history.size = True, 0
     return model.merge_range(text, size, 0, size)
 
@@ -118,7 +118,7 @@ def prune_merges(model: BytePairModel) -> tuple[Buffer, bytearray]:
     history: Buffer = model.merger.history
     token: uint32_t
     for token in range(tokens.count):
-        size: cython.Py_ssize_t = tokens.starts[token + 1] - tokens.starts[token]
+        size: Size = tokens.starts[token + 1] - tokens.starts[token]
         if flags[token] & IN_MODEL and _trace(model, tokens.text + tokens.starts[token], size) == 1:
             if model.merger.reserve(0).token != token:
                 continue
@@ -132,7 +132,7 @@ def list_seams(tokens: Lexicon, listed: Buffer) -> set[tuple[int, int]]:
     """The pairs of code points that a merge joins. The tokens must be UTF-8."""
     seams = set()
     for merge in cython.cast(cython.pointer[Merge], listed.data)[: listed.size // cython.sizeof(Merge)]:
-        last: cython.Py_ssize_t = step_back(tokens.text, tokens.starts[merge.left + 1])
+        last: Size = step_back(tokens.text, tokens.starts[merge.left + 1])
         seams.add((decode(tokens.text + last).code, decode(tokens.text + tokens.starts[merge.right]).code))
     return seams
 
@@ -204,7 +204,7 @@ def _gather_threats(model: BytePairModel, listed: Buffer, threats: Buffer) -> Bu
     room: Buffer = Buffer(4 * tokens.count)
     rows = cython.cast(cython.pointer[uint32_t], room.data)
     count: uint32_t = 1
-    token: cython.Py_ssize_t
+    token: Size
     for token in range(tokens.count):
         size: uint32_t = tokens.starts[token + 1] - tokens.starts[token]
         rows[token] = count if 0 < size <= 3 and tokens.text[tokens.starts[token]] >= 0x80 else 0

@@ -6,7 +6,7 @@
 from typing import Any
 
 import cython
-from cython.cimports.libc.stdint import uint8_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size
 from cython.cimports.textembed.kernels.model import Model
 from cython.cimports.textembed.kernels.trie import CONTINUING, WHOLE, Trie
 from cython.cimports.textembed.kernels.utf8 import count_characters
@@ -16,7 +16,7 @@ from cython.cimports.textembed.kernels.utf8 import count_characters
 @cython.cclass
 class WordPieceModel(Model):
     trie: Trie
-    max_characters: cython.Py_ssize_t
+    max_characters: Size
 
     def __init__(self, *shared: Any, trie: Trie, max_characters: int, **options: Any) -> None:
         super().__init__(*shared, **options)
@@ -26,13 +26,13 @@ class WordPieceModel(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def encode(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def encode(self, text: Bytes, size: Size) -> cython.int:
         if size > self.max_characters and count_characters(text, size) > self.max_characters:
             return self.emit_unknown(text, 0, size)
-        before: cython.Py_ssize_t = self.ids.size
-        at: cython.Py_ssize_t = 0
+        before: Size = self.ids.size
+        at: Size = 0
         while at < size:
-            longest: cython.Py_ssize_t = self.trie.prefixes(CONTINUING if at else WHOLE, text + at, size - at) - 1
+            longest: Size = self.trie.prefixes(CONTINUING if at else WHOLE, text + at, size - at) - 1
             while longest >= 0 and self.flags.data[self.trie.found[longest].token] & self.barred:
                 longest -= 1
             if longest < 0:
