@@ -1,6 +1,5 @@
 """The settings of a training run: what the user may ask for, and the defaults that follow the corpus's size."""
 
-import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -25,12 +24,14 @@ RANGES: dict[str, tuple[float, float]] = {
     "batch_size": (1, 4096),
     "seq_len": (1, 4096),
 }
-# In tokens. A smaller corpus cannot fill as many dimensions, and needs more passes to fill any.
+# In tokens. A smaller corpus cannot fill as many dimensions.
 LARGE_CORPUS = 1_000_000
-# How quickly the passes grow as the corpus shrinks. CBOW makes fewer updates in a pass, and overfits later.
-EPOCH_POWERS = {"skipgram": 0.25, "cbow": 0.5}
+# Enough passes to see this many tokens; but at least so many, and no more than a small corpus bears without overfitting.
+EPOCHS = {"skipgram": (15_000_000, 5, 16), "cbow": (30_000_000, 5, 50), "next-token": (1_000_000, 1, 20)}
 # Subsampling spares tokens that occur less often than this: a small corpus has no examples to waste.
 SPARED_COUNT = 300
+BATCH_SIZE = 16
+SEQ_LEN = 64
 # The scores of attention, (B, heads, T, T), are the largest array of a step.
 MAX_ATTENTION = 1 << 26
 
@@ -59,7 +60,7 @@ class Recipe:
                 raise UsageError(f"{_option(name)} has no meaning for {self.objective}; leave it out")
             if name in RANGES:
                 _check(name, value, *RANGES[name])
-        if (self.batch_size or 16) * (self.seq_len or 64) ** 2 > MAX_ATTENTION:
+        if (self.batch_size or BATCH_SIZE) * (self.seq_len or SEQ_LEN) ** 2 > MAX_ATTENTION:
             raise UsageError(f"--batch times the square of --seq-len must be at most {MAX_ATTENTION:,}; lower one")
 
     @property
@@ -71,19 +72,18 @@ class Recipe:
 
     def completed(self, tokens: int) -> "Recipe":
         """With the defaults for a corpus of this many tokens."""
-        defaults: dict[str, Any] = {"learning_rate": RATES[self.objective], "min_count": 1}
-        smallness = max(LARGE_CORPUS / tokens, 1)
+        wanted, fewest, most = EPOCHS[self.objective]
+        defaults: dict[str, Any] = {
+            "dim": 128 if self.is_word2vec and tokens >= LARGE_CORPUS else 64,
+            "epochs": min(max(round(wanted / tokens), fewest), most),
+            "learning_rate": RATES[self.objective],
+            "min_count": 1,
+        }
         if self.is_word2vec:
-            defaults |= {
-                "dim": 64 if smallness > 1 else 128,
-                "epochs": round(5 * smallness ** EPOCH_POWERS[self.objective]),
-                "window": 5,
-                "negatives": 5,
-                "subsample": round(min(max(SPARED_COUNT / tokens, 0.001), 1), 4),
-            }
+            subsample = round(min(max(SPARED_COUNT / tokens, 0.001), 1), 4)
+            defaults |= {"window": 5, "negatives": 5, "subsample": subsample}
         else:
-            epochs = min(math.ceil(smallness), 20)
-            defaults |= {"dim": 64, "epochs": epochs, "batch_size": 16, "seq_len": min(64, tokens - 1)}
+            defaults |= {"batch_size": BATCH_SIZE, "seq_len": min(SEQ_LEN, tokens - 1)}
         return replace(self, **(defaults | self.given()))
 
 
