@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from textembed.batch import Batch, EncodedBlock
     from textembed.corpus import Block, CorpusLike, Cut, Progress
     from textembed.engine.decoding import Decoder, DecodeStream
+    from textembed.engine.offsets import OffsetEncoders
     from textembed.engine.tables import Tables
     from textembed.files import StrPath
     from textembed.kernels.lexicon import Lexicon
@@ -107,6 +108,21 @@ class Tokenizer:
                 ids.append(item)
             types += [kind] * (len(ids) - len(types))
         return ids, types
+
+    def encode_with_offsets(
+        self, text: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """The IDs of one document, and for each the `(start, end)` of the characters that it came from.
+
+        Tokens that share a character both span it, and a marker has `(0, 0)`.
+        """
+        return self._offset_encoders.encode(text, bool(allow_special), template, _skips(unknown))
+
+    @cached_property
+    def _offset_encoders(self) -> OffsetEncoders:
+        from textembed.engine.offsets import OffsetEncoders
+
+        return OffsetEncoders(self.tables)
 
     def encode_batch(
         self,

@@ -32,3 +32,19 @@ def splitter(*pre_tokenizers, allow_special=True, **parts):
         return [piece if isinstance(piece, int) else piece.decode() for piece in pieces]
 
     return split
+
+
+def assert_same_offsets(tokenizer, reference, texts, *, allow_special=True, template=True):
+    """`reference` is a Tokenizer of tokenizers 0.23. Returns how many texts have other IDs there, and are left out."""
+    reference.encode_special_tokens = not allow_special
+    options = {"allow_special": allow_special, "template": template, "unknown": "skip"}
+    left_out = 0
+    for text in texts:
+        ids, offsets = tokenizer.encode_with_offsets(text, **options)
+        assert ids == tokenizer.encode(text, **options), ascii(text)
+        expected = reference.encode(text, add_special_tokens=template)
+        if ids == expected.ids:
+            assert offsets == expected.offsets, ascii(text)
+        else:
+            left_out += 1
+    return left_out

@@ -10,8 +10,12 @@ from textembed.kernels.pretokenizer import Pretokenizer, Rewriter, Splitter, Sta
 
 
 def make_pretokenizer(tables: Tables, *, allow_special: bool, track: bool = False) -> Pretokenizer:
-    """All the stages between raw added tokens and the model, for one thread. `track` keeps origins."""
-    normalizer = Normalizer([], track) if track else None
+    """All the stages between raw added tokens and the model, for one thread.
+
+    `track` keeps origins, unless no stage rewrites text: each byte is then its own origin.
+    """
+    rewrites = any("space" in stage for stage in tables.settings["pre_tokenizers"])
+    normalizer = Normalizer([], track) if track and rewrites else None
     if tables.settings["normalizers"]:
         from textembed.engine.normalizing import make_normalizer
 

@@ -68,6 +68,7 @@ def compile_pretokenizer(spec: Spec, tables: Tables) -> None:
     compile_added_tokens(spec, tables)
     stages = [stage for step in spec.pre_tokenizers for stage in _stages(step)]
     tables.settings["pre_tokenizers"] = stages
+    tables.settings["offsets"] = {"trims": spec.template.trim_offsets, "keeps_prefix": spec.template.add_prefix_space}
     for stage in stages:
         if "classes" in stage:
             tables.arrays[f"classes_{stage['classes']}"] = class_table(stage["classes"])

@@ -1,0 +1,82 @@
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import tokenizers
+from tokenizers import AddedToken, models, normalizers, pre_tokenizers, processors
+
+from support.pieces import assert_same_offsets
+from support.texts import STORY, TRICKY, unicode_texts
+from support.vocabularies import FAMILIES, JSON_FAMILIES, load, reference, vocabulary_file
+from textembed import Tokenizer
+from textembed.errors import InputError
+from textembed.spec import Spec, WordLevel, WordSplit
+
+
+def copy_of(family):
+    return tokenizers.Tokenizer.from_file(str(vocabulary_file(family)))
+
+
+def ours(theirs, folder):
+    theirs.save(str(folder / "tokenizer.json"))
+    return Tokenizer.load(folder / "tokenizer.json")
+
+
+@pytest.mark.parametrize("family", JSON_FAMILIES)
+def test_offsets_are_those_of_tokenizers(family):
+    texts = [*TRICKY, STORY * 20, *unicode_texts(200, extra=reference(family).special)]
+    assert assert_same_offsets(load(family), copy_of(family), texts) < len(texts) / 20
+    assert assert_same_offsets(load(family), copy_of(family), [STORY, ""], allow_special=False, template=False) == 0
+
+
+@pytest.mark.parametrize(("prefix", "keeps_prefix", "lowercase"), list(itertools.product([False, True], repeat=3)))
+def test_trimming_and_added_tokens(prefix, keeps_prefix, lowercase, tmp_path):
+    theirs = copy_of("gpt2")
+    theirs.normalizer = normalizers.Lowercase() if lowercase else None
+    theirs.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=prefix)
+    theirs.post_processor = processors.ByteLevel(add_prefix_space=keeps_prefix, trim_offsets=True)
+    theirs.add_tokens([AddedToken("<L>", lstrip=True), AddedToken("<r>", rstrip=True, normalized=False)])
+    texts = unicode_texts(300, extra=[" <L>", "\u3000 <l>", "<r> \n"])
+    assert assert_same_offsets(ours(theirs, tmp_path), theirs, ["  a", " a", " ", *texts]) < 15
+
+
+def test_the_byte_tokens_of_a_unigram_model_each_span_all_the_unknown_text(tmp_path):
+    pieces = [("<unk>", 0.0), ("a", -1.0), *((f"<0x{byte:02X}>", -9.0) for byte in range(256))]
+    theirs = tokenizers.Tokenizer(models.Unigram(pieces, 0, byte_fallback=True))
+    assert assert_same_offsets(ours(theirs, tmp_path), theirs, ["aé中a", "🍵"]) == 0
+
+
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - set(JSON_FAMILIES)))
+def test_without_a_reference_offsets_are_in_order_and_cover_the_words(family):
+    tokenizer = load(family)
+    for text in [*TRICKY, *unicode_texts(200)]:
+        ids, offsets = tokenizer.encode_with_offsets(text, template=False)
+        assert ids == tokenizer.encode(text, template=False)
+        assert offsets == sorted(offsets)
+        assert all(0 <= start <= end <= len(text) for start, end in offsets)
+    text = STORY.splitlines()[0]
+    ids, offsets = tokenizer.encode_with_offsets(text, template=False)
+    for id, (start, end) in zip(ids, offsets, strict=True):
+        assert tokenizer.token_bytes(id).decode().strip() in ("", text[start:end].strip())
+
+
+def test_a_token_that_has_part_of_a_character_spans_all_of_it():
+    ids, offsets = load("gpt2").encode_with_offsets("a\U00013000b")
+    assert offsets == [(0, 1), *[(1, 2)] * (len(ids) - 2), (2, 3)]
+    assert len(ids) > 3
+
+
+def test_text_that_cannot_be_encoded_is_an_error_and_leaves_nothing_behind():
+    tokenizer = Tokenizer.from_spec(Spec(WordLevel({"ring": 0}), pre_tokenizers=(WordSplit("Whitespace"),)))
+    with pytest.raises(InputError, match="'the'"):
+        tokenizer.encode_with_offsets("ring the ring")
+    with pytest.raises(InputError, match="surrogate"):
+        tokenizer.encode_with_offsets("ring \ud800")
+    assert tokenizer.encode_with_offsets("thé ring", unknown="skip") == ([0], [(4, 8)])
+
+
+def test_threads_share_a_tokenizer():
+    texts = [STORY[start:] * 10 for start in range(40)]
+    encode = load("bert").encode_with_offsets
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(encode, texts)) == list(map(encode, texts))

@@ -1,0 +1,52 @@
+"""Encode text, and tell which characters each token came from."""
+
+from textembed.engine.encoders import id_size, unrepresentable
+from textembed.engine.models import make_model
+from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer
+from textembed.engine.tables import Tables
+from textembed.errors import lone_surrogate
+from textembed.kernels.encoder import UnrepresentableError
+from textembed.kernels.memo import Memo
+from textembed.kernels.offsets import OffsetEncoder
+
+# Origins take 16 bytes for each byte of text, so an encoder that has seen a longer text is not kept.
+LONGEST_BEFORE_REUSE = 1 << 18
+
+
+class OffsetEncoders:
+    """Lends each thread an encoder, as `Encoders` does."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._idle: dict[bool, list[OffsetEncoder]] = {False: [], True: []}
+
+    def encode(
+        self, text: str, allow_special: bool, template: bool, skip_unknown: bool
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        idle = self._idle[allow_special]
+        try:
+            encoder = idle.pop()
+        except IndexError:
+            encoder = self._make(allow_special)
+        try:
+            encoded = encoder.encode_with_offsets(text, template, skip_unknown)
+        except UnrepresentableError as error:
+            raise unrepresentable(error) from None
+        except UnicodeEncodeError as error:
+            raise lone_surrogate("the text", text[error.start], error.start) from None
+        if len(text) <= LONGEST_BEFORE_REUSE:
+            idle.append(encoder)
+        return encoded
+
+    def _make(self, allow_special: bool) -> OffsetEncoder:
+        tables, settings = self._tables, self._tables.settings
+        return OffsetEncoder(
+            make_added_tokens(tables, allow_special=allow_special),
+            None,
+            Memo(),
+            make_pretokenizer(tables, allow_special=allow_special, track=True),
+            make_model(tables, allow_special=allow_special),
+            id_size=id_size(settings["size"]),
+            markers=tuple(settings["markers"]),
+            **settings["offsets"],
+        )
