@@ -46,4 +46,5 @@ def test_a_character_gets_the_class_that_its_form_has():
 
     assert classes_of("NFKC", "ﬁ²½\xa0\u0301!") == [letter, digit, 0, space, 0, other]
     assert classes_of("bert", "É中\t\x01") == [letter, letter, space, 0]
+    assert not stable_classes(compiled(*CHAINS["bert"]), bytes(classes), ignore_padding=False)[ord("中")]
     assert stable_classes(compiled(), bytes(classes)) == classes[:INDEPENDENCE_LIMIT]

@@ -43,12 +43,13 @@ def compile_normalizer(spec: specs.Spec, tables: Tables) -> None:
     tables.settings["normalizers"] = steps
 
 
-def stable_classes(tables: Tables, classes: bytes) -> bytes:
+def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = True) -> bytes:
     """For each code point below INDEPENDENCE_LIMIT, the class of its normalized form if it is independent, else 0.
 
-    `classes` has a class for each code point, and all the characters of the form must share theirs; the spaces that
-    BERT puts around an ideograph do not count. An independent character has a form that is not empty, and between
-    two of them, x and y, text can be cut: normalize(A x y B) is normalize(A x) followed by normalize(y B).
+    `classes` has a class for each code point, and all the characters of the form must share theirs; with
+    `ignore_padding`, the spaces that BERT puts around an ideograph do not count. An independent character has a form
+    that is not empty, and between two of them, x and y, text can be cut: normalize(A x y B) is normalize(A x)
+    followed by normalize(y B).
     """
     normalizer = make_normalizer(tables)
     if normalizer is None:
@@ -61,7 +62,7 @@ def stable_classes(tables: Tables, classes: bytes) -> bytes:
                 return bytes(INDEPENDENCE_LIMIT)
             joined = kernel != FORM or len(arrays) > 1
     only_bert_pads = all(kernel in (MAP, FORM) for kernel, *_ in tables.settings["normalizers"])
-    return shared_classes(normalizer, classes, INDEPENDENCE_LIMIT, only_bert_pads)
+    return shared_classes(normalizer, classes, INDEPENDENCE_LIMIT, ignore_padding and only_bert_pads)
 
 
 def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
