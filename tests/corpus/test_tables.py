@@ -59,6 +59,12 @@ def test_parquet(tmp_path, kind, block_size):
     assert read_in_blocks(Corpus(tmp_path, field="body", block_size=block_size)) == TEXTS * 3
 
 
+def test_repeated_texts_are_not_expanded_all_at_once(tmp_path):
+    pq.write_table(pa.table({"text": ["the ring fell " * 500] * 5000}), tmp_path / "a.parquet")
+    before = pa.total_allocated_bytes()
+    assert max(pa.total_allocated_bytes() - before for _ in Corpus(tmp_path).parts(None)) < 10e6
+
+
 def test_bad_parquet(tmp_path):
     path = tmp_path / "a.parquet"
     pq.write_table(pa.table({"id": range(4), "text": [b"a", b"b", None, b"\xff"]}), path, 2)

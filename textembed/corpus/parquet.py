@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.faults import SKIP, explain, missing_field
@@ -18,7 +18,8 @@ from textembed.kernels.records import Records
 
 # Rows are decoded this many blocks at a time.
 _BLOCKS_IN_A_BATCH = 2
-_MOST_ROWS = 1 << 16
+_SAMPLE_ROWS, _FEW_ROWS, _MOST_ROWS = 64, 1024, 1 << 16
+_OFFSET_TYPES: dict[str, Literal["i", "q"]] = {"string": "i", "binary": "i", "large_string": "q", "large_binary": "q"}
 
 
 class CellsPart(Part):
@@ -101,20 +102,32 @@ def _check_column(schema: Any, name: str, field: str) -> None:
         raise InputError(f"{name}: the column {field!r} holds {kind}, not text; choose another with --field")
 
 
-def _columns(file: Any, group: int, settings: Settings) -> Iterator[Any]:
-    import pyarrow
-
+def _batch_rows(file: Any, group: int, settings: Settings) -> int:
     metadata = file.metadata.row_group(group)
     chunks = map(metadata.column, range(metadata.num_columns))
     size = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema == settings.field)
-    rows = _BLOCKS_IN_A_BATCH * settings.block_size * metadata.num_rows // max(size, 1)
-    for batch in file.iter_batches(min(max(rows, 1), _MOST_ROWS), [group], [settings.field], use_threads=False):
-        yield batch.column(settings.field).cast(pyarrow.large_binary())
+    room = _BLOCKS_IN_A_BATCH * settings.block_size
+    rows = min(room * metadata.num_rows // max(size, 1), metadata.num_rows, _MOST_ROWS)
+    if rows > _FEW_ROWS:
+        # A text that repeats is stored once, so the stored size may be far below the real one.
+        sample = next(file.iter_batches(_SAMPLE_ROWS, [group], [settings.field], use_threads=False))
+        rows = min(rows, room * _SAMPLE_ROWS // max(_plain(sample.column(0)).nbytes, 1))
+    return max(rows, 1)
+
+
+def _columns(file: Any, group: int, settings: Settings) -> Iterator[Any]:
+    for batch in file.iter_batches(_batch_rows(file, group, settings), [group], [settings.field], use_threads=False):
+        yield _plain(batch.column(settings.field))
+
+
+def _plain(column: Any) -> Any:
+    # A cast imports pyarrow.compute, which takes as long as encoding 20 MB.
+    return column if str(column.type) in _OFFSET_TYPES else column.cast("large_binary")
 
 
 def _parts_of(column: Any, origin: Origin, row: int, settings: Settings, cut: Cut | None) -> Iterator[Part]:
     _, bounds, data = column.buffers()
-    offsets = int64s(bounds)[column.offset : column.offset + len(column) + 1]
+    offsets = memoryview(bounds).cast(_OFFSET_TYPES[str(column.type)])[column.offset : column.offset + len(column) + 1]
     text = memoryview(data or b"").cast("B")
     present = bytes(column.is_valid().to_pylist()) if column.null_count else b"\1" * len(column)
     size, first = settings.block_size, 0

@@ -232,14 +232,13 @@ class Records:
     def add_cells(self, data: object, offsets: object, present: object, row: int64_t) -> None:
         """Arrow's layout: cell `i` is `data[offsets[i]:offsets[i + 1]]`, or null where byte `i` of `present` is 0."""
         cells: View = View(data)
-        bounds: View = View(offsets)
         flags: View = View(present)
-        starts = cython.cast(cython.pointer[cython.const[int64_t]], bounds.data)
+        bounds: Buffer = Buffer((flags.size + 1) * 8)
+        starts = cython.cast(cython.pointer[int64_t], bounds.data)
         index: cython.Py_ssize_t
-        if bounds.size != (flags.size + 1) * 8:
-            raise ValueError("there must be one more offset than cells")
-        for index in range(flags.size):
-            if not 0 <= starts[index] <= starts[index + 1] <= cells.size:
+        for index in range(flags.size + 1):
+            starts[index] = offsets[index]
+            if not (starts[index - 1] if index else 0) <= starts[index] <= cells.size:
                 raise ValueError("a cell is not inside the data")
         with cython.nogil:
             for index in range(flags.size):
