@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from support.corpora import read_in_blocks
 from textembed.corpus import Corpus
-from textembed.errors import InputError
+from textembed.errors import InputError, UsageError
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
@@ -71,7 +71,7 @@ def test_damaged_records_are_judged_as_python_judges_them(path, edits, block_siz
     [
         (b'{"text": "the ring fell",}', "not valid JSON, at byte 26"),
         (b'{"text": "the ring', "JSON"),
-        (b'{"text": "a"} {"text": "b"}', "not valid JSON, at byte 15"),
+        (b'{"text": "a"} {"text": "b"}', "JSON.* at byte 15"),
         (b'["text"]', "not a JSON object"),
         (b'{"body": "the ring fell", "id": 1}', "no field 'text' among 'body', 'id'; .* --field"),
         (b'{"text": null}', "does not hold a string"),
@@ -89,6 +89,16 @@ def test_a_bad_record_stops_the_run_at_its_line(path, line, message, block_size)
     corpus = Corpus(path, on_error="skip", block_size=block_size)
     assert read_in_blocks(corpus) == ["a", "b"]
     assert corpus.skipped == 1
+
+
+def test_a_json_file_of_records_is_not_taken_for_text(tmp_path):
+    (tmp_path / "a.json").write_text('{"id": 1, "text": "a"}\n')
+    with pytest.raises(UsageError, match="--input-format"):
+        list(Corpus(tmp_path).documents())
+    assert list(Corpus(tmp_path, field="text").documents()) == ["a"]
+    assert list(Corpus(tmp_path, input_format="text").documents()) == ['{"id": 1, "text": "a"}\n']
+    (tmp_path / "a.json").write_text('{"name": "a"}')
+    assert list(Corpus(tmp_path).documents()) == ['{"name": "a"}']
 
 
 def test_a_long_record_is_spread_over_small_blocks(path):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.corpora import at_last_space, read_in_blocks
-from textembed.corpus import Corpus, limits
+from textembed.corpus import Corpus, compression, limits
 from textembed.errors import InputError, UsageError
 from textembed.kernels.utf8_check import is_valid
 
@@ -46,9 +46,18 @@ def test_compressed_files(tmp_path, kind):
     packed = COMPRESSORS[kind](TEXT.encode())
     assert documents(tmp_path / f"a.txt.{kind}", packed + packed) == [TEXT * 2]
     assert documents(tmp_path / "unnamed", packed) == [TEXT]
-    for size in 0, 5, len(packed) - 1:
+    for damaged in b"", packed[:5], packed[:-1], packed + packed[:3], packed + b"?" + packed[1:]:
         with pytest.raises(InputError, match=f"a.txt.{kind}"):
-            documents(tmp_path / f"a.txt.{kind}", packed[:size], on_error="skip")
+            documents(tmp_path / f"a.txt.{kind}", damaged, on_error="skip")
+
+
+@pytest.mark.parametrize("kind", ["bz2", "xz", "zst"])
+def test_compressed_streams_may_end_anywhere_in_a_read(tmp_path, monkeypatch, kind):
+    packed = COMPRESSORS[kind](TEXT.encode() * 9)
+    for size in range(1, 24):
+        monkeypatch.setattr(compression, "_READ_SIZE", size)
+        monkeypatch.setattr(compression, "_CHUNK_SIZE", size)
+        assert documents(tmp_path / "a.txt", packed * 2 + bytes(32)) == [TEXT * 18]
 
 
 def test_stdin_with_a_field_is_jsonl(monkeypatch):

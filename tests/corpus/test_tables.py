@@ -31,11 +31,13 @@ def test_what_csv_writes_is_read_back(tmp_path_factory, texts, dialect, encoding
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     (tmp_path / "a.csv").write_bytes(b"sep=;\r\r id ; text ;\r1;a;\r;;\r\r2;b;\r")
     assert list(Corpus(tmp_path).documents()) == ["a", "b"]
+    (tmp_path / "a.csv").write_bytes(b'ID, Text\n1, "a, b"\n  \n2, c\n')
+    assert list(Corpus(tmp_path).documents()) == ["a, b", "c"]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [(b"2,b,c", "the row has 3 cells and the header 2"), (b"2", "the row has 1 cell"), (b"2,\xe9", "UTF-8 at byte 18")],
+    [(b"2,b,c", "header has 2 cells and this row 3"), (b"2", "this row 1"), (b"2,\xe9", "UTF-8 at byte 18")],
 )
 def test_a_bad_row_is_located_or_skipped(tmp_path, row, message):
     (tmp_path / "a.csv").write_bytes(b'id,text\n1,"a\nb"\n' + row + b"\n3,c\n")

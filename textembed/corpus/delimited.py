@@ -4,7 +4,6 @@ import csv
 import io
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 
 from textembed.corpus import limits
 from textembed.corpus.block import Cut, Origin
@@ -18,7 +17,7 @@ from textembed.errors import InputError
 from textembed.files import undecodable
 
 # Spreadsheets write semicolons where the comma is the decimal mark.
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 
 
 def csv_parts(source: Source, stream: Stream, settings: Settings, cut: Cut | None) -> Iterator[Part]:
@@ -38,15 +37,15 @@ class _Table:
         self.stream = stream
         self.settings = settings
         self.starts: deque[int] = deque()
-        self.errors: list[InputError] = []
+        self.bad: BadRecord | None = None
         self.invalid_at: int | None = None
 
     def lines(self, first: int, count: int) -> Sequence[int]:
         return [self.starts.popleft() for _ in range(count)]
 
     def bad_records(self) -> list[Part]:
-        errors, self.errors = self.errors, []
-        return [BadRecord(error) for error in errors]
+        bad, self.bad = self.bad, None
+        return [bad] if bad else []
 
     def cells(self) -> Iterator[str]:
         lines = self._physical_lines()
@@ -58,11 +57,11 @@ class _Table:
         else:
             return
         delimiter, column, width = self._header(leading[-1], len(leading))
-        # The header goes through the reader too, so that it counts lines from the top.
-        rows = csv.reader(chain(["\n"] * len(leading), lines), delimiter=delimiter, strict=True)
-        deque(islice(rows, len(leading)), 0)
+        # A header typed as `id, text` shows that a space after a delimiter is not part of the cell.
+        is_spaced = width > 1 and leading[-1].count(f"{delimiter} ") >= width - 1
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
         while True:
-            start = rows.line_num + 1
+            start = len(leading) + rows.line_num + 1
             try:
                 row = next(rows, None)
             except csv.Error as error:
@@ -75,10 +74,10 @@ class _Table:
                 return
             if self.invalid_at is not None:
                 self._refuse(undecodable(self.source.place(start), self.invalid_at))
-            elif (width > 1 and not any(row)) or not row:
+            elif not row or (width > 1 and (not any(row) or (len(row) == 1 and row[0].isspace()))):
                 continue
             elif len(row) < width or any(row[width:]):
-                cause = f"the row has {len(row)} cells and the header {width}; quote cells that hold {delimiter!r}"
+                cause = f"the header has {width} cells and this row {len(row)} (a cell with {delimiter!r} needs quotes)"
                 self._refuse(InputError(f"{self.source.place(start)}: {cause}; {SKIP}"))
             else:
                 self.starts.append(start)
@@ -88,7 +87,8 @@ class _Table:
         self.invalid_at = None
         if not self.settings.skip:
             raise error
-        self.errors.append(error)
+        self.bad = self.bad or BadRecord(error, 0)
+        self.bad.count += 1
 
     def _header(self, line: str, number: int) -> tuple[str, int, int]:
         """The delimiter, the field's column and the number of columns."""
@@ -99,13 +99,15 @@ class _Table:
             delimiter: [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
             for delimiter in _DELIMITERS[self.source.format]
         }
-        for delimiter, names in readings.items():
-            if names.count(field) > 1:
-                raise InputError(f"{place}: two columns are named {field!r}; rename one")
-            if field in names:
-                return delimiter, names.index(field), len(names)
+        for spelling in str, str.casefold:
+            for delimiter, names in readings.items():
+                columns = [column for column, name in enumerate(names) if spelling(name) == spelling(field)]
+                if len(columns) > 1:
+                    raise InputError(f"{place}: two columns are named {field!r}; rename one")
+                if columns:
+                    return delimiter, columns[0], len(names)
         likeliest = max(readings.values(), key=len)
-        raise missing_field(place, field, likeliest)
+        raise InputError(f"{missing_field(place, field, likeliest)} (the first row must name the columns)")
 
     def _physical_lines(self) -> Iterator[str]:
         offset = self.stream.offset

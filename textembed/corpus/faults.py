@@ -12,6 +12,7 @@ SKIP = "fix it, or pass --on-error skip"
 _CAUSES = {
     "malformed": "not valid JSON, at byte {column} of the line; " + SKIP,
     "unfinished": "the line ends before its JSON does; JSONL needs each record whole on one line; " + SKIP,
+    "crowded": "a second JSON object starts at byte {column} of the line; each record must end in LF or CRLF",
     "not an object": "not a JSON object; JSONL has one {{...}} per line (for plain text, pass --input-format text)",
     "too deep": f"JSON nested over {NESTING_LIMIT} deep; " + SKIP,
     "twice": "the field {field!r} appears twice, so its text is ambiguous; " + SKIP,
@@ -32,6 +33,8 @@ def explain(fault: str, place: str, record: bytes, offset: int, column: int, fie
         return missing_field(place, field, keys)
     if fault == "malformed" and record and not record[column:].strip():
         fault = "unfinished"
+    elif fault == "malformed" and record[:column].rstrip().endswith(b"}") and record[column:].startswith(b"{"):
+        fault = "crowded"
     return InputError(f"{place}: " + _CAUSES[fault].format(field=field, column=column + 1))
 
 

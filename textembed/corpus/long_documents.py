@@ -107,7 +107,7 @@ def spooling() -> Iterator[IO[bytes]]:
         with tempfile.SpooledTemporaryFile(limits.SPOOL_MEMORY) as spool:
             yield spool
     except OSError as error:
-        raise unwritable(f"a long document to {tempfile.gettempdir()} (TMPDIR)", error) from None
+        raise unwritable(f"a temporary file in {tempfile.gettempdir()} (TMPDIR)", error) from None
 
 
 def rewound(spool: IO[bytes], name: str) -> Stream:

@@ -34,13 +34,14 @@ class Part:
 
 
 class BadRecord(Part):
-    """A record that the reading thread has already found to be bad."""
+    """Records that the reading thread has already found to be bad. `error` is that of the first."""
 
-    def __init__(self, error: InputError) -> None:
+    def __init__(self, error: InputError, count: int = 1) -> None:
         self.error = error
+        self.count = count
 
     def block(self) -> Block:
-        self.refuse(self.error)
+        self.refuse(self.error, self.count)
         return Block(Buffer(), int64s(b""))
 
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import IO
 
 from textembed.corpus.block import Cut
+from textembed.corpus.compression import compression_of
 from textembed.corpus.corpus import Corpus
 from textembed.corpus.long_documents import without_last_character
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source, is_web
-from textembed.corpus.streams import compression_of
 from textembed.files import HEAD_SIZE, encoding_of, unreadable
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.records import first_separator

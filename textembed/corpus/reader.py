@@ -1,5 +1,6 @@
 """Fill parts from files, in order. Small files share a part, and a long document gets several of its own."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from textembed.corpus.block import Cut, Origin
@@ -7,7 +8,7 @@ from textembed.corpus.parts import Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream, open_text
-from textembed.errors import InputError
+from textembed.errors import InputError, UsageError
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.records import count_newlines, first_separator, last_boundary
 
@@ -15,6 +16,7 @@ from textembed.kernels.records import count_newlines, first_separator, last_boun
 _MOST_FILES = 1024
 # A record of up to this many blocks is parsed whole; that is quicker than streaming it.
 _BLOCKS_IN_A_RECORD = 4
+_RECORD_START = rb'\{[^\n]*"text": ?"'
 
 
 class Reader:
@@ -54,6 +56,8 @@ class Reader:
                 yield part
             return
         with open_text(source, self.settings.encoding) as (stream, stored):
+            if source.is_doubtful and re.match(_RECORD_START, stream.peek(4096)):
+                raise UsageError(f"{source.name} may be JSONL or plain text; pass --input-format jsonl, or text")
             if source.format in ("csv", "tsv"):
                 from textembed.corpus.delimited import csv_parts
 

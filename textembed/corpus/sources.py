@@ -40,6 +40,8 @@ class Source:
         self.compression = _COMPRESSION_BY_SUFFIX.get(suffix)
         self.suffix = os.path.splitext(stem)[1] if self.compression else suffix
         self.format = "text"
+        # Whether it is a `.json` file that is read as text only because nothing says otherwise.
+        self.is_doubtful = False
         self.index = 0
         self.start = 0
         self.stop: int | None = None
@@ -120,6 +122,7 @@ def find_sources(
         # Datasets often name compressed JSONL `.json.gz`.
         has_records = has_field or (source.suffix == ".json" and source.compression)
         source.format = input_format or _FORMAT_BY_SUFFIX.get(source.suffix, "jsonl" if has_records else "text")
+        source.is_doubtful = source.suffix == ".json" and source.format == "text" and not input_format
     return sources
 
 

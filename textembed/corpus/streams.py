@@ -2,11 +2,11 @@
 
 import codecs
 import io
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from textembed.corpus.compression import compression_of, decompress
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.sources import Source
 from textembed.errors import InputError, TextembedError
@@ -126,13 +126,6 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
         yield text, stored
 
 
-def compression_of(head: bytes) -> str | None:
-    """By the magic number, for a pipe or a file whose name does not tell."""
-    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
-        return "bz2"
-    return {b"\x1f\x8b\x08": "gz", b"\xfd7z": "xz", b"(\xb5/": "zst"}.get(head[:3])
-
-
 def _decompressed(stored: Stream, named: str | None) -> Stream:
     head = stored.peek(HEAD_SIZE)
     compression = compression_of(head) or named
@@ -140,20 +133,11 @@ def _decompressed(stored: Stream, named: str | None) -> Stream:
         return stored
     if not head:
         raise _damaged(stored.name, EOFError())
-    module: Any
     if compression == "gz":
-        from isal import igzip as module
-    elif compression == "bz2":
-        import bz2 as module
-    elif compression == "xz":
-        import lzma as module
-    elif sys.version_info >= (3, 14):
-        from compression import zstd as module
-    else:
-        from backports import zstd as module
-    # Corpora are often compressed with `zstd --long=31`, which the default window refuses.
-    options = {"options": {module.DecompressionParameter.window_log_max: 31}} if compression == "zst" else {}
-    return Stream(module.open(stored.as_file(), "rb", **options).readinto, stored.name)
+        from isal import igzip
+
+        return Stream(igzip.IGzipFile(fileobj=stored.as_file()).readinto, stored.name)
+    return Stream.of_chunks(decompress(stored.read, compression), stored.name)
 
 
 def _decoded(stream: Stream, encoding: str | None) -> Stream:

@@ -157,6 +157,11 @@ class IdParser:
                     count += 1
                     self.unfinished = True
                     at = after + (after[0] == ord(" "))
+                elif at[0] == ord("\r") and at[1] != ord("\n"):
+                    if at + 1 == end and not last:
+                        break
+                    self.punctuate(ord("\n"), ends, count)
+                    at += 1
                 elif is_gap(at[0]):
                     at += 1
                 elif at[0] == 0xC2 and at[1] == 0xA0 and at + 1 < end:  # a no-break space, from a web page

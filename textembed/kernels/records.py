@@ -8,6 +8,8 @@ A bad record adds nothing to these. It is counted in `faults`, and the first one
 In a separator, a newline also matches CRLF.
 """
 
+from typing import Any
+
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
@@ -229,7 +231,7 @@ class Records:
                 at = stop + 1
                 line += 1
 
-    def add_cells(self, data: object, offsets: object, present: object, row: int64_t) -> None:
+    def add_cells(self, data: object, offsets: "Any", present: object, row: int64_t) -> None:
         """Arrow's layout: cell `i` is `data[offsets[i]:offsets[i + 1]]`, or null where byte `i` of `present` is 0."""
         cells: View = View(data)
         flags: View = View(present)

@@ -21,6 +21,7 @@ from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath, atomic_write, unwritable
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
 
+KEPT = "The finished work is kept; add --resume to go on."
 _LOCK = ".lock"
 _PLAN = "plan.json"
 _START_AGAIN = "or pass --force without --resume to start again"

@@ -11,13 +11,13 @@ import textembed
 from textembed.cluster import Cluster, require_files
 from textembed.corpus import Corpus, CorpusLike, Progress
 from textembed.corpus.ranges import divide
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import Outputs, StrPath
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
-from textembed.packing.folder import Workspace, locked
+from textembed.packing.folder import KEPT, Workspace, locked
 from textembed.packing.layouts import Layout
 from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
@@ -105,9 +105,11 @@ def pack(
             if scheduler:
                 packer.cluster = stack.enter_context(Cluster(scheduler))
             packer.write(packer.encode(source, task_size, progress), writing)
-        except BaseException:
+        except BaseException as error:
             if source.size is None or not workspace.has_finished_work():
                 workspace.remove()
+            elif isinstance(error, OutputError) and "--force" not in str(error):
+                raise OutputError(f"{error}\n{KEPT}") from None
             raise
         return workspace.publish()
 

@@ -72,7 +72,7 @@ def pack(
         textembed pack --verify shards
     """
     import textembed
-    from textembed.packing.folder import can_resume
+    from textembed.packing.folder import KEPT, can_resume
 
     if verify is not None:
         if paths or out:
@@ -115,7 +115,7 @@ def pack(
             )
         except KeyboardInterrupt:
             if can_resume(out):
-                output.note("The finished work is kept; add --resume to go on.")
+                output.note(KEPT)
             raise
     _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
     report_losses(skipped=manifest.skipped, unknown=manifest.unknown)
