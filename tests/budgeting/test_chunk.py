@@ -1,0 +1,136 @@
+import tracemalloc
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.cli import run
+from support.texts import STORY, TRICKY, unicode_texts
+from support.vocabularies import FAMILIES, load, options, reference
+from textembed import Chunker, Corpus
+from textembed.errors import InputError, UsageError
+
+FRAGMENTS = [*STORY.splitlines(keepends=True), *unicode_texts(200, seed=3), *(text[:200] for text in TRICKY), "\n\n"]
+TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
+
+
+def split(text, size, **keywords):
+    """With this vocabulary a token is a character."""
+    return [chunk.text for chunk in Chunker(load("characters"), size, **keywords).split(text)]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(max_examples=25)
+@given(text=TEXTS, size=st.integers(24, 90), overlap=st.just(0) | st.integers(0, 21), template=st.booleans())
+def test_chunks_cover_the_text_and_fit(family, text, size, overlap, template):
+    tokenizer = load(family)
+    chunks = Chunker(tokenizer, size, overlap=overlap, template=template).split(text)
+    for chunk in chunks:
+        assert chunk.text == text[chunk.start : chunk.end] != ""
+        assert chunk.tokens == len(tokenizer.encode(chunk.text, template=template)) <= size
+    for before, after in pairwise(chunks):
+        assert before.start < after.start <= before.end < after.end
+        assert len(tokenizer.encode(text[after.start : before.end], template=False)) <= overlap
+    assert (chunks[0].start, chunks[-1].end) == (0, len(text)) if text else not chunks
+    if not overlap:
+        assert "".join(chunk.text for chunk in chunks) == text
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_text_that_just_fits_is_one_chunk(family):
+    for text in *STORY.splitlines(), STORY:
+        [ids] = reference(family).encode([text])
+        assert [chunk.tokens for chunk in Chunker(load(family), len(ids)).split(text)] == [len(ids)]
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "first"),
+    [
+        ("One. Two two.\n\nAh. Four\nfive six", 26, "One. Two two.\n\n"),
+        ("One. Two two.\r\n\r\nAh. Four\nfive six", 28, "One. Two two.\r\n\r\n"),
+        ('He said "no more." And\nthen left us', 26, 'He said "no more."'),
+        ("He said no more.\nAnd then left", 26, "He said no more.\n"),
+        ("pi is about\n3.14 or so I hear", 20, "pi is about\n"),
+        ("the ring fell far", 13, "the ring fell"),
+        ("the ring fell far", 12, "the ring"),
+        ("a unbelievable", 13, "a"),
+        ("Hi.\n\nthe ring fell far away", 22, "Hi.\n\nthe ring fell far"),
+        ("今天下雨了。「我们不去」吧", 9, "今天下雨了。"),
+        ("他说「下雨了。」我们不去吧", 11, "他说「下雨了。」"),
+        ("https://host/path/to/file", 20, "https://host/path/"),
+        ("cafe\u0301cafe\u0301", 4, "caf"),
+        ("ab👩‍👩‍👧cd", 6, "ab"),
+    ],
+)
+def test_the_best_boundary_wins(text, size, first):
+    assert split(text, size)[0] == first
+
+
+def test_overlap_repeats_whole_words():
+    assert split("one two three four five six", 14, overlap=6) == [
+        "one two three",
+        " three four",
+        " four five six",
+    ]
+    assert split("abcdefgh", 4, overlap=2) == ["abcd", "cdef", "efgh"]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "bert", "t5"])
+def test_blocks_do_not_change_the_chunks(family):
+    texts = [STORY * 6, "", "a" * 3000 + " " * 3000 + "東" * 500, "the ring"]
+    chunker = Chunker(load(family), 40, overlap=7)
+    each = [[chunk._replace(document=number) for chunk in chunker.split(text)] for number, text in enumerate(texts)]
+    corpus = Corpus.from_texts(texts, block_size=64)
+    assert list(chunker.split_corpus(corpus)) == [chunk for chunks in each for chunk in chunks]
+    for keep, at in ("first", 0), ("last", -1):
+        expected = [chunks[at].text if chunks else "" for chunks in each]
+        assert [chunk.text for chunk in chunker.split_corpus(corpus, keep=keep)] == expected
+
+
+def test_a_long_document_is_not_held_whole(tmp_path):
+    (tmp_path / "long.txt").write_text("the ring fell. " * 200_000)
+    chunks = Chunker(load("gpt2"), 1000).split_corpus(Corpus(tmp_path, block_size=1 << 14))
+    next(chunks)
+    tracemalloc.start()
+    *_, end = (chunk.end for chunk in chunks)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert end == 3_000_000
+    assert peak < 500_000
+
+
+@pytest.mark.parametrize("text", ["a" * 50_000, " " * 50_000 + STORY, ("x" * 150 + " ") * 300], ids=len)
+@pytest.mark.parametrize("family", ["gpt2", "bert"])
+def test_the_work_is_in_proportion_to_the_text(monkeypatch, family, text):
+    tokenizer, lengths = load(family), []
+    encode = tokenizer.encode
+    monkeypatch.setattr(
+        tokenizer, "encode", lambda text, **keywords: lengths.append(len(text)) or encode(text, **keywords)
+    )
+    assert Chunker(tokenizer, 64).split(text)[-1].end == len(text)
+    assert sum(lengths) < 40 * len(text)
+
+
+def test_sizes_that_cannot_work():
+    with pytest.raises(InputError, match=r"'𓀀', at character 4, alone takes 4 tokens"):
+        Chunker(load("gpt2"), 3).split("the 𓀀")
+    with pytest.raises(UsageError, match="2 markers"):
+        Chunker(load("bert"), 2)
+    with pytest.raises(UsageError, match="overlap"):
+        Chunker(load("bert"), 10, overlap=8)
+
+
+def test_the_command():
+    chunk = ["chunk", "--size", 30, *options("bert")]
+    records = run(*chunk, stdin=STORY).jsonl()
+    assert "".join(record["text"] for record in records) == STORY
+    for record in records:
+        assert record["text"] == STORY[record["start"] : record["end"]]
+        assert record["tokens"] == len(reference("bert").encode([record["text"]])[0]) <= 30
+    assert run(*chunk, "--format", "json", stdin=STORY).json() == records
+    assert run(*chunk, "--first", stdin=STORY).ok().out == records[0]["text"]
+    assert run(*chunk, "--last", stdin=STORY).ok().out == records[-1]["text"]
+    assert run(*chunk, "--first", STORY, "", "a").ok().out == records[0]["text"] + "\n\na\n"
+    assert run(*chunk, "--format", "json").json() == []
+    run(*chunk, "--first", "--last").fails(2, "not both")

@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+from support.cli import run
+from support.texts import STORY, unicode_texts
+from support.vocabularies import FAMILIES, load, options, reference
+from textembed import Corpus, count_tokens
+
+GPT2 = options("gpt2")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("settings", [{}, {"template": False, "allow_special": True}])
+def test_each_file_counts_what_encode_gives(tmp_path, family, settings):
+    tokenizer = load(family)
+    texts = unicode_texts(60, seed=5, extra=reference(family).special)
+    files = {"a.jsonl": [*texts, ""], "b.jsonl": [], "c.txt": [STORY * 5], "d.txt": [""], "e.txt": ["the ring"]}
+    for name, documents in files.items():
+        content = "".join(json.dumps({"text": text}) + "\n" if "jsonl" in name else text for text in documents)
+        (tmp_path / name).write_bytes(content.encode())
+    expected = [
+        (str(tmp_path / name), sum(len(tokenizer.encode(text, **settings)) for text in documents))
+        for name, documents in files.items()
+    ]
+    for block_size in 128, 1 << 20:
+        counts = count_tokens(tokenizer, Corpus(tmp_path, block_size=block_size), threads=2, **settings)
+        assert counts.files == expected
+        assert counts.total == sum(tokens for _, tokens in expected)
+
+
+def test_one_input_gives_the_number_alone():
+    [ids] = reference("bert").encode([STORY])
+    assert run("count", *options("bert"), stdin=STORY).ok().out == f"{len(ids)}\n"
+    assert run("count", STORY, *options("bert"), "--no-template").ok().out == f"{len(ids) - 2}\n"
+
+
+def test_several_inputs_give_a_row_each_and_a_total(tmp_path):
+    (tmp_path / "a.txt").write_bytes(STORY.encode())
+    (tmp_path / "b.txt").write_text("the ring")
+    a, b = map(len, reference("gpt2").encode([STORY, "the ring"]))
+    count = ["count", "-i", "a.txt", "-i", "b.txt", *GPT2]
+    assert run(*count, cwd=tmp_path).ok().out == f"{a}\ta.txt\n{b}\tb.txt\n{a + b}\ttotal\n"
+    rows = [{"input": "a.txt", "tokens": a}, {"input": "b.txt", "tokens": b}]
+    assert run(*count, "--format", "json", cwd=tmp_path).json() == {"total": a + b, "inputs": rows}
+    assert run(*count, "--format", "jsonl", cwd=tmp_path).jsonl() == rows
+
+
+def test_max_sets_the_exit_status():
+    [ids] = reference("gpt2").encode([STORY])
+    run("count", STORY, *GPT2, "--max", len(ids)).ok()
+    assert run("count", STORY, *GPT2, "--max", len(ids) - 1).fails(1, "1 over").out == f"{len(ids)}\n"
