@@ -5,6 +5,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
        peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
        peers.py pack   VOCAB FOLDER OUT           with datatrove
+       peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
 its pattern from PEER_PATTERN (default: GPT-2's). The last line on stderr is the time of the job alone, without
@@ -142,7 +143,38 @@ def pack(vocab: str, corpus: str, out: str) -> float:
     return time.perf_counter() - started
 
 
+def chunk(peer: str, vocab: str, corpus: str, size: str) -> float:
+    """Print JSON lines. semchunk counts with the library named after its "+"; the other has its rank files built in."""
+    import json
+
+    if peer == "semantic-text-splitter":
+        from semantic_text_splitter import TextSplitter
+
+        built_in = {"r50k_base": "text-davinci-001", "cl100k_base": "gpt-4", "o200k_base": "gpt-4o"}
+        if model := built_in.get(os.path.basename(vocab).removesuffix(".tiktoken")):
+            splitter = TextSplitter.from_tiktoken_model(model, int(size), trim=False)
+        else:
+            splitter = TextSplitter.from_huggingface_tokenizer_file(vocab, int(size), trim=False)
+        split = splitter.chunk_all
+    else:
+        import semchunk
+
+        encode = (tokenizer := load(counter := peer.partition("+")[2], vocab)).encode
+        if counter == "tiktoken":
+            encode = tokenizer.encode_ordinary
+        chunker = semchunk.chunkerify(lambda text: len(encode(text)), int(size))
+
+        def split(texts: list[str]) -> list[list[str]]:
+            return chunker(texts, processes=min(len(texts), os.cpu_count()))
+
+    started = time.perf_counter()
+    for chunks in split(documents(corpus)):
+        sys.stdout.writelines(json.dumps({"text": text}) + "\n" for text in chunks)
+    return time.perf_counter() - started
+
+
 JOBS = {
+    "chunk": chunk,
     "pack": pack,
     "build_vocab": build_vocab,
     "word2vec": word2vec,

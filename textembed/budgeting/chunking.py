@@ -19,6 +19,7 @@ from textembed.tokenizer import Tokenizer
 
 # The first guess; each chunk then gives the guess for the next.
 CHARACTERS_PER_TOKEN = 4
+SPARE_CHARACTERS = 24
 # After this many probes the text's density has proved uneven, and doubling and halving take over.
 TRUSTED_STEPS = 5
 
@@ -51,6 +52,7 @@ class Chunker:
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
         self._encode = partial(tokenizer.encode, allow_special=allow_special, template=False, unknown=unknown)
+        self._decode = tokenizer.decode
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
         self._overlap = overlap
@@ -107,22 +109,30 @@ class Chunker:
 
     def _end(self, window: "_Window", start: int, done: int, guess: int) -> tuple[int, int]:
         """Where the chunk from `start` ends, and its tokens. An end up to `done` means that nothing new fits."""
-        counts: dict[int, int] = {}
+        # Encoding a little too much, and decoding what is spare, usually shows at once where the budget runs out.
+        trial_end = window.reach(start + guess + guess // 4 + SPARE_CHARACTERS)
+        trial = window.text[start:trial_end]
+        ids = self._encode(trial)
+        counts = {len(trial): len(ids)}
 
         def count(length: int) -> int:
             if length not in counts:
                 counts[length] = len(self._encode(window.text[start : start + length]))
             return counts[length]
 
-        limit = start + _longest(count, self._room, guess, lambda length: window.reach(start + length) - start)
-        known = window.reach(limit + 2 * LOOKAHEAD)
-        ends: Iterable[int] = [known] if known < limit + 2 * LOOKAHEAD else []
-        if done < limit < known:
-            ends = chain(ends, chunk_ends(window.text, done, limit))
-        for end in ends:
-            if count(end - start) <= self._room:
-                return end, count(end - start) + self._markers
-        return done, 0
+        def best_end(limit: int) -> tuple[int, int] | None:
+            known = window.reach(limit + 2 * LOOKAHEAD)
+            ends = chunk_ends(window.text, done, limit) if done < limit < known else ()
+            for end in chain([known], ends) if known < limit + 2 * LOOKAHEAD else ends:
+                if (tokens := count(end - start)) <= self._room:
+                    return end, tokens + self._markers
+            return None
+
+        spare = self._decode(ids[self._room :]).lstrip("\ufffd") if len(ids) > self._room else ""
+        if spare and trial.endswith(spare) and (found := best_end(trial_end - len(spare))):
+            return found
+        length = _longest(count, self._room, len(trial), lambda length: window.reach(start + length) - start)
+        return best_end(start + length) or (done, 0)
 
     def _repeat_from(self, text: str, start: int, end: int, density: float) -> int:
         """Where the chunk after `text[start:end]` starts."""

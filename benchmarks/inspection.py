@@ -1,0 +1,72 @@
+"""Counting, chunking and the vocabulary views
+
+Whole processes. `count` and `vocab stats` run beside our own `encode -o`. `chunk` gets the first 10 MB of a corpus;
+semchunk counts with the library named after it, and has a process for each core where there are several documents.
+The views draw their tables for XLM-R, which has 250,002 tokens, and the tree for o200k_base.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Faster, Job, Settings, Within, corpus, peer, textembed, vocabulary
+
+CHUNKED_BYTES = 10_000_000
+SPLITTER = "semantic-text-splitter"
+
+
+def jobs(settings: Settings) -> Iterator[Job]:
+    yield from counting()
+    yield from chunking(settings)
+    yield from views(settings)
+
+
+def counting() -> Iterator[Job]:
+    for file, name in ("gpt2.json", "prose.txt"), ("gpt2.json", "code.jsonl"), ("xlm-roberta.json", "multi.jsonl"):
+        chosen, path = ("-v", vocabulary(file)), corpus(name)
+        saving = {"`encode -o`": textembed("encode", *chosen, "-i", path, "-o", "ids.npy")}
+        for command, ours in ("count", ("count", "-i", path)), ("vocab stats", ("vocab", "stats", path)):
+            yield Job(f"`{command}`, {file}, {name}", ours=textembed(*ours, *chosen), peers=saving, target=Faster(1))
+
+
+def chunking(settings: Settings) -> Iterator[Job]:
+    for file, name, size, counter in (
+        ("gpt2.json", "prose.txt", 512, "gigatoken"),
+        ("gpt2.json", "prose.jsonl", 512, "gigatoken"),
+        ("gpt2.json", "prose.txt", 64, "gigatoken"),
+        ("r50k_base.tiktoken", "manuals.jsonl", 512, "tiktoken"),
+        ("deepseek.json", "go.jsonl", 512, "gigatoken"),
+        ("llama2.json", "chinese.txt", 512, "gigatoken"),
+        ("bert-uncased.json", "prose.txt", 256, "tokie"),
+    ):
+        chosen, path = vocabulary(file), _start_of(corpus(name), settings.scratch)
+        yield Job(
+            f"`chunk --size {size}`, {file}, {name}",
+            ours=textembed("chunk", "-i", path, "-v", chosen, "--size", size),
+            peers={each: peer("chunk", each, chosen, path, size) for each in (f"semchunk+{counter}", SPLITTER)},
+            target=Faster(2),
+            repeats=2,
+        )
+
+
+def views(settings: Settings) -> Iterator[Job]:
+    large, largest_bpe = vocabulary("xlm-roberta.json"), vocabulary("o200k_base.tiktoken")
+    text = _start_of(corpus("multi.txt"), settings.scratch, 100_000)
+    for name, arguments in {
+        "show": ("show", "-v", large),
+        "show --ids all": ("show", "--ids", "all", "-v", large),
+        "search": ("search", "ring", "-v", large),
+        "search --regex": ("search", "--regex", r"\d{4}$", "-v", large),
+        "tree": ("tree", " unbelievable", "-v", largest_bpe),
+        "stats, 100 KB": ("stats", text, "-v", large),
+        "compare, a text": ("compare", "The ring fell", "-v", large, "-v", largest_bpe),
+        "compare, 100 KB": ("compare", "-i", text, "-v", large, "-v", largest_bpe),
+    }.items():
+        yield Job(f"`vocab {name}`", ours=textembed("vocab", *arguments, "--format", "table"), target=Within(0.5))
+
+
+def _start_of(path: Path, scratch: Path, size: int = CHUNKED_BYTES) -> Path:
+    """A copy of about the first `size` bytes, in whole lines."""
+    copy = scratch / f"{size}-{path.name}"
+    with path.open("rb") as file:
+        copy.write_bytes(file.read(size) + file.readline())
+    return copy
