@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 from itertools import pairwise
 
@@ -42,6 +43,14 @@ def test_a_text_that_just_fits_is_one_chunk(family):
     for text in *STORY.splitlines(), STORY:
         [ids] = reference(family).encode([text])
         assert [chunk.tokens for chunk in Chunker(load(family), len(ids)).split(text)] == [len(ids)]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_with_only_spaces_to_end_at_a_chunk_is_as_long_as_it_can_be(family):
+    words = re.findall(r" [A-Za-z]+", STORY * 2)
+    for size in range(16, 48, 3):
+        fits = [len(load(family).encode("".join(words[:count]))) <= size for count in range(len(words))]
+        assert Chunker(load(family), size).split("".join(words))[0].text == "".join(words[: fits.index(False) - 1])
 
 
 @pytest.mark.parametrize(
@@ -89,15 +98,15 @@ def test_blocks_do_not_change_the_chunks(family):
 
 
 def test_a_long_document_is_not_held_whole(tmp_path):
-    (tmp_path / "long.txt").write_text("the ring fell. " * 200_000)
+    (tmp_path / "long.txt").write_text("the ring fell. " * 40_000)
     chunks = Chunker(load("gpt2"), 1000).split_corpus(Corpus(tmp_path, block_size=1 << 14))
     next(chunks)
     tracemalloc.start()
     *_, end = (chunk.end for chunk in chunks)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert end == 3_000_000
-    assert peak < 500_000
+    assert end == 600_000
+    assert peak < 200_000
 
 
 @pytest.mark.parametrize("text", ["a" * 50_000, " " * 50_000 + STORY, ("x" * 150 + " ") * 300], ids=len)

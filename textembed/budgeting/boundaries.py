@@ -29,31 +29,34 @@ _SENTENCE = _last(
 _LINE = _last(r"\n")
 _WORD = _last(r"\S(?=\s)|[，、；：]")
 _PUNCTUATION = _last(r"[ \t!-/:-@\[-`{-~]")
-_REST_OF_WORD = re.compile(rf"\w{{0,{LONGEST_WORD}}}[^\w\s]{{0,4}}\s{{0,8}}")
+_LINE_ENDS = re.compile(rf"(?:{_LINE_END}){{1,4}}")
 _WORD_START = re.compile(r"(?<=\n)|(?<=\S)(?=[ \t])|(?<=[，、；：。！？])")
 _JOINER = "\u200d"
 # A reader sees one character where there may be this many code points: a family emoji, say.
 _LONGEST_CLUSTER = 16
 
 # How far past `limit` the text must be at hand.
-LOOKAHEAD = LONGEST_WORD + 16
+LOOKAHEAD = 48
 
 
 def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
     """Ends to try, best first, for a chunk that adds text from `start` on and is full at `limit`.
 
-    A good boundary is worth up to half of the chunk. Some ends lie a word past `limit`, because a whole word can
-    take fewer tokens than a part of it. The last is `limit` itself.
+    A good boundary is worth up to half of the chunk. Line breaks just past `limit` are tried too, because they
+    may cost nothing. The last end is `limit` itself.
     """
+    limit = min(limit, len(text) - 1)
+    if limit <= start:
+        return
     half = (start + limit) // 2
     near = max(start, min(half, limit - LONGEST_WORD))
-    rest = _REST_OF_WORD.match(text, limit)
-    reach = rest.end() if rest else limit
+    breaks = _LINE_ENDS.match(text, limit)
+    reach = breaks.end() if breaks else limit
     for boundary, first, last in (
         (_PARAGRAPH, half, reach),
         (_SENTENCE, half, reach),
         (_LINE, half, reach),
-        (_WORD, near, reach),
+        (_WORD, near, limit),
         (_PUNCTUATION, half, limit),
     ):
         while match := boundary.match(text, first, last + 1):
@@ -75,9 +78,10 @@ def _joins(before: str, after: str) -> bool:
     )
 
 
-def overlap_starts(text: str, earliest: int, end: int) -> Iterator[int]:
-    """Starts to try, best first, for text that repeats up to `end`: those of words, or any where there are none."""
-    starts = (match.start() for match in _WORD_START.finditer(text, earliest, end) if match.start() < end)
+def overlap_starts(text: str, earliest: int) -> Iterator[int]:
+    """Starts to try, best first, for the part of a chunk to repeat: those of words, or any where there are none."""
+    end = len(text)
+    starts = (match.start() for match in _WORD_START.finditer(text, earliest) if match.start() < end)
     first = next(starts, None)
     if first is not None and first - earliest <= LONGEST_WORD:
         yield first

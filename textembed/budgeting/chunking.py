@@ -1,13 +1,17 @@
 """Cut documents into chunks that fit a token budget.
 
 A slice of text may encode to other tokens than it had inside its document, so no count is inferred here: every
-chunk is encoded as it stands.
+chunk is encoded as it stands. That usually takes two encodings:
+
+    | a trial, a little too long                 |      its spare IDs show about where the budget runs out
+    | the chunk, to the best boundary |    ^ limit
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby, islice
-from itertools import count as steps
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -19,9 +23,10 @@ from textembed.tokenizer import Tokenizer
 
 # The first guess; each chunk then gives the guess for the next.
 CHARACTERS_PER_TOKEN = 4
-SPARE_CHARACTERS = 24
-# After this many probes the text's density has proved uneven, and doubling and halving take over.
-TRUSTED_STEPS = 5
+MOST_CHARACTERS_PER_TOKEN = 16
+SPARE_TOKENS = 2
+# If this many ends near the estimated limit do not fit, the limit is found by bisection.
+QUICK_TRIES = 4
 
 
 class Chunk(NamedTuple):
@@ -52,7 +57,8 @@ class Chunker:
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
         self._encode = partial(tokenizer.encode, allow_special=allow_special, template=False, unknown=unknown)
-        self._decode = tokenizer.decode
+        self._decode = tokenizer.decode_bytes
+        self._unknown_id = tokenizer.unknown_id
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
         self._overlap = overlap
@@ -90,12 +96,12 @@ class Chunker:
         start = done = 0
         guess = self._room * CHARACTERS_PER_TOKEN
         while window.reach(done + 1) > done:
-            end, tokens = self._end(window, start, done, guess)
-            if end > done:
-                yield Chunk(window.text[start:end], window.origin + start, window.origin + end, tokens, document)
-                density = (end - start) / max(tokens - self._markers, 1)
-                guess = int(min(density, 4 * CHARACTERS_PER_TOKEN) * self._room) + 1
-                start, done = self._repeat_from(window.text, start, end, density), end
+            if found := self._fill(window, start, done, guess):
+                done, ids = found
+                text = window.text[start:done]
+                yield Chunk(text, window.origin + start, window.origin + done, len(ids) + self._markers, document)
+                guess = self._room * len(text) // max(len(ids), len(text) // MOST_CHARACTERS_PER_TOKEN, 1)
+                start += self._repeat_from(text, ids) if self._overlap else len(text)
                 forgotten = window.forget(start)
                 start, done = start - forgotten, done - forgotten
             elif start < done:
@@ -107,73 +113,60 @@ class Chunker:
                     f"{len(self._encode(character)) + self._markers} tokens; raise the size"
                 )
 
-    def _end(self, window: "_Window", start: int, done: int, guess: int) -> tuple[int, int]:
-        """Where the chunk from `start` ends, and its tokens. An end up to `done` means that nothing new fits."""
-        # Encoding a little too much, and decoding what is spare, usually shows at once where the budget runs out.
-        trial_end = window.reach(start + guess + guess // 4 + SPARE_CHARACTERS)
-        trial = window.text[start:trial_end]
-        ids = self._encode(trial)
-        counts = {len(trial): len(ids)}
-
-        def count(length: int) -> int:
-            if length not in counts:
-                counts[length] = len(self._encode(window.text[start : start + length]))
-            return counts[length]
-
-        def best_end(limit: int) -> tuple[int, int] | None:
-            known = window.reach(limit + 2 * LOOKAHEAD)
-            ends = chunk_ends(window.text, done, limit) if done < limit < known else ()
-            for end in chain([known], ends) if known < limit + 2 * LOOKAHEAD else ends:
-                if (tokens := count(end - start)) <= self._room:
-                    return end, tokens + self._markers
-            return None
-
-        spare = self._decode(ids[self._room :]).lstrip("\ufffd") if len(ids) > self._room else ""
-        if spare and trial.endswith(spare) and (found := best_end(trial_end - len(spare))):
+    def _fill(self, window: "_Window", start: int, done: int, guess: int) -> tuple[int, list[int]] | None:
+        """The end and the IDs of the chunk from `start`, or None if nothing after `done` fits."""
+        trial, ids = self._overfill(window, start, guess)
+        if len(ids) <= self._room:
+            return start + len(trial), ids
+        text = window.text
+        limit = start + self._start_of(ids[self._room :], trial)
+        if found := self._first_fit(text, start, islice(chunk_ends(text, done, limit), QUICK_TRIES)):
             return found
-        length = _longest(count, self._room, len(trial), lambda length: window.reach(start + length) - start)
-        return best_end(start + length) or (done, 0)
+        limit = bisect_right(range(start + len(trial)), self._room, done + 1, key=partial(self._count, text, start)) - 1
+        return self._first_fit(text, start, chunk_ends(text, done, limit))
 
-    def _repeat_from(self, text: str, start: int, end: int, density: float) -> int:
-        """Where the chunk after `text[start:end]` starts."""
-        if not self._overlap:
-            return end
+    def _overfill(self, window: "_Window", start: int, guess: int) -> tuple[str, list[int]]:
+        """Somewhat more text than fits, or else all that is left, with its IDs."""
+        length = guess + guess // 8 + SPARE_TOKENS * MOST_CHARACTERS_PER_TOKEN // 2
+        while True:
+            known = window.reach(start + length + LOOKAHEAD + 1)
+            is_rest = known <= start + length + LOOKAHEAD
+            trial = window.text[start : known if is_rest else start + length]
+            ids = self._encode(trial)
+            # The last word may be cut short, and so take more tokens than it will.
+            if is_rest or len(ids) > self._room + SPARE_TOKENS:
+                return trial, ids
+            length += length // 2 + 1
 
-        def count(length: int) -> int:
-            return len(self._encode(text[end - length : end]))
+    def _start_of(self, last_ids: list[int], text: str) -> int:
+        """About where the last few IDs of `text` start. Decoding them is far cheaper than tracking offsets."""
+        spelled = self._decode(last_ids, skip_special=True).decode("utf-8", "ignore")
+        start = len(text)
+        unknown = last_ids.count(self._unknown_id) if self._unknown_id is not None else 0
+        if not unknown and text.endswith(spelled):
+            return start - len(spelled)
+        # Case, accents and spacing may have changed, but seldom the number of other characters.
+        missing = unknown + len("".join(unicodedata.normalize("NFC", spelled).split()))
+        while missing and (part := text[max(start - missing, 0) : start]):
+            start -= len(part)
+            missing -= len("".join(part.split()))
+        return start
 
-        longest = _longest(count, self._overlap, int(density * self._overlap) + 1, partial(min, end - start - 1))
-        return next((at for at in overlap_starts(text, end - longest, end) if count(end - at) <= self._overlap), end)
+    def _first_fit(self, text: str, start: int, ends: Iterable[int]) -> tuple[int, list[int]] | None:
+        for end in ends:
+            if len(ids := self._encode(text[start:end])) <= self._room:
+                return end, ids
+        return None
 
+    def _count(self, text: str, start: int, end: int) -> int:
+        return len(self._encode(text[start:end]))
 
-def _longest(count: Callable[[int], int], budget: int, guess: int, clip: Callable[[int], int]) -> int:
-    """A length whose count fits the budget and either fills it or cannot grow. `clip` cuts a length to the text's.
-
-    Counts grow about in proportion to length, so interpolation takes three or four probes.
-    """
-    low = low_count = 0
-    high = high_count = None
-    probe = guess
-    for step in steps():
-        probe = clip(probe)
-        if probe <= low:
-            break
-        tokens = count(probe)
-        if tokens <= budget:
-            low, low_count = probe, tokens
-        else:
-            high, high_count = probe, tokens
-        if low_count == budget or low + 1 == high:
-            break
-        if high is None or high_count is None:
-            estimate = int(low * (budget + 0.5) / max(low_count, 1)) + 1
-            probe = min(estimate, 2 * low + budget) if step < TRUSTED_STEPS else 2 * low
-        elif step >= TRUSTED_STEPS and step % 2:
-            probe = (low + high) // 2
-        else:
-            share = (budget + 0.5 - low_count) / (high_count - low_count)
-            probe = min(max(low + int(share * (high - low)), low + 1), high - 1)
-    return low
+    def _repeat_from(self, text: str, ids: list[int]) -> int:
+        """Where in a chunk's text the next chunk starts."""
+        # One character more may be the space of the first token.
+        earliest = max(self._start_of(ids[-self._overlap :], text) - 1, 1)
+        starts = overlap_starts(text, earliest)
+        return next((start for start in starts if self._count(text, start, len(text)) <= self._overlap), len(text))
 
 
 class _Window:
