@@ -2,6 +2,7 @@
 
 Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastokens tokenizers tiktoken sentencepiece
        peers.py line   PEER VOCAB TEXT             PEER: the same
+       peers.py decode PEER VOCAB IDS.npy list|array bytes|text LOOPS   PEER: the same, or textembed
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
        peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
        peers.py pack   VOCAB FOLDER OUT           with datatrove
@@ -85,6 +86,20 @@ def line(peer: str, vocab: str, text: str) -> float:
     encoded = tokenizer.encode(text)
     print(*getattr(encoded, "ids", encoded))
     return time.perf_counter() - started
+
+
+def decode(peer: str, vocab: str, ids_file: str, container: str, result: str, loops: str) -> float:
+    import numpy as np
+
+    ids = np.load(ids_file).astype(np.uint32)
+    ids = ids.tolist() if container == "list" else ids
+    tokenizer = __import__(peer).Tokenizer.load(vocab) if peer == "textembed" else load(peer, vocab)
+    call = getattr(tokenizer, "decode_bytes", tokenizer.decode) if result == "bytes" else tokenizer.decode
+    needs_decoding = isinstance(call(ids[:9]), bytes) and result == "text"
+    started = time.perf_counter()
+    for _ in range(int(loops)):
+        call(ids).decode(errors="replace") if needs_decoding else call(ids)
+    return (time.perf_counter() - started) / int(loops)
 
 
 def train(peer: str, size: str, corpus: str, out: str) -> float:
@@ -180,6 +195,7 @@ JOBS = {
     "word2vec": word2vec,
     "encode": encode,
     "line": line,
+    "decode": decode,
     "train": train,
 }
 

@@ -21,7 +21,7 @@ _EXISTS, _ADDED, _SPECIAL = 1, 2, 4
 # What is still to be done to the start of a document: FIRST_TOKEN, plus STRIP for each character to strip.
 _FIRST_TOKEN, _STRIP = 1, 2
 _EACH_BYTE = "textembed.replace_each_byte"
-codecs.register_error(_EACH_BYTE, lambda error: ("\ufffd", error.start + 1))  # type: ignore[attr-defined]
+codecs.register_error(_EACH_BYTE, lambda error: ("\ufffd", error.start + 1))
 
 
 class Decoder:
@@ -156,7 +156,7 @@ class DecodeStream:
 
     def step_bytes(self, ids: int | Ids) -> bytes:
         """The bytes of the next IDs, for a caller that joins them itself. Use either this or `step`."""
-        is_several = isinstance(ids, Iterable) and getattr(ids, "ndim", 1)
+        is_several = isinstance(ids, Iterable) and getattr(ids, "ndim", 1) != 0
         several: Any = _for_kernel(ids) if is_several else [ids]
         if self._decoder._stepwise:
             self._held += self._decoder._kept(several, self._skip_special)

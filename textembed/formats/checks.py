@@ -1,23 +1,15 @@
 """What every vocabulary must satisfy, whatever its format. Checks run in bulk; only a failure is looked for singly."""
 
-import operator
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import filterfalse, starmap
+from collections.abc import Iterable
 from typing import Any
 
 from textembed.errors import VocabularyError
+from textembed.kernels.vocabulary_entries import has_sound_ids, read_pairs
 from textembed.spec import MAX_VOCABULARY_SIZE
 
-
-class _Short(reprlib.Repr):
-    def repr_bytes(self, value: bytes, level: int) -> str:
-        """A JSON number with a fraction is held as the bytes that spell it."""
-        return value[: self.maxstring].decode()
-
-
-_SHORT = _Short()
+_SHORT = reprlib.Repr()
 _SHORT.maxstring = 60
 _SHORT.maxlevel = 2
 shown = _SHORT.repr
@@ -32,29 +24,35 @@ def check_text(text: str) -> str:
     return text
 
 
-def check_vocab(vocab: Mapping[str, Any]) -> None:
-    ids = vocab.values()
+def check_vocab(vocab: dict[str, Any]) -> None:
     if not vocab:
         raise VocabularyError("it has no tokens")
-    if set(map(type, ids)) != {int} or min(ids) < 0 or max(ids) >= MAX_VOCABULARY_SIZE:
-        token = next(token for token, id in vocab.items() if type(id) is not int or not 0 <= id < MAX_VOCABULARY_SIZE)
-        raise VocabularyError(
-            f"the ID of {shown(token)} is {shown(vocab[token])}; IDs are whole numbers from 0 to "
-            f"{MAX_VOCABULARY_SIZE - 1:,}"
-        )
-    if len(set(ids)) != len(ids):
-        shared = first_repeated(ids)
-        first, second, *_ = (token for token, id in vocab.items() if id == shared)
-        raise VocabularyError(f"{shown(first)} and {shown(second)} have the same ID, {shared}")
     check_text("".join(vocab))
+    if has_sound_ids(vocab, MAX_VOCABULARY_SIZE):
+        return
+    for token, id in vocab.items():
+        if type(id) is not int or not 0 <= id < MAX_VOCABULARY_SIZE:
+            raise VocabularyError(
+                f"the ID of {shown(token)} is {shown(id)}; IDs are whole numbers from 0 to {MAX_VOCABULARY_SIZE - 1:,}"
+            )
+    shared = first_repeated(vocab.values())
+    first, second, *_ = (token for token, id in vocab.items() if id == shared)
+    raise VocabularyError(f"{shown(first)} and {shown(second)} have the same ID, {shared}")
 
 
-def check_merges(merges: Sequence[tuple[str, str]], vocab: Mapping[str, int], prefix: str = "") -> None:
-    """Both parts of each merge must be tokens, and so must its result, which drops the second part's `prefix`."""
-    results = (left + right[len(prefix) :] for left, right in merges) if prefix else starmap(operator.add, merges)
-    for tokens in (map(operator.itemgetter(0), merges), map(operator.itemgetter(1), merges), results):
-        for missing in filterfalse(vocab.__contains__, tokens):
-            raise VocabularyError(f"a merge needs the token {shown(missing)}, which is not in the vocabulary")
+def checked_merges(entries: list[Any], vocab: dict[str, int], prefix: str = "") -> list[tuple[str, str]]:
+    """Read lines ("a b") or pairs. Both parts must be tokens, and so must the result, less the second's `prefix`."""
+    if entries and isinstance(entries[0], str) and entries[0].startswith("#version"):
+        entries = entries[1:]
+    merges: list[tuple[str, str]] = read_pairs(entries, vocab, len(prefix))
+    if len(merges) == len(entries):
+        return merges
+    wrong = entries[len(merges)]
+    match wrong.split(" ") if isinstance(wrong, str) else wrong:
+        case [str(left), str(right)]:
+            missing = next(token for token in (left, right, left + right[len(prefix) :]) if token not in vocab)
+            raise VocabularyError(f"the merge {shown(wrong)} needs the token {shown(missing)}, which it lacks")
+    raise VocabularyError(f"the merge {shown(wrong)} is not a pair of tokens")
 
 
 def first_repeated(items: Iterable[Any]) -> Any:

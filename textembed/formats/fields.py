@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from textembed.errors import VocabularyError
 from textembed.formats.checks import check_text, shown
+from textembed.kernels.vocabulary_entries import read_number
 
 T = TypeVar("T")
 REQUIRED: Any = object()
@@ -28,7 +29,7 @@ class Fields:
             if default is REQUIRED:
                 raise VocabularyError(f"{self.path(key)} is missing")
             return default  # type: ignore[no-any-return]
-        if type(value) is not kind or (type(value) is int and not 0 <= value <= LARGEST_NUMBER):
+        if type(value) is not kind or (isinstance(value, int) and not 0 <= value <= LARGEST_NUMBER):
             raise self.wrong(key, _KINDS[kind])
         if isinstance(value, str):
             check_text(value)
@@ -57,9 +58,10 @@ class Fields:
         return VocabularyError(f"{self.path(key)} should be {expected}, not {shown(self.raw.get(key))}")
 
 
-def parse_json(text: str, **options: Any) -> Any:
+def parse_json(text: str) -> Any:
+    """Numbers with a fraction are rounded as `tokenizers` rounds them."""
     try:
-        return json.loads(text, **options)
+        return json.loads(text, parse_float=read_number)
     except json.JSONDecodeError as error:
         raise VocabularyError(f"its JSON is damaged or cut off at line {error.lineno}, column {error.colno}") from None
     except (RecursionError, ValueError):

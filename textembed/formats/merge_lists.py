@@ -1,13 +1,12 @@
-"""BPE merges: as files spell them, and worked out for a model that has only ranks.
+"""The list of merges for a BPE model that has only ranks.
 
 Wherever a token is made, no merge has crossed its ends, so its characters have merged just as they would alone.
 Only one pair can therefore ever make it, and the list of those pairs gives the same IDs as the ranks do.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any
 
 from textembed.errors import VocabularyError
 from textembed.formats.checks import shown
@@ -16,22 +15,6 @@ from textembed.spec import BPE
 Pair = tuple[str, str]
 Ranking = Callable[[str, str], int]
 NEVER = 1 << 62
-
-
-def read_merges(entries: list[Any]) -> list[Pair]:
-    """Read merges that are all lines ("a b") or all pairs (["a", "b"])."""
-    kinds = set(map(type, entries))
-    if kinds == {str}:
-        entries = entries[1:] if entries[0].startswith("#version") else entries
-        if set(map(str.count, entries, repeat(" "))) <= {1}:
-            parts = iter(" ".join(entries).split(" "))
-            return list(zip(parts, parts, strict=False))
-        wrong = next(line for line in entries if line.count(" ") != 1)
-    elif kinds <= {list} and set(map(len, entries)) <= {2} and set(map(type, chain.from_iterable(entries))) <= {str}:
-        return list(map(tuple, entries))
-    else:
-        wrong = next(pair for pair in entries if type(pair) is not list or list(map(type, pair)) != [str, str])
-    raise VocabularyError(f"the merge {shown(wrong)} is not a pair of tokens")
 
 
 def merges_of_ranks(model: BPE) -> list[Pair]:

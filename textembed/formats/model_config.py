@@ -49,7 +49,8 @@ def with_markers(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
     after = _marker(spec, config, "eos", "</s>", wanted=False)
     if not before and not after:
         return spec
-    first, second = (*before, "A", *after), (*before, "B", *after)
+    first: tuple[int | str, ...] = (*before, "A", *after)
+    second: tuple[int | str, ...] = (*before, "B", *after)
     return replace(spec, template=Template(first, first + second, (0,) * len(first) + (1,) * len(second)))
 
 

@@ -7,9 +7,8 @@ import re
 
 from textembed import standins
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_merges, check_vocab, shown
+from textembed.formats.checks import check_vocab, checked_merges, shown
 from textembed.formats.fields import Fields
-from textembed.formats.merge_lists import read_merges
 from textembed.formats.model_config import config_class
 from textembed.formats.tokenizer_json.templates import bert_template, roberta_template
 from textembed.spec import (
@@ -34,8 +33,7 @@ FROM_LIST = "To make a vocabulary of whole words from it, run `textembed build-v
 def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Fields) -> Spec:
     check_vocab(vocab)
     lines = [line.strip(" \t") for line in _lines(merges_text)]
-    merges = read_merges([line for line in lines if line])
-    check_merges(merges, vocab)
+    merges = checked_merges([line for line in lines if line], vocab)
     unmade = vocab.keys() - {left + right for left, right in merges} - set(standins.ALPHABET)
     if "Ġ" not in vocab or "!</w>" in vocab:
         raise VocabularyError("its tokens are not byte-level ones like GPT-2's. Use the model's tokenizer.json")

@@ -59,7 +59,7 @@ def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
             raise VocabularyError(explanation)
     if not start.startswith("{"):
         return _completed(token_lists.from_wordpiece_list(text, config), config)
-    root = parse_json(text, parse_float=str.encode)
+    root = parse_json(text)
     if isinstance(root.get("model"), dict) or isinstance(root.get("added_tokens"), list):
         roles = Fields(root.get("role_to_token") or {}, "role_to_token")
         return model_config.with_roles(from_json(Fields(root)), roles)

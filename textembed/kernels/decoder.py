@@ -10,6 +10,8 @@ Tokens that open a document may read differently (no leading space). While a doc
 `opening(id, state)` gives the token's text and the next state; the answers are remembered.
 """
 
+from typing import Any
+
 import cython
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.long import PyLong_CheckExact
@@ -71,7 +73,7 @@ class Joiner:
         self.slots = cython.cast(cython.pointer[cython.const[Slot]], self.held_slots.data)
         self.count = self.held_slots.size // cython.sizeof(Slot)
         self.opening = opening
-        self.openings = {}
+        self.openings = {}  # type: ignore[var-annotated]
 
     def to_bytes(self, ids: object, skip_special: cython.bint, state: cython.int) -> bytes:
         return _as_bytes(self._join(ids, skip_special, cython.address(state)))
@@ -124,7 +126,7 @@ class Joiner:
         while state[0] and at < count and ids[at] < self.count and self.slots[ids[at]].length != MISSING:
             if not (skip_special and self.slots[ids[at]].length == SPECIAL):
                 key: object = cython.cast(uint64_t, state[0]) * self.count + ids[at]
-                known: tuple = self.openings.get(key)
+                known: Any = self.openings.get(key)
                 if known is None:
                     known = self.openings[key] = self.opening(ids[at], state[0])
                 text: bytes = known[0]

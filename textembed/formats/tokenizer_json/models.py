@@ -1,21 +1,24 @@
-"""The model, both ways. Numbers with a fraction arrive as the bytes that spell them; `scores` says why."""
+"""The model, both ways."""
 
-import math
 from collections.abc import Mapping
+from json.encoder import encode_basestring as quoted
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_merges, check_vocab, shown
+from textembed.formats.checks import check_vocab, checked_merges, shown
 from textembed.formats.fields import LARGEST_NUMBER, Fields
-from textembed.formats.merge_lists import read_merges
 from textembed.formats.tokenizer_json.components import lacking
-from textembed.formats.tokenizer_json.scores import read_score, write_score
+from textembed.formats.tokenizer_json.scores import write_score
+from textembed.kernels.vocabulary_entries import read_scored
 from textembed.spec import BPE, Model, Unigram, WordLevel, WordPiece
 
 
-class Spelled(str):
-    """JSON that is written as it stands."""
+class Lines(NamedTuple):
+    """A long JSON object or list, with its members already spelled."""
+
+    brackets: str
+    members: list[str]
 
 
 def read_model(node: Fields) -> Model:
@@ -43,12 +46,11 @@ def _read_vocab(node: Fields) -> tuple[dict[str, int], str | None]:
 
 
 def _read_bpe(node: Fields) -> Model:
-    if node.raw.get("dropout") not in (None, 0, b"0.0"):
+    if node.raw.get("dropout") not in (None, 0):
         raise VocabularyError("its BPE has dropout, which gives random IDs. Set model.dropout to null")
     vocab, unknown = _read_vocab(node)
     prefix = node.get("continuing_subword_prefix", str, "")
-    merges = read_merges(node.get("merges", list))
-    check_merges(merges, vocab, prefix)
+    merges = checked_merges(node.get("merges", list), vocab, prefix)
     return BPE(
         vocab,
         merges,
@@ -73,31 +75,16 @@ def _read_wordlevel(node: Fields) -> Model:
 
 def _read_unigram(node: Fields) -> Model:
     entries = node.get("vocab", list)
-    if not set(map(type, entries)) <= {list} or not set(map(len, entries)) <= {2}:
-        raise node.wrong("vocab", "a list of [token, score] pairs")
-    tokens = list(map(itemgetter(0), entries))
-    if not set(map(type, tokens)) <= {str}:
-        raise VocabularyError(f"the token {shown(next(each for each in tokens if type(each) is not str))} is not text")
     # As in tokenizers, a token that is listed twice has its later ID.
-    vocab = dict(zip(tokens, range(len(tokens)), strict=True))
+    vocab, scores = read_scored(entries)
+    if len(scores) < len(entries):
+        raise VocabularyError(f"the entry {shown(entries[len(scores)])} is not a token with a finite score")
     check_vocab(vocab)
     unknown_id = node.get("unk_id", int, None)
-    if unknown_id is not None and (unknown_id >= len(tokens) or vocab[tokens[unknown_id]] != unknown_id):
+    if unknown_id is not None and (unknown_id >= len(entries) or vocab[entries[unknown_id][0]] != unknown_id):
         raise node.wrong("unk_id", "the ID of a token")
-    unknown = None if unknown_id is None else tokens[unknown_id]
-    scores = _read_scores(list(map(itemgetter(1), entries)))
+    unknown = None if unknown_id is None else entries[unknown_id][0]
     return Unigram(vocab, scores, unknown, node.get("byte_fallback", bool, False))
-
-
-def _read_scores(spellings: list[Any]) -> list[float]:
-    try:
-        if set(map(type, spellings)) <= {bytes, int}:
-            values = {each: read_score(each) if type(each) is bytes else float(each) for each in set(spellings)}
-            if all(map(math.isfinite, values.values())):
-                return list(map(values.__getitem__, spellings))
-    except (ValueError, IndexError, OverflowError):
-        pass
-    raise VocabularyError("one of its Unigram scores is not a finite number")
 
 
 def write_model(model: Model) -> dict[str, Any]:
@@ -119,9 +106,11 @@ def write_model(model: Model) -> dict[str, Any]:
     if isinstance(model, WordPiece):
         node["continuing_subword_prefix"] = model.continuing_subword_prefix
         node["max_input_chars_per_word"] = model.max_input_chars_per_word
-    node["vocab"] = dict(sorted(model.vocab.items(), key=itemgetter(1)))
+    node["vocab"] = Lines(
+        "{}", [f"{quoted(token)}: {id}" for token, id in sorted(model.vocab.items(), key=itemgetter(1))]
+    )
     if isinstance(model, BPE):
-        node["merges"] = list(model.merges or ())
+        node["merges"] = Lines("[]", [f"[{quoted(left)}, {quoted(right)}]" for left, right in model.merges or ()])
     return node
 
 
@@ -136,6 +125,11 @@ def _write_unigram(model: Unigram) -> dict[str, Any]:
     tokens = {id: token for token, id in model.vocab.items()}
     last = max(tokens)
     # The list cannot skip an ID, but an entry counts for nothing when its token is listed again later.
-    entries = [(tokens.get(id, tokens[last]), Spelled(write_score(model.scores[id]))) for id in range(last + 1)]
+    entries = [f"[{quoted(tokens.get(id, tokens[last]))}, {write_score(model.scores[id])}]" for id in range(last + 1)]
     unknown_id = None if model.unk_token is None else model.vocab[model.unk_token]
-    return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": model.byte_fallback, "vocab": entries}
+    return {
+        "type": "Unigram",
+        "unk_id": unknown_id,
+        "byte_fallback": model.byte_fallback,
+        "vocab": Lines("[]", entries),
+    }

@@ -7,7 +7,7 @@ from typing import Any
 from textembed.errors import VocabularyError
 from textembed.formats.fields import Fields
 from textembed.formats.tokenizer_json.components import flatten, lacking
-from textembed.spec import Template
+from textembed.spec import Spec, Template
 
 Items = list[tuple[int | str, int]]  # (a token's ID, "A" or "B"; its type ID)
 
@@ -79,12 +79,14 @@ def _read_ids(node: Fields) -> list[Any]:
     return ids
 
 
-def write_template(template: Template, tokens: Mapping[int, str]) -> dict[str, Any] | None:
+def write_template(spec: Spec) -> dict[str, Any] | None:
+    template = spec.template
     steps: list[dict[str, Any]] = []
     if template.trim_offsets:
         steps.append({"type": "ByteLevel", "add_prefix_space": template.add_prefix_space, "trim_offsets": True})
     if replace(template, trim_offsets=False, add_prefix_space=False) != Template():
-        steps.append(_write_markers(template, tokens))
+        tokens = {id: token for token, id in spec.model.vocab.items()}
+        steps.append(_write_markers(template, tokens | {token.id: token.content for token in spec.added_tokens}))
     if len(steps) > 1:
         return {"type": "Sequence", "processors": steps}
     return steps[0] if steps else None

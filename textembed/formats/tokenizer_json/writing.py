@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from json.encoder import encode_basestring
 from typing import Any
 
 from textembed.errors import VocabularyError
@@ -10,7 +9,7 @@ from textembed.formats.merge_lists import merges_of_ranks
 from textembed.formats.sentencepiece_models import without_sentencepiece
 from textembed.formats.tokenizer_json.added_tokens import write_added_tokens
 from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
-from textembed.formats.tokenizer_json.models import Spelled, write_model
+from textembed.formats.tokenizer_json.models import Lines, write_model
 from textembed.formats.tokenizer_json.templates import write_template
 from textembed.spec import BPE, Spec
 
@@ -30,7 +29,6 @@ def to_json(spec: Spec) -> str:
         raise VocabularyError(
             f"As a tokenizer.json, this vocabulary would give other IDs: {error}. Keep using its own file."
         ) from None
-    tokens = {id: token for token, id in model.vocab.items()} | {each.id: each.content for each in spec.added_tokens}
     root = {
         "version": "1.0",
         "truncation": None,
@@ -38,7 +36,7 @@ def to_json(spec: Spec) -> str:
         "added_tokens": added_tokens,
         "normalizer": NORMALIZERS.write(spec.normalizers),
         "pre_tokenizer": PRE_TOKENIZERS.write(spec.pre_tokenizers),
-        "post_processor": write_template(spec.template, tokens),
+        "post_processor": write_template(spec),
         "decoder": DECODERS.write(spec.decoders),
         "model": write_model(model),
     }
@@ -46,17 +44,15 @@ def to_json(spec: Spec) -> str:
 
 
 def _indented(value: Any, margin: str) -> str:
-    if isinstance(value, str):
-        return value if isinstance(value, Spelled) else encode_basestring(value)
-    if isinstance(value, tuple):
-        return f"[{_indented(value[0], '')}, {_indented(value[1], '')}]"
     inner = margin + "  "
-    if isinstance(value, dict):
-        brackets, lines = "{}", [f"{encode_basestring(key)}: {_indented(each, inner)}" for key, each in value.items()]
+    if isinstance(value, Lines):
+        brackets, lines = value
+    elif isinstance(value, dict):
+        brackets, lines = "{}", [f"{_indented(key, '')}: {_indented(each, inner)}" for key, each in value.items()]
     elif isinstance(value, list):
         brackets, lines = "[]", [_indented(each, inner) for each in value]
     else:
-        return str(value) if type(value) is int else json.dumps(value)
+        return json.dumps(value, ensure_ascii=False)
     if sum(map(len, lines)) <= WIDTH:
         return brackets[0] + ", ".join(lines) + brackets[1]
     return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{brackets[1]}"
