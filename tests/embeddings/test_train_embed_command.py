@@ -39,6 +39,13 @@ def test_a_vocabulary_in_the_folder_is_used_only_when_named(tmp_path):
     assert chars.positions.table.shape == (64, 8)
 
 
+def test_the_loss_curve_is_drawn(tmp_path):
+    run("train-embed", "missing.txt", "-o", tmp_path / "model", "--plot", "loss.gif").fails(2, ".png")
+    pytest.importorskip("matplotlib")
+    run("train-embed", STORY, "-o", tmp_path / "model", *QUICK, "--plot", tmp_path / "loss.svg").ok()
+    assert "<svg" in (tmp_path / "loss.svg").read_text(encoding="utf-8")
+
+
 def test_an_output_that_cannot_be_written_is_refused_before_training(tmp_path):
     (tmp_path / "taken").write_text("mine")
     run("train-embed", "missing.txt", "-o", tmp_path).fails(1, "--force")
@@ -46,16 +53,30 @@ def test_an_output_that_cannot_be_written_is_refused_before_training(tmp_path):
     run("train-embed", "missing.txt", "-o", tmp_path / "taken", "--force").fails(1, "is a file")
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """Even where the tests run as a background job."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("objective", ["skipgram", "next-token"])
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_leaves_a_usable_model_marked_as_unfinished(tmp_path, monkeypatch, objective):
-    add = Curve.add
+    add, save = Curve.add, Model.save
 
     def add_and_interrupt(curve, step):
         add(curve, step)
         if step.number == 2:
             threading.Timer(0, os.kill, (os.getpid(), signal.SIGINT)).start()
 
+    def interrupt_again_and_save(*arguments, **keywords):
+        signal.raise_signal(signal.SIGINT)
+        save(*arguments, **keywords)
+
+    monkeypatch.setattr(Model, "save", interrupt_again_and_save)
     monkeypatch.setattr(Curve, "add", add_and_interrupt)
     result = run("train-embed", STORY, "-o", tmp_path, "--objective", objective, "--epochs", 100_000, "--threads", 2)
     assert result.status == 130 and "unfinished" in result.err

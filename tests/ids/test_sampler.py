@@ -4,7 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from textembed import BatchSampler
+from textembed import BatchSampler, build_vocab, pack
 from textembed.errors import InputError, UsageError
 
 
@@ -34,6 +34,15 @@ def test_the_longest_window_leaves_one_token_for_y(path):
     assert next(BatchSampler(path, 1, 19))[1].tolist() == [list(range(1, 20))]
     with pytest.raises(InputError, match="only 20"):
         BatchSampler(path, 1, 20)
+
+
+def test_a_packs_splits_are_kept_apart_and_windows_cross_its_shards(tmp_path):
+    """One document of 100 distinct characters, so that each ID is its own position."""
+    (text := tmp_path / "text.txt").write_text("".join(map(chr, range(0x4E00, 0x4E64))), encoding="utf-8")
+    pack(build_vocab(text, level="char"), text, tmp_path / "pack", val=0.2, shard_tokens=30)
+    for split, first, last in (None, 0, 79), ("val", 80, 99):
+        x, y = next(BatchSampler(tmp_path / "pack", 2000, 5, split=split))
+        assert (y == x + 1).all() and set(x[:, 0]) == set(range(first, last - 4))
 
 
 @pytest.mark.parametrize("settings", [{"batch_size": 0}, {"seq_len": 0}, {"seed": -1}, {"split": "val"}])

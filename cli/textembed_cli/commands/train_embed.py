@@ -1,6 +1,8 @@
 """textembed train-embed"""
 
-from contextlib import ExitStack
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -123,31 +125,33 @@ def train_embed(
     """
 
     from textembed import Tokenizer, TrainingInterrupted, train_embeddings
+    from textembed.plotting import check_plot
+    from textembed.vectors.plots import plot_loss
 
     scratch = _check_output(out, force)
     if plot:
-        from textembed.vectors import plots
-
-        plots.check_plot(plot, force=force)
+        check_plot(plot, force=force)
     if pattern and not vocab:
         raise UsageError("--pattern is for a tiktoken file; name one with -v")
     tokenizer = Tokenizer.load(vocab, pattern=pattern) if vocab is not None else None
     corpus = reading.open(paths, exclude=(out, plot))
     interrupt = None
-    try:
-        with _Progress() as progress:
-            model = train_embeddings(
-                corpus,
-                tokenizer,
-                threads=threads,
-                scratch=scratch,
-                progress=progress.reading,
-                on_step=progress.on_step,
-                **training.keywords,
-            )
-    except TrainingInterrupted as interrupted:
-        model, interrupt = interrupted.model, interrupted.__cause__
-    model.save(out, force=force)
+    with _one_interrupt():
+        try:
+            with _Progress() as progress:
+                model = train_embeddings(
+                    corpus,
+                    tokenizer,
+                    threads=threads,
+                    scratch=scratch,
+                    progress=progress.reading,
+                    on_step=progress.on_step,
+                    **training.keywords,
+                )
+        except TrainingInterrupted as interrupted:
+            model, interrupt = interrupted.model, interrupted.__cause__
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        model.save(out, force=force)
     # Words below the minimum count are unknown on purpose.
     report_losses(corpus, unknown=model.settings["corpus"]["unknown"] if tokenizer else 0)
     if interrupt:
@@ -155,7 +159,7 @@ def train_embed(
         output.warn(f"stopped at {share:.0%}; {out} holds the model so far, marked as unfinished")
         raise interrupt
     if plot:
-        plots.plot_loss(plot, model.settings["loss"], title=f"{model.settings['objective']}: {out}", force=force)
+        plot_loss(plot, model.settings["loss"], title=f"{model.settings['objective']}: {out}", force=force)
     _report(model, out, format)
 
 
@@ -166,6 +170,24 @@ def _check_output(out: Path, force: bool) -> Path:
     if not nearest.is_dir():
         raise OutputError(f"cannot write the folder {out}: {nearest} is a file")
     return nearest
+
+
+@contextmanager
+def _one_interrupt() -> Iterator[None]:
+    """Only the first Ctrl-C counts: an impatient second would lose the model while it is being saved."""
+
+    def interrupt(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    earlier = signal.getsignal(signal.SIGINT)
+    # A shell starts its background jobs with Ctrl-C ignored, and so it stays.
+    if earlier != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 class _Progress(ExitStack):

@@ -26,7 +26,7 @@ RANGES: dict[str, tuple[float, float]] = {
 }
 # In tokens. A smaller corpus cannot fill as many dimensions.
 LARGE_CORPUS = 1_000_000
-# Enough passes to see this many tokens; but at least so many, and no more than a small corpus bears without overfitting.
+# The tokens to see in all, the fewest passes, and the most that a small corpus bears without overfitting.
 EPOCHS = {"skipgram": (15_000_000, 5, 16), "cbow": (30_000_000, 5, 50), "next-token": (1_000_000, 1, 20)}
 # Subsampling spares tokens that occur less often than this: a small corpus has no examples to waste.
 SPARED_COUNT = 300
