@@ -13,13 +13,22 @@ from textembed.files import StrPath, unwritable
 from textembed.ids.block import IdBlock
 
 
-def write_stream(
-    blocks: Iterable[IdBlock], size: int, separator: int | None, scratch: StrPath | None
-) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The IDs, memory-mapped from a file that has no name, and how often each of the `size` IDs occurs.
+class Stream:
+    """`ids` is memory-mapped from a file that has no name. `counts` says how often each of the tokens occurs."""
 
-    `separator` follows each document. It may be `size`, which is no token's ID.
-    """
+    def __init__(self, mapped: mmap.mmap, dtype: np.dtype[Any], counts: NDArray[np.int64]) -> None:
+        self._mapped = mapped
+        self.ids = np.frombuffer(mapped, dtype)
+        self.counts = counts
+
+    def release(self) -> None:
+        """Leave the pages read so far to the system's cache, so that they stop counting as this process's memory."""
+        if hasattr(mmap, "MADV_DONTNEED"):
+            self._mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def write_stream(blocks: Iterable[IdBlock], size: int, separator: int | None, scratch: StrPath | None) -> Stream:
+    """`separator` follows each document. It may be the vocabulary's `size`, which is no token's ID."""
     counts = np.zeros(size + 1, np.int64)
     dtype = np.min_scalar_type(size)
     try:
@@ -36,4 +45,4 @@ def write_stream(
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise unwritable(f"the corpus's IDs to {scratch or tempfile.gettempdir()}", error) from None
-    return np.frombuffer(mapped, dtype), counts[:size]
+    return Stream(mapped, dtype, counts[:size])

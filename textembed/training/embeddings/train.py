@@ -17,7 +17,7 @@ from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.spool import repeatable
 from textembed.training.embeddings.steps import Curve, Step
-from textembed.training.embeddings.stream import write_stream
+from textembed.training.embeddings.stream import Stream, write_stream
 from textembed.training.embeddings.word2vec import Word2VecTrainer
 from textembed.training.levels import pipeline
 from textembed.training.vocabulary import build_vocab
@@ -93,8 +93,9 @@ def train_embeddings(
             progress=progress,
         )
         blocks = IdStream(tokenizer, corpus, **options)
-        ids, counts = write_stream(blocks, tokenizer.size, _separator(tokenizer, recipe), scratch)
+        stream = write_stream(blocks, tokenizer.size, _separator(tokenizer, recipe), scratch)
 
+    ids, counts = stream.ids, stream.counts
     recipe = recipe.completed(int(counts.sum()))
     trainer: Word2VecTrainer | NextTokenTrainer
     if recipe.is_word2vec:
@@ -104,7 +105,7 @@ def train_embeddings(
     else:
         trainer = NextTokenTrainer(ids, counts, recipe, tokenizer.pad_id)
     read = {name: getattr(blocks.counts, name) for name in ("documents", "tokens", "unknown")}
-    return _train(trainer, tokenizer, {**recipe.given(), "corpus": read}, on_step)
+    return _train(trainer, stream, tokenizer, {**recipe.given(), "corpus": read}, on_step)
 
 
 def _default_min_count(corpus: Corpus, lowercase: bool, threads: int | None, progress: Progress | None) -> int:
@@ -122,6 +123,7 @@ def _separator(tokenizer: Tokenizer, recipe: Recipe) -> int | None:
 
 def _train(
     trainer: Word2VecTrainer | NextTokenTrainer,
+    stream: Stream,
     tokenizer: Tokenizer,
     settings: dict[str, Any],
     on_step: Callable[[Step], None] | None,
@@ -139,6 +141,7 @@ def _train(
         with closing(trainer.run()) as steps:
             for step in steps:
                 curve.add(step)
+                stream.release()
                 if on_step:
                     on_step(step)
     except KeyboardInterrupt as interrupt:
