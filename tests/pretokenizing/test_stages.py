@@ -95,7 +95,8 @@ def test_first_means_the_first_piece_of_a_document():
     [
         ([ByteLevel(), Digits()], "after ByteLevel"),
         ([Metaspace("")], "one character"),
-        ([Split(Pattern(""))], "empty string"),
+        ([Split(Pattern(""))], "from 1 to"),
+        ([Split(Pattern("a" * 1025))], "1,024 bytes"),
         ([Digits()] * 100_000, "the limit is 64"),
     ],
 )

@@ -8,11 +8,11 @@ from textembed.engine.character_classes import class_table
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
-from textembed.kernels.added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL
+from textembed.kernels.added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
 from textembed.spec import AddedToken, SentencePieceNormalizer, Spec
 
 # Text that nearly matches is read again from its next byte, so this bounds the work for each byte.
-MAX_ADDED_TOKEN_BYTES = 1024
+MAX_LITERAL_BYTES = 1024
 
 
 def by_pass(spec: Spec) -> tuple[list[AddedToken], list[AddedToken]]:
@@ -22,8 +22,8 @@ def by_pass(spec: Spec) -> tuple[list[AddedToken], list[AddedToken]]:
     """
     tokens = [token for token in spec.added_tokens if token.content]
     for token in tokens:
-        if len(token.content.encode()) > MAX_ADDED_TOKEN_BYTES:
-            raise VocabularyError(f"added token {token.id} is longer than the limit of {MAX_ADDED_TOKEN_BYTES:,} bytes")
+        if len(token.content.encode()) > MAX_LITERAL_BYTES:
+            raise VocabularyError(f"added token {token.id} is longer than the limit of {MAX_LITERAL_BYTES:,} bytes")
     raw = [token for token in tokens if not token.normalized]
     normalized = [token for token in tokens if token.normalized]
     if spec.normalizers or (raw and normalized and _interfere(raw, normalized)):
@@ -61,16 +61,18 @@ def _can_begin_inside(inner: Sequence[AddedToken], outer: Sequence[AddedToken]) 
 def compile_added_tokens(spec: Spec, tables: Tables) -> None:
     """The normalizer must be in `tables` already: a normalized token is looked for in its normalized spelling."""
     raw, normalized = by_pass(spec)
-    _write(tables, "raw_tokens", {token.content.encode(): token for token in raw})
+    _write(tables, "raw_tokens", [token.content.encode() for token in raw], raw)
     spellings = [token.content.encode() for token in normalized]
     # SentencePiece lists its pieces in their normalized spelling already.
     as_listed = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
     if normalized and not as_listed and (normalizer := make_normalizer(tables)):
         spellings = [normalizer.normalize(spelling) for spelling in spellings]
-    _write(tables, "normalized_tokens", dict(zip(spellings, normalized, strict=True)))
+    _write(tables, "normalized_tokens", spellings, normalized)
 
 
-def _write(tables: Tables, name: str, tokens: dict[bytes, AddedToken]) -> None:
+def _write(tables: Tables, name: str, spellings: list[bytes], listed: list[AddedToken]) -> None:
+    # Of tokens that are spelled alike, the first listed is found.
+    tokens = dict(zip(reversed(spellings), reversed(listed), strict=True))
     spellings = sorted(filter(None, tokens))
     entries = array("I")
     start = 0

@@ -7,7 +7,7 @@ from functools import cache
 
 from textembed import patterns
 from textembed.engine import unicode
-from textembed.kernels.scanners import (
+from textembed.kernels.scanners import (  # type: ignore[attr-defined]
     ALONE,
     FLAG_HALF,
     GAP,

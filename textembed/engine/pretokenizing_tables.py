@@ -3,7 +3,7 @@
 from typing import Any
 
 from textembed import patterns
-from textembed.engine.added_token_tables import compile_added_tokens
+from textembed.engine.added_token_tables import MAX_LITERAL_BYTES, compile_added_tokens
 from textembed.engine.character_classes import class_table
 from textembed.engine.normalizing_tables import compile_normalizer
 from textembed.engine.tables import Tables
@@ -84,8 +84,6 @@ def _stages(step: PreTokenizer) -> list[Stage]:
             return [_split(_runs("punctuation"), behavior)]
         case Digits(individual_digits):
             return [_split(_runs("numeric", most=int(individual_digits)))]
-        case Split(Pattern("", is_regex=False)):
-            raise VocabularyError("a Split pre-tokenizer has an empty string for its pattern")
         case Split(pattern, behavior, invert):
             return [_split(_find(pattern), behavior, invert)]
         case ByteLevel(add_prefix_space, use_regex):
@@ -104,6 +102,8 @@ def _split(scanner: Stage, behavior: Behavior = "Isolated", invert: bool = False
 
 def _find(pattern: Pattern) -> Stage:
     if not pattern.is_regex:
+        if not 0 < len(pattern.text.encode()) <= MAX_LITERAL_BYTES:
+            raise VocabularyError(f"a Split pre-tokenizer's string must have from 1 to {MAX_LITERAL_BYTES:,} bytes")
         return {"literal": pattern.text}
     if name := patterns.scanner_for(pattern.text):
         return _SCANNERS[name]

@@ -10,12 +10,9 @@ Tokens that share a prefix are neighbours, so the entries are a trie: each byte 
 import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.scanners import WORD, Classes
 from cython.cimports.textembed.kernels.utf8 import skip_white_space, skip_white_space_back, step_back
-
-Size = cython.typedef(cython.Py_ssize_t)
-Bytes = cython.typedef(cython.pointer[cython.const[uint8_t]])
 
 # Text is searched in windows that grow, so that looking for a rare first byte costs little when a match is near.
 FIRST_WINDOW = cython.declare(Size, 128)
@@ -53,7 +50,7 @@ class AddedTokens:
                 position += 1
             elif entry.flags & SPECIAL and not self.allow_special:
                 position += entry.size  # It is plain text, all of it.
-            elif entry.flags & SINGLE_WORD and touches_word(self, text, size, position, position + entry.size):
+            elif entry.flags & SINGLE_WORD and touches_word(self.words, text, size, position, position + entry.size):
                 position += 1
             else:
                 match[0] = Match(position, position + entry.size, entry.id)
@@ -65,7 +62,7 @@ class AddedTokens:
             position = next_candidate(self, text, size, position)
         return False
 
-    def find_all(self, text: bytes) -> list:
+    def find_all(self, text: bytes) -> list[tuple[int, int, int]]:
         """The (start, end, ID) of each token."""
         matches = []
         match: Match = Match(0, 0, 0)
@@ -177,7 +174,7 @@ def first_from(tokens: AddedTokens, low: Size, high: Size, depth: Size, byte: cy
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def touches_word(tokens: AddedTokens, text: Bytes, size: Size, start: Size, end: Size) -> cython.bint:
-    if start > 0 and tokens.words.at(text, size, step_back(text, start)) == WORD:
+def touches_word(words: Classes, text: Bytes, size: Size, start: Size, end: Size) -> cython.bint:
+    if start > 0 and words.at(text, size, step_back(text, start)) == WORD:
         return True
-    return tokens.words.at(text, size, end) == WORD
+    return words.at(text, size, end) == WORD

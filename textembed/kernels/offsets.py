@@ -6,19 +6,17 @@
 a character's bytes spans all of it. No memo is used, since it knows IDs only.
 """
 
+from typing import Any
+
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.textembed.kernels.added_tokens import Match
-from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
 from cython.cimports.textembed.kernels.encoder import Encoder
 from cython.cimports.textembed.kernels.model import RAW_BYTES
 from cython.cimports.textembed.kernels.normalizer import Span
 from cython.cimports.textembed.kernels.pretokenizer import Piece
 from cython.cimports.textembed.kernels.utf8 import count_characters, skip_white_space, skip_white_space_back
-
-Size = cython.typedef(cython.Py_ssize_t)
-Bytes = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Numbers = cython.typedef(cython.pointer[cython.const[uint32_t]])
 
 # A byte of the document, and how many characters begin before it.
 Cursor = cython.struct(position=Size, characters=Size)
@@ -49,7 +47,7 @@ class OffsetEncoder(Encoder):
         self.spans.size = 0
         self.start_cursor = self.end_cursor = Cursor(0, 0)
         ids = self.encode(text, template, skip_unknown)
-        offsets = [(0, 0)] * (template * self.before.size // 4)
+        offsets: list[tuple[Any, Any]] = [(0, 0)] * (template * self.before.size // 4)
         span: Span
         end: object = 0
         last_end: Size = 0
@@ -76,7 +74,7 @@ class OffsetEncoder(Encoder):
         piece: Piece
         for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
             if piece.added >= 0:
-                self.write_markup(cython.cast(Numbers, cython.address(piece.added)), 1)
+                self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(piece.added)), 1)
                 margins: Margins = self.added_margins(self.pretokenizer.text, piece.start, piece.end)
                 self.note_part(base, piece.start, piece.end, margins)
             else:
@@ -88,8 +86,8 @@ class OffsetEncoder(Encoder):
     @cython.exceptval(-1, check=False)
     def encode_piece(self, base: Size, piece: Piece) -> cython.int:
         self._model(self.pretokenizer.text + piece.start, piece.end - piece.start)
-        ids: Numbers = cython.cast(Numbers, self.model.ids.data)
-        ends: Numbers = cython.cast(Numbers, self.model.ends.data)
+        ids = cython.cast(cython.pointer[uint32_t], self.model.ids.data)
+        ends = cython.cast(cython.pointer[uint32_t], self.model.ends.data)
         start: Size = piece.start
         end: Size = piece.start
         index: Size

@@ -5,6 +5,8 @@ from textembed.kernels.added_tokens cimport AddedTokens
 from textembed.kernels.buffers cimport Buffer
 from textembed.kernels.normalizer cimport Normalizer, Span
 
+ctypedef const Span* Spans
+
 cdef struct Piece:
     Py_ssize_t start
     Py_ssize_t end

@@ -13,13 +13,9 @@ import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT, STARTS_SEGMENT, Normalizer, Span
 from cython.cimports.textembed.kernels.scanners import BATCH, Scanner
-
-Size = cython.typedef(cython.Py_ssize_t)
-Bytes = cython.typedef(cython.pointer[cython.const[uint8_t]])
-Spans = cython.typedef(cython.pointer[cython.const[Span]])
 
 # What a splitter is working on. `held` is the piece that may still grow; it ends where the next part begins.
 Walk = cython.struct(text=Bytes, origins=Spans, whole=Span, place=cython.int, held=Span, held_matched=cython.bint)
@@ -207,7 +203,7 @@ def write_origins(
 class Pretokenizer:
     """It keeps its working memory between calls, so each thread needs its own. It has origins if its normalizer has."""
 
-    def __init__(self, normalizer: Normalizer | None, added: AddedTokens | None, stages: list) -> None:
+    def __init__(self, normalizer: Normalizer | None, added: AddedTokens | None, stages: list[Stage]) -> None:
         self.normalizer = normalizer
         self.added = added
         self.output = Buffer()
@@ -229,7 +225,7 @@ class Pretokenizer:
         if self.rewriter is not None:
             self.rewriter.text.size = self.rewriter.origins.size = 0
         if self.added is not None:
-            split_around_added(self, text, origins, size, place)
+            split_around_added(self, self.added, text, origins, size, place)
         elif size > 0:
             self.first.feed(text, origins, 0, size, place)
         if self.rewriter is not None:
@@ -242,7 +238,9 @@ class Pretokenizer:
         self.count = cython.cast(cython.size_t, self.output.size) // cython.sizeof(Piece)
         return 0
 
-    def split_bytes(self, text: bytes, place: cython.int = STARTS_DOCUMENT | STARTS_SEGMENT | ENDS_SEGMENT) -> list:
+    def split_bytes(
+        self, text: bytes, place: cython.int = STARTS_DOCUMENT | STARTS_SEGMENT | ENDS_SEGMENT
+    ) -> list[bytes | int]:
         """The pieces of `text`: the bytes of each, or the ID of an added token."""
         self.split(text, len(text), place)
         return [
@@ -254,11 +252,13 @@ class Pretokenizer:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def split_around_added(owner: Pretokenizer, text: Bytes, origins: Spans, size: Size, place: cython.int) -> cython.int:
+def split_around_added(
+    owner: Pretokenizer, added: AddedTokens, text: Bytes, origins: Spans, size: Size, place: cython.int
+) -> cython.int:
     match: Match = Match(0, 0, 0)
     while match.end < size:
         start: Size = match.end
-        if not owner.added.find(text, size, start, cython.address(match)):
+        if not added.find(text, size, start, cython.address(match)):
             match = Match(size, size, -1)
         if start < match.start:
             owner.first.feed(

@@ -8,14 +8,14 @@ the text is not valid UTF-8. Each `..._end` function returns where a match that 
 when none begins there; its docstring is the part of the pattern that it stands for.
 """
 
+from typing import Any
+
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint16_t
+from cython.cimports.libc.stdint import uint16_t
 from cython.cimports.libc.string import memchr, memcmp
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, Span
 
-Size = cython.typedef(cython.Py_ssize_t)
-Bytes = cython.typedef(cython.pointer[cython.const[uint8_t]])
 Character = cython.struct(kind=cython.int, width=cython.int)
 Text = cython.struct(data=Bytes, size=Size, index=cython.pointer[cython.const[uint16_t]], pages=Bytes)
 
@@ -470,8 +470,8 @@ class LiteralScanner(Scanner):
 class CallbackScanner(Scanner):
     """Any other pattern. `find_spans(text)` yields the byte offsets of each match, in order, and runs with the GIL."""
 
-    find_spans: object
-    spans: object
+    find_spans: Any
+    spans: Any
 
     def __init__(self, find_spans: object) -> None:
         self.find_spans = find_spans
