@@ -126,6 +126,24 @@ def test_an_added_token_decodes_to_its_own_text():
     assert tokenizer.decode([700]) == "café"
 
 
+def test_a_normalized_added_token_decodes_to_the_text_that_it_matched():
+    spec = load("llama2").spec
+    added = AddedToken(spec.size, "<tool>", special=False, normalized=True)
+    tokenizer = Tokenizer.from_spec(replace(spec, added_tokens=(*spec.added_tokens, added)))
+    for text in ("use <tool> now", "<tool> now"):
+        ids = tokenizer.encode(text, template=False)
+        assert added.id in ids
+        assert tokenizer.decode(ids) == text
+
+
+@pytest.mark.parametrize("chain", [(), (FUSE,)])
+def test_a_byte_level_vocabulary_without_its_decoder(chain):
+    spec = load("gpt2").spec
+    lone_byte = AddedToken(spec.model.vocab["é"], "é")
+    tokenizer = Tokenizer.from_spec(replace(spec, decoders=chain, added_tokens=(lone_byte,)))
+    assert tokenizer.decode([lone_byte.id, spec.model.vocab["Ġ"]]) == ("éĠ" if chain else "\ufffd ")
+
+
 @pytest.mark.parametrize("family", ["gpt2", "llama2", "bert"])
 def test_a_long_document_decodes_block_by_block(family):
     tokenizer = load(family)
@@ -169,7 +187,7 @@ def test_ids_come_in_any_container():
         (np.array([701], "u2"), "ID 701 "),
         (np.array([1.5]), "1.5 is not an ID"),
         (np.array([True]), "True is not an ID"),
-        (np.ones((2, 2), int), r"shape \(2, 2\)"),
+        (np.ones((2, 2), int), r"2 dimensions"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,7 @@
 """From IDs to text: all at once, or as they arrive."""
 
 import codecs
+import contextlib
 import operator
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,13 +12,12 @@ from textembed.engine.decoding_steps import byte_level_bytes, fallback_byte, run
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
 from textembed.kernels.decoder import Joiner, NotAnId
+from textembed.kernels.model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 
 Ids = Iterable[int]
 
 # A block's text stays within the processor's cache.
 BLOCK_IDS = 1 << 17
-_KERNEL_FORMATS = frozenset("HiIlLqQ")
-_EXISTS, _ADDED, _SPECIAL = 1, 2, 4
 # What is still to be done to the start of a document: FIRST_TOKEN, plus STRIP for each character to strip.
 _FIRST_TOKEN, _STRIP = 1, 2
 _EACH_BYTE = "textembed.replace_each_byte"
@@ -32,7 +32,7 @@ class Decoder:
         self._steps = settings["steps"]
         self._edits = self._steps[: settings["edits"]]
         self._stepwise = settings["stepwise"]
-        self._raw_tokens = settings["raw_tokens"]
+        self._respelled = dict(settings["respelled"])
         self._falls_back = settings["bytes"] == "ByteFallback"
         self._byte_level = settings["bytes"] == "ByteLevel"
         self._sentencepiece = settings["sentencepiece"]
@@ -46,7 +46,6 @@ class Decoder:
 
     def decode_bytes(self, ids: Ids, skip_special: bool = False) -> bytes:
         """The exact bytes, which are not UTF-8 where the IDs hold part of a character."""
-        ids = ids if type(ids) is list else _for_kernel(ids)
         if self._stepwise:
             return self._run_steps(ids, skip_special).encode()
         try:
@@ -56,7 +55,6 @@ class Decoder:
 
     def decode(self, ids: Ids, skip_special: bool = False) -> str:
         """The text, with U+FFFD for bytes that are not UTF-8."""
-        ids = ids if type(ids) is list else _for_kernel(ids)
         if self._stepwise:
             return self._run_steps(ids, skip_special)
         try:
@@ -82,7 +80,7 @@ class Decoder:
     def token_bytes(self, id: int) -> bytes:
         """The text that a token stands for in the middle of a document: b" ring" for "Ġring" and "▁ring"."""
         [id] = self._checked([id])
-        if self._flags[id] & _ADDED or self._steps == [["Spaces"]]:
+        if self._flags[id] & ADDED or self._steps == [["Spaces"]]:
             return self._stored(id)
         return self._joiner.to_bytes([id], False, 0)
 
@@ -113,18 +111,23 @@ class Decoder:
         return "".join(run_steps(self._steps, list(map(self._spelled, self._kept(ids, skip_special)))))
 
     def _kept(self, ids: Ids, skip_special: bool) -> list[int]:
-        skipped = _SPECIAL if skip_special else 0
+        skipped = SPECIAL if skip_special else 0
         return [id for id in self._checked(ids) if not self._flags[id] & skipped]
 
     def _stored(self, id: int) -> bytes:
         return bytes(self._text[self._starts[id] : self._starts[id + 1]])
 
     def _spelled(self, id: int) -> str:
-        is_raw = self._raw_tokens and not self._flags[id] & _ADDED
-        return standins.from_bytes(self._stored(id)) if is_raw else self._stored(id).decode()
+        if id in self._respelled:
+            return str(self._respelled[id])
+        return standins.from_bytes(self._stored(id)) if self._flags[id] & RAW_BYTES else self._stored(id).decode()
 
     def _checked(self, values: Iterable[Any]) -> list[int]:
         """The values as plain ints, or an error about the first that is no token's ID."""
+        values = list(_listed(values))
+        with contextlib.suppress(NotAnId, OverflowError):
+            self._joiner.to_bytes(values, False, 0)
+            return values
         ids = []
         for value in values:
             if isinstance(value, bool) or not isinstance(value, int):
@@ -132,7 +135,7 @@ class Decoder:
             if not 0 <= value < len(self._flags):
                 shown = f"The ID {value}" if value.bit_length() <= 128 else "An ID"
                 raise InputError(f"{shown} is not in the vocabulary, whose IDs run from 0 to {len(self._flags) - 1}.")
-            if not self._flags[value] & _EXISTS:
+            if not self._flags[value] & EXISTS:
                 raise InputError(f"The ID {value} is not in the vocabulary, which has no token with that number.")
             ids.append(int(value))
         return ids
@@ -156,8 +159,8 @@ class DecodeStream:
 
     def step_bytes(self, ids: int | Ids) -> bytes:
         """The bytes of the next IDs, for a caller that joins them itself. Use either this or `step`."""
-        is_several = isinstance(ids, Iterable) and getattr(ids, "ndim", 1) != 0
-        several: Any = _for_kernel(ids) if is_several else [ids]
+        is_several = type(ids) is not int and isinstance(ids, Iterable) and getattr(ids, "ndim", 1) != 0
+        several: Any = ids if is_several else [ids]
         if self._decoder._stepwise:
             self._held += self._decoder._kept(several, self._skip_special)
             return self._release(final=False).encode()
@@ -184,21 +187,12 @@ class DecodeStream:
         return text[len(given) :]
 
 
-def _for_kernel(ids: Any) -> Any:
-    """A list, a tuple, or a view of an array that the kernel can read in place."""
-    if type(ids) in (list, tuple):
-        return ids
-    if isinstance(ids, (str, bytes, bytearray, dict, set)) or not isinstance(ids, Iterable):
+def _listed(ids: Any) -> Iterable[Any]:
+    if isinstance(ids, str | bytes | bytearray | dict | set) or not isinstance(ids, Iterable):
         raise InputError(f"IDs come as a list or an array of whole numbers, not as {type(ids).__name__}.")
-    if getattr(ids, "ndim", 1) != 1:
-        raise InputError(f"These IDs have the shape {tuple(ids.shape)}. Decode one document, a flat list, at a time.")  # type: ignore[attr-defined]
-    try:
-        view = memoryview(ids)  # type: ignore[arg-type]
-        if view.format in _KERNEL_FORMATS and view.c_contiguous:
-            return view
-    except (TypeError, ValueError):
-        pass
-    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    if (dimensions := getattr(ids, "ndim", 1)) != 1:
+        raise InputError(f"These IDs have {dimensions} dimensions. Decode one document, a flat list, at a time.")
+    return ids.tolist() if hasattr(ids, "tolist") else ids
 
 
 def _as_int(value: Any) -> int:

@@ -12,18 +12,21 @@ from itertools import accumulate, takewhile
 
 from textembed import spec as specs
 from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
 from textembed.kernels.decoder import build_slots
+from textembed.kernels.model import SPECIAL
 from textembed.spec import Spec
 
 _EDITS_EACH_TOKEN = {"Spaces", "Replace", "ReplaceMatches", "Metaspace", "WordPiece", "Suffix", "Strip"}
 _READS_FIRST_TOKEN_APART = {"Spaces", "Metaspace", "WordPiece"}
-_SPECIAL = 4
 
 
 def compile_decoder(spec: Spec, tables: Tables) -> None:
-    """Needs the tables' token_text, token_starts and token_flags."""
-    steps = [step for decoder in spec.decoders for step in _as_steps(decoder)] or [["Spaces"]]
+    """Needs the tables' token_text, token_starts and token_flags, and their normalizer."""
+    steps = [step for decoder in spec.decoders for step in _as_steps(decoder)]
+    steps = steps or [["ByteLevel" if spec.is_byte_level else "Spaces"]]
+    respelled = _respelled(spec, tables)
     edits = list(takewhile(lambda step: step[0] in _EDITS_EACH_TOKEN, steps))
     names = [name for name, *_ in steps]
     rest = names[len(edits) :]
@@ -31,7 +34,7 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
     settings = {
         "steps": steps,
         "edits": len(edits),
-        "raw_tokens": spec.is_byte_level,
+        "respelled": list(respelled.items()),
         "bytes": rest[0] if rest[:1] in (["ByteLevel"], ["ByteFallback"]) else None,
         "first_differs": not _READS_FIRST_TOKEN_APART.isdisjoint(names),
         "strip": steps[-1][1:3] if strips else [" ", 0],
@@ -43,28 +46,41 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
     tables.settings["decoder"] = settings
 
     text, starts, flags = (tables.arrays[f"token_{name}"] for name in ("text", "starts", "flags"))
-    if not (spec.is_byte_level and names[0] == "ByteLevel"):
+    if respelled or not (spec.is_byte_level and names[0] == "ByteLevel"):
         flags = bytearray(flags)
-        texts = _token_texts(spec, len(flags), edits, rest[:1])
+        texts = _token_texts(spec, respelled, edits, rest[:1])
         if spec.decoders and isinstance(decoder := spec.decoders[0], specs.SentencePieceDecoder):
             settings["sentencepiece"] = decoder.strip
             if spec.model.unk_token is not None:
                 unknown = spec.model.vocab[spec.model.unk_token]
                 texts[unknown] = decoder.unknown_text.encode()
-                flags[unknown] &= ~_SPECIAL
+                flags[unknown] &= ~SPECIAL
         text, starts = b"".join(texts), array("I", accumulate(map(len, texts), initial=0))
     tables.arrays["decoder_slots"], tables.arrays["decoder_pool"] = build_slots(text, starts, flags)
 
 
-def _token_texts(spec: Spec, size: int, edits: list[Step], following: list[str]) -> list[bytes]:
+def _respelled(spec: Spec, tables: Tables) -> dict[int, str]:
+    """A normalized added token stands for the text that it matches: with Llama's normalizer, "▁" comes first."""
+    tokens = [token for token in spec.added_tokens if token.normalized]
+    if not tokens or any(isinstance(step, specs.SentencePieceNormalizer) for step in spec.normalizers):
+        return {}
+    normalizer = make_normalizer(tables)
+    spellings = [(token, normalizer.normalize(token.content.encode()).decode()) for token in tokens if normalizer]
+    return {token.id: spelling for token, spelling in spellings if spelling != token.content}
+
+
+def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], following: list[str]) -> list[bytes]:
     """What each token gives in the middle of a document."""
-    tokens = [""] * size
+    tokens = [""] * spec.size
     for token, id in spec.model.vocab.items():
         tokens[id] = token
     for added in spec.added_tokens:
-        tokens[added.id] = added.content
+        tokens[added.id] = respelled.get(added.id, added.content)
     tokens = run_steps(edits, ["", *tokens, ""])[1:-1]
     texts = list(map(byte_level_bytes if following == ["ByteLevel"] else str.encode, tokens))
+    for added in spec.added_tokens:
+        if added.content not in spec.model.vocab:
+            texts[added.id] = tokens[added.id].encode()
     if following == ["ByteFallback"]:
         for id, token in enumerate(tokens):
             if "<0x" in token and (byte := fallback_byte(token)) is not None:

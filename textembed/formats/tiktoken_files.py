@@ -13,8 +13,8 @@ from typing import NamedTuple
 from textembed import patterns, standins
 from textembed.errors import VocabularyError
 from textembed.formats.checks import check_vocab, first_repeated, shown
-from textembed.formats.publisher import SHA256
 from textembed.formats.merge_lists import merges_of_ranks, merges_that_apply
+from textembed.formats.publisher import SHA256
 from textembed.spec import BPE, AddedToken, ByteLevel, Pattern, Spec, Split, Template
 
 _LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+[0-9]{1,9}\s*", re.ASCII)

@@ -6,7 +6,7 @@ from textembed.kernels.buffers cimport Buffer, View
 cdef enum:
     INLINE = 15
     LONG = 16
-    SPECIAL = 17
+    SKIPPABLE = 17
     MISSING = 18
     CHUNK = 2048
 
@@ -27,5 +27,6 @@ cdef class Joiner:
     cdef Buffer spare
 
     cdef Buffer _join(self, object ids, bint skip_special, int* state)
+    cdef int _add_array(self, Buffer out, object ids, bint skip_special, int* state) except -1
     cdef int _add(self, Buffer out, const uint32_t* ids, Py_ssize_t count, bint skip_special, int* state) except -1
     cdef Py_ssize_t _copy(self, Buffer out, const uint32_t* ids, Py_ssize_t count, bint skip_special) except -1 nogil

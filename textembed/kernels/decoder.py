@@ -1,7 +1,7 @@
 """From IDs to text, by copying each token's precomputed text.
 
     Slot, 16 bytes:  | text, up to 15 bytes        | length 0-15            |
-                or:  | start | size | unused       | LONG, SPECIAL, MISSING |   the text is in the pool
+                or:  | start | size | unused       | LONG, SKIPPABLE, MISSING|   the text is in the pool
 
 A short token is one 16-byte store, after which the output advances by its true length. Every ID is checked
 against the number of slots; `build_slots` keeps each (start, size) inside the pool.
@@ -13,6 +13,7 @@ Tokens that open a document may read differently (no leading space). While a doc
 from typing import Any
 
 import cython
+from cython.cimports.cpython.buffer import PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.long import PyLong_CheckExact
 from cython.cimports.cpython.sequence import PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
@@ -21,15 +22,13 @@ from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, ui
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textembed.kernels.buffers import Buffer, View
 from cython.cimports.textembed.kernels.intrinsics import likely
+from cython.cimports.textembed.kernels.model import EXISTS, SPECIAL
 
-# The bits of a token's flags.
-EXISTS = cython.declare(uint8_t, 1)
-IS_SPECIAL = cython.declare(uint8_t, 4)
 LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
 
 
 class NotAnId(Exception):
-    """A value is not a plain int, or is no token's ID."""
+    """A value is no token's ID, or the values come in a form that the kernel does not read."""
 
 
 def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, bytes]:
@@ -51,12 +50,12 @@ def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, byt
         memset(cython.address(slot), 0, cython.sizeof(Slot))
         if not kinds.data[id] & EXISTS:
             slot.length = MISSING
-        elif size <= INLINE and not kinds.data[id] & IS_SPECIAL:
+        elif size <= INLINE and not kinds.data[id] & SPECIAL:
             memcpy(cython.address(slot), texts.data + start[id], size)
             slot.length = size
         else:
             slot.start, slot.size = pool.size, size
-            slot.length = SPECIAL if kinds.data[id] & IS_SPECIAL else LONG
+            slot.length = SKIPPABLE if kinds.data[id] & SPECIAL else LONG
             pool.append(texts.data + start[id], size)
         slots.append(cython.address(slot), cython.sizeof(Slot))
     return bytes(slots), bytes(pool)
@@ -65,7 +64,7 @@ def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, byt
 @cython.final
 @cython.cclass
 class Joiner:
-    """Takes IDs as a list or tuple of ints, or as a contiguous memoryview of 2-, 4- or 8-byte unsigned ones."""
+    """Takes IDs as a list or tuple of ints, or as a flat array of uint16 or of 32- or 64-bit integers."""
 
     def __init__(self, slots: object, pool: object, opening: object) -> None:
         self.held_slots = View(slots)
@@ -94,25 +93,39 @@ class Joiner:
         if out is None:
             out = Buffer()
         out.size = 0
-        chunk = cython.declare(uint32_t[CHUNK])
-        done: cython.Py_ssize_t = 0
-        count: cython.Py_ssize_t
         if type(ids) is list or type(ids) is tuple:
+            chunk = cython.declare(uint32_t[CHUNK])
+            done: cython.Py_ssize_t = 0
             while done < PySequence_Fast_GET_SIZE(ids):
-                count = _read_objects(ids, done, chunk, self.count)
+                count: cython.Py_ssize_t = _read_objects(ids, done, chunk, self.count)
                 self._add(out, chunk, count, skip_special, state)
                 done += count
         else:
-            view: View = View(ids)
-            width: cython.Py_ssize_t = ids.itemsize
-            while done < view.size // width:
-                count = min(view.size // width - done, CHUNK)
-                _read_array(view.data + done * width, width, count, chunk)
-                self._add(out, chunk, count, skip_special, state)
-                done += count
+            self._add_array(out, ids, skip_special, state)
         if out.capacity <= LARGEST_SPARE:
             self.spare = out
         return out
+
+    def _add_array(self, out: Buffer, ids: object, skip_special: cython.bint, state: cython.p_int) -> cython.int:
+        array = cython.declare(Py_buffer)
+        try:
+            PyObject_GetBuffer(ids, cython.address(array), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+        except (TypeError, ValueError, BufferError):
+            raise NotAnId from None
+        try:
+            if array.ndim != 1 or not array.format[0] or array.format[1] or array.format[0] not in b"HiIlLqQ":
+                raise NotAnId
+            chunk = cython.declare(uint32_t[CHUNK])
+            done: cython.Py_ssize_t
+            for done in range(0, array.shape[0], CHUNK):
+                count: cython.Py_ssize_t = min(array.shape[0] - done, CHUNK)
+                _read_array(
+                    cython.cast(cython.p_uchar, array.buf) + done * array.itemsize, array.itemsize, count, chunk
+                )
+                self._add(out, chunk, count, skip_special, state)
+        finally:
+            PyBuffer_Release(cython.address(array))
+        return 0
 
     def _add(
         self,
@@ -124,7 +137,7 @@ class Joiner:
     ) -> cython.int:
         at: cython.Py_ssize_t = 0
         while state[0] and at < count and ids[at] < self.count and self.slots[ids[at]].length != MISSING:
-            if not (skip_special and self.slots[ids[at]].length == SPECIAL):
+            if not (skip_special and self.slots[ids[at]].length == SKIPPABLE):
                 key: object = cython.cast(uint64_t, state[0]) * self.count + ids[at]
                 known: Any = self.openings.get(key)
                 if known is None:
