@@ -3,7 +3,7 @@
 "ThirtySix + seventytwo"  ->  "thirty six  plus  seventy two"  ->  1 24 9 31 28 5 2
 """
 
-from textembed.spec import CharacterRule, Pattern, Replace, Spec, WordLevel
+from textembed.spec import CharacterRule, Normalizer, Pattern, Replace, Spec, WordLevel
 from textembed.tokenizer import Tokenizer
 from textembed.training.levels import AT_SPACES, with_tokens
 
@@ -22,7 +22,7 @@ DROPPED = ",.?"
 
 def calculator_vocab() -> Tokenizer:
     """The numbers up to ninety-nine and the four operations, between `[START]` and `[END]`."""
-    normalizers = (
+    normalizers: tuple[Normalizer, ...] = (
         CharacterRule("Lowercase"),
         Replace(Pattern(COMPOUND, is_regex=True), "ty "),
         *(Replace(Pattern(sign), f" {words} ") for sign, words in SPELLINGS.items()),
