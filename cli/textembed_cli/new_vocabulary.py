@@ -44,5 +44,5 @@ def report(tokenizer: "Tokenizer", path: Path, asked: output.Format | Literal["i
             None if id is None else (id, tokenizer.token_bytes(id), "special" if id in tokenizer.special_ids else "")
             for id in screen.elide(ids, SHOWN_TOKENS)
         ]
-        caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more: textembed vocab show -v {path}"
+        caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more:\ntextembed vocab show -v {path}"
         screen.show(screen.table(["ID", "Token", "Kind"], rows, title=str(path), caption=caption))

@@ -123,6 +123,7 @@ def test_lowercasing_reaches_every_entry():
         ("", "no tokens"),
         ("[]", "no tokens"),
         ("a\n\nb\n", "line 2 is blank"),
+        ("the, ring, fell\n", "only one line"),
         ("a\nb\na\n", "'a' twice"),
         ("the\t101\nring\t205\n", "number beside the token"),
         ("token,id\nthe,101\nring,205\n", "number beside the token"),

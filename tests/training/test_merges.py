@@ -83,6 +83,13 @@ def test_a_long_piece_of_two_letters():
     assert learn(counts, 1000) == reference(counts, 1000)
 
 
+@pytest.mark.parametrize("extra", [4, 40])
+def test_a_likely_floor_changes_nothing_whether_it_holds_or_not(extra):
+    """The long piece suggests a floor of 2, but only the first merges reach it."""
+    counts = {"ab" * 32_768: 1, "cdefg": 1}
+    assert learn(counts, extra) == reference(counts, extra)
+
+
 def test_counts_past_32_bits_keep_their_order():
     counts = {"ab": 1 << 40, "cd": (1 << 40) + 1, "ef": 1 << 31, "gh": 5}
     assert learn(counts, 100)[1] == [("c", "d"), ("a", "b"), ("e", "f"), ("g", "h")]

@@ -36,6 +36,10 @@ class CountedPieces:
             ):
                 raise ValueError("pieces must be in order, and occur at least once")
 
+    @property
+    def size(self) -> int:
+        return self.text.size
+
     def lowest_count(self, merge_count: cython.Py_ssize_t) -> int:
         """A count that each of the first `merge_count` merges reaches.
 

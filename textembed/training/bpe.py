@@ -53,6 +53,7 @@ def train_bpe(
     if len(counts.text) + len(counts) >= MAX_SIZE:
         raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
     pieces = CountedPieces(counts.text, counts.ends, counts.counts)
+    del counts  # Its hash table is of no more use.
     model = learn_merges(pieces, model, vocab_size=vocab_size, min_count=min_count, progress=merge_progress)
     if (size := _size(model)) < vocab_size:
         remedy = "add text, or lower --min-count" if min_count > 1 else "add text for more"

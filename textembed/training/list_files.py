@@ -53,6 +53,8 @@ def _lines(text: str) -> list[str]:
             f"line {lines.index('') + 1} is blank, so the IDs after it are unclear; "
             "remove it, or use a JSON list, where whitespace can be a token"
         )
+    if len(lines) == 1 and re.search(r"[\s,;].", lines[0]):
+        raise VocabularyError("it has only one line; put each token on a line of its own")
     # Skipping the first line lets a table have a heading.
     if len(lines) > 1 and all(map(_NUMBERED.fullmatch, lines[1:])):
         raise VocabularyError(

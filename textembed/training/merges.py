@@ -16,16 +16,38 @@ from textembed.spec import BPE
 
 # How many tokens are made between two reports of progress.
 REPORT_EVERY = 256
+# The bytes of the distinct pieces, per token and per occurrence of the last pair merged: about 5 for prose, 30 for
+# Chinese and 80 for DNA.
+BYTES_PER_COUNT = 100
 
 
 def learn_merges(
     pieces: CountedPieces, model: BPE, *, vocab_size: int, min_count: int = 1, progress: Progress | None = None
 ) -> BPE:
     """`model`, which has a token for each byte, with merges added until it has `vocab_size` IDs or no pair is left."""
+    # Most pairs are too rare ever to be merged, and ignoring them saves most of the memory.
+    for floor in _floors(pieces, model, vocab_size, min_count):
+        grown = _learn(pieces, model, vocab_size, min_count, floor, progress)
+        if max(grown.vocab.values()) + 1 == vocab_size:
+            break
+    return grown
+
+
+def _floors(pieces: CountedPieces, model: BPE, vocab_size: int, min_count: int) -> list[int]:
+    """The counts below which to ignore pairs. A floor that is too high ends training early; the last never is."""
+    if model.merges:
+        # They apply however rare their pairs are here.
+        return [1]
+    safe = max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
+    likely = pieces.size // (vocab_size * BYTES_PER_COUNT)
+    return [likely, safe] if likely > safe else [safe]
+
+
+def _learn(
+    pieces: CountedPieces, model: BPE, vocab_size: int, min_count: int, floor: int, progress: Progress | None
+) -> BPE:
     ids = model.vocab
     merges = list(model.merges or ())
-    # The model's own merges apply however rare their pairs are here, so then no pair can be ignored.
-    floor = 1 if merges else max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
     merger = PairMerger(pieces, [ids[byte] for byte in standins.ALPHABET], id_count=vocab_size, floor=floor)
     for left, right in merges:
         merger.merge(ids[left], ids[right], ids[left + right])
