@@ -1,13 +1,13 @@
 """CSV and TSV: a header, and then a document in one column of each row."""
 
 import csv
-import io
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from textembed.corpus import limits
 from textembed.corpus.block import Cut, Origin
-from textembed.corpus.faults import SKIP, missing_field
+from textembed.corpus.faults import SKIP, first_invalid, missing_field
 from textembed.corpus.parts import BadRecord, Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
@@ -15,6 +15,7 @@ from textembed.corpus.streams import Stream
 from textembed.corpus.texts import string_parts
 from textembed.errors import InputError
 from textembed.files import undecodable
+from textembed.kernels.utf8_check import is_valid
 
 # Spreadsheets write semicolons where the comma is the decimal mark.
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
@@ -48,7 +49,7 @@ class _Table:
         return [bad] if bad else []
 
     def cells(self) -> Iterator[str]:
-        lines = self._physical_lines()
+        lines = chain.from_iterable(self._line_batches())
         leading = []
         for line in lines:
             leading.append(line)
@@ -109,16 +110,27 @@ class _Table:
         likeliest = max(readings.values(), key=len)
         raise InputError(f"{missing_field(place, field, likeliest)} (the first row must name the columns)")
 
-    def _physical_lines(self) -> Iterator[str]:
-        offset = self.stream.offset
-        file = io.TextIOWrapper(self.stream.as_file(), "utf-8", "surrogateescape", newline="")
-        while line := file.readline(2 * limits.LONGEST_CELL):
-            if len(line) == 2 * limits.LONGEST_CELL:
-                raise InputError(f"{self.source.name}: a row is over {len(line):,} characters long; use JSONL for it")
-            try:
-                offset += len(line) if line.isascii() else len(line.encode())
-            except UnicodeEncodeError as error:
-                if self.invalid_at is None:
-                    self.invalid_at = offset + len(line[: error.start].encode())
-                offset += len(line.encode(errors="surrogateescape"))
-            yield line
+    def _line_batches(self) -> Iterator[Iterator[str]]:
+        """Python code runs once a block here, not once a line. Invalid bytes become surrogates."""
+        stream, size, more = self.stream, self.settings.block_size, True
+        while more:
+            data = stream.read(size)
+            lines, more = data.splitlines(keepends=True), len(data) == size
+            if more:
+                # It may go on, if only with the LF of a CRLF.
+                rest = lines.pop()
+                stream.unread(rest)
+                data, size = data[: -len(rest)], max(self.settings.block_size, 2 * len(rest))
+                if len(rest) > 2 * limits.LONGEST_CELL:
+                    raise InputError(f"{self.source.name}: a row is over {len(rest) >> 20} MiB long; use JSONL for it")
+            if is_valid(data):
+                yield map(bytes.decode, lines)
+            else:
+                yield self._suspect_lines(lines, stream.offset - len(data))
+
+    def _suspect_lines(self, lines: list[bytes], offset: int) -> Iterator[str]:
+        for line in lines:
+            if self.invalid_at is None and not is_valid(line):
+                self.invalid_at = offset + first_invalid(line)
+            offset += len(line)
+            yield line.decode(errors="surrogateescape")

@@ -69,7 +69,8 @@ class Source:
 
             return open_url(self.path, seekable=self.format == "parquet")
         try:
-            return open(self.path, "rb")
+            # Naming a buffer size saves a system call for each file.
+            return open(self.path, "rb", buffering=8192)
         except OSError as error:
             raise unreadable(self.name, error) from None
 

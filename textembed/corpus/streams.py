@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any, cast
 
 from textembed.corpus.compression import compression_of, decompress
 from textembed.corpus.limits import BLOCK_SIZE
@@ -95,9 +95,6 @@ class Stream:
         self.unread(data)
         return data
 
-    def as_file(self) -> IO[bytes]:
-        return io.BufferedReader(_File(self.readinto), 1 << 17)
-
 
 class _File(io.RawIOBase):
     def __init__(self, readinto: ReadInto) -> None:
@@ -122,29 +119,31 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
             text = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
         else:
             stored = Stream(file.readinto, source.name)
-            text = _decoded(_decompressed(stored, source.compression), encoding)
+            text = _as_text(stored, source.compression, encoding)
         yield text, stored
 
 
-def _decompressed(stored: Stream, named: str | None) -> Stream:
-    head = stored.peek(HEAD_SIZE)
-    compression = compression_of(head) or named
-    if compression is None:
-        return stored
-    if not head:
-        raise _damaged(stored.name, EOFError())
-    if compression == "gz":
-        from isal import igzip
-
-        return Stream(igzip.IGzipFile(fileobj=stored.as_file()).readinto, stored.name)
-    return Stream.of_chunks(decompress(stored.read, compression), stored.name)
-
-
-def _decoded(stream: Stream, encoding: str | None) -> Stream:
+def _as_text(stream: Stream, named: str | None, encoding: str | None) -> Stream:
+    """`named` is the compression that the file's extension promises."""
     head = stream.read(HEAD_SIZE)
+    if compression := compression_of(head) or named:
+        if not head:
+            raise _damaged(stream.name, EOFError())
+        stream.unread(head)
+        stream = _decompressed(stream, compression)
+        head = stream.read(HEAD_SIZE)
     codec, mark = encoding_of(stream.name, head, encoding)
     stream.unread(head[mark:])
     return stream if codec == "utf-8" else Stream.of_chunks(_transcode(stream, codec), stream.name)
+
+
+def _decompressed(stored: Stream, compression: str) -> Stream:
+    if compression == "gz":
+        from isal import igzip
+
+        file = io.BufferedReader(_File(stored.readinto), 1 << 17)
+        return Stream(cast(Any, igzip).open(file, "rb").readinto, stored.name)
+    return Stream.of_chunks(decompress(stored.read, compression), stored.name)
 
 
 def _transcode(stream: Stream, codec: str) -> Iterator[bytes]:
