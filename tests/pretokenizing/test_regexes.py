@@ -112,7 +112,14 @@ def test_a_saved_bad_pattern_is_refused_by_its_cause(pattern, cause):
         span_finder(pattern)
 
 
+def test_a_search_that_advances_goes_on_where_its_turn_ended(monkeypatch):
+    monkeypatch.setattr(regexes, "TURN_SECONDS", 0.01)
+    monkeypatch.setattr(regexes, "TURN_SECONDS_PER_CHARACTER", 0)
+    monkeypatch.setattr(regexes, "LEAST_CHARACTERS_PER_SECOND", 1)
+    assert marked("é*", "aéé," * 100_000).split(",") == ["<>a<>"] * 100_000 + ["<>"]
+
+
 def test_a_search_that_explodes_is_stopped(monkeypatch):
-    monkeypatch.setattr(regexes, "BASE_SECONDS", 0.05)
+    monkeypatch.setattr(regexes, "TURN_SECONDS", 0.05)
     with pytest.raises(InputError, match="backtracks too much"):
         span_finder(r"(a|aa)+\1b")(b"a" * 80 + b"!b")

@@ -80,14 +80,9 @@ def named(name: str) -> CodePoints:
         return EVERYTHING
     if key.isascii() and key.isalpha():
         if category := _compiled(rf"\p{{gc={key}}}"):
-            # `regex` knows the names; a character of each category shows which ones this name covers.
-            table = unicode.categories()
-            numbers = bytes(n for n in range(len(unicode.CATEGORIES)) if category.match(chr(table.index(n))))
-            return of_ranges(run.span() for run in regex.finditer(b"[%b]+" % regex.escape(numbers), table))
+            return _of_categories(category)
         if runs := _compiled(rf"\p{{{key}}}+" if key in _STABLE_PROPERTIES else rf"\p{{sc={key}}}+"):
-            return intersection(
-                of_ranges(run.span() for run in runs.finditer(_all_characters())), complement(named("Cn"))
-            )
+            return _of_assigned(runs)
     raise PatternError(rf"\p{{{name}}}, which is no general category or script")
 
 
@@ -98,8 +93,23 @@ def _compiled(pattern: str) -> regex.Pattern[str] | None:
         return None
 
 
-def _all_characters() -> str:
-    return "".join(map(chr, range(unicode.CODE_POINTS)))
+def _of_categories(category: regex.Pattern[str]) -> CodePoints:
+    """`regex` knows the names; a character of each category shows which ones a name covers."""
+    table = unicode.categories()
+    covered = bytes(bool(category.match(chr(table.index(number)))) for number in range(len(unicode.CATEGORIES)))
+    members = table.translate(covered.ljust(256)) + b"\0"
+    edges = [0]
+    while (edge := members.find(len(edges) % 2, edges[-1])) >= 0:
+        edges.append(edge)
+    return tuple(edges[1:])
+
+
+def _of_assigned(runs: regex.Pattern[str]) -> CodePoints:
+    return of_ranges(
+        (start + run.start(), start + run.end())
+        for start, stop in ranges_of(complement(named("Cn")))
+        for run in runs.finditer("".join(map(chr, range(start, stop))))
+    )
 
 
 @lru_cache

@@ -52,9 +52,9 @@ def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:
     if "literal" in stage:
         return scanners.LiteralScanner(stage["literal"])
     if "regex" in stage:
-        from textembed.engine.regexes import span_finder
+        from textembed.engine.regexes import planned_finder
 
-        return scanners.CallbackScanner(span_finder(stage["regex"]))
+        return scanners.CallbackScanner(planned_finder(stage["regex"]))
     scanner: scanners.Scanner = getattr(scanners, stage["scanner"])(
         _classes(tables, stage["classes"]), **stage["options"]
     )

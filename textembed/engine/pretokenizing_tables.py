@@ -107,7 +107,6 @@ def _find(pattern: Pattern) -> Stage:
         return {"literal": pattern.text}
     if name := patterns.scanner_for(pattern.text):
         return _SCANNERS[name]
-    from textembed.engine.regexes import span_finder
+    from textembed.engine.regex_plans import plan_for
 
-    span_finder(pattern.text)  # A bad pattern is refused now, not at the first text.
-    return {"regex": pattern.text}
+    return {"regex": plan_for(pattern.text)}
