@@ -7,14 +7,14 @@ Published chains have one shape, which tables can hold:
 Each part is optional. A chain of another shape is marked `stepwise`, and runs in Python.
 """
 
-from array import array
-from itertools import accumulate, takewhile
+from collections import deque
+from itertools import takewhile
 
 from textembed import spec as specs
 from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
-from textembed.kernels.decoder import build_slots
+from textembed.kernels.decoder import build_slots, end_to_end
 from textembed.kernels.model import SPECIAL
 from textembed.spec import Spec
 
@@ -53,9 +53,9 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
             settings["sentencepiece"] = decoder.strip
             if spec.model.unk_token is not None:
                 unknown = spec.model.vocab[spec.model.unk_token]
-                texts[unknown] = decoder.unknown_text.encode()
+                texts[unknown] = decoder.unknown_text
                 flags[unknown] &= ~SPECIAL
-        text, starts = b"".join(texts), array("I", accumulate(map(len, texts), initial=0))
+        text, starts = end_to_end(texts)
     tables.arrays["decoder_slots"], tables.arrays["decoder_pool"] = build_slots(text, starts, flags)
 
 
@@ -69,18 +69,18 @@ def _respelled(spec: Spec, tables: Tables) -> dict[int, str]:
     return {token.id: spelling for token, spelling in spellings if spelling != token.content}
 
 
-def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], following: list[str]) -> list[bytes]:
+def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], following: list[str]) -> list[str | bytes]:
     """What each token gives in the middle of a document."""
+    vocab = spec.model.vocab
     tokens = [""] * spec.size
-    for token, id in spec.model.vocab.items():
-        tokens[id] = token
+    deque(map(tokens.__setitem__, vocab.values(), vocab), maxlen=0)
     for added in spec.added_tokens:
         tokens[added.id] = respelled.get(added.id, added.content)
     tokens = run_steps(edits, ["", *tokens, ""])[1:-1]
-    texts = list(map(byte_level_bytes if following == ["ByteLevel"] else str.encode, tokens))
-    for added in spec.added_tokens:
-        if added.content not in spec.model.vocab:
-            texts[added.id] = tokens[added.id].encode()
+    texts: list[str | bytes] = list(tokens)
+    if following == ["ByteLevel"]:
+        plain = {added.id for added in spec.added_tokens if added.content not in vocab}
+        texts = [token if id in plain else byte_level_bytes(token) for id, token in enumerate(tokens)]
     if following == ["ByteFallback"]:
         for id, token in enumerate(tokens):
             if "<0x" in token and (byte := fallback_byte(token)) is not None:

@@ -15,6 +15,9 @@ from textembed.spec import BPE
 Pair = tuple[str, str]
 Ranking = Callable[[str, str], int]
 NEVER = 1 << 62
+# Merging a token takes time in the square of its length. Published ones are far shorter than this.
+MAX_TOKEN_LENGTH = 4096
+_LONGEST_TIED_RUN = 64
 
 
 def merges_of_ranks(model: BPE) -> list[Pair]:
@@ -48,6 +51,8 @@ def _last_merges(model: BPE, ranking: Ranking) -> list[tuple[int, Pair]]:
     """The rank and the pair that make each token, lowest rank first; among equals, the longest token first."""
     found = []
     for token in sorted(model.vocab, key=len, reverse=True):
+        if len(token) > MAX_TOKEN_LENGTH:
+            raise VocabularyError(f"its token {shown(token)} is longer than the limit of {MAX_TOKEN_LENGTH:,}")
         parts = _merged(token, ranking, fewest=2)
         if len(parts) == 2 and (rank := ranking(*parts)) != NEVER:
             found.append((rank, (parts[0], parts[1])))
@@ -73,7 +78,11 @@ def _order_settles(tied: list[Pair], earlier: list[Pair], ranking: Ranking) -> b
     """
     runs = {left + right for left, right in tied}
     characters = set("".join(runs))
-    if len(characters) > 1 or not runs.isdisjoint(chain.from_iterable(earlier)):
+    if (
+        len(characters) > 1
+        or max(map(len, runs)) > _LONGEST_TIED_RUN
+        or not runs.isdisjoint(chain.from_iterable(earlier))
+    ):
         return False
     listed = _by_position(earlier + tied)
     texts = ["".join(characters) * length for length in range(4 * max(map(len, runs)))]

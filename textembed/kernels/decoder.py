@@ -31,6 +31,20 @@ class NotAnId(Exception):
     """A value is no token's ID, or the values come in a form that the kernel does not read."""
 
 
+def end_to_end(texts: list[Any]) -> tuple[Buffer, Buffer]:
+    """Texts, each str or bytes, as `build_slots` takes them."""
+    joined: Buffer = Buffer()
+    starts: Buffer = Buffer(4 * len(texts) + 4)
+    start: uint32_t = 0
+    starts.append(cython.address(start), 4)
+    for text in texts:
+        data: bytes = cython.cast(str, text).encode() if type(text) is str else text
+        joined.append(cython.cast(cython.p_char, data), len(data))
+        start += len(data)
+        starts.append(cython.address(start), 4)
+    return joined, starts
+
+
 def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, bytes]:
     """The slots and the pool, from texts laid end to end, their uint32 starts (one more) and their flags."""
     texts: View = View(text)

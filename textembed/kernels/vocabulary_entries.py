@@ -75,7 +75,11 @@ def read_pairs(entries: list[Any], vocab: dict[str, Any], prefix_size: cython.Py
             left, right = entry
         else:
             break
-        if left not in vocab or right not in vocab or left + right[prefix_size:] not in vocab:
+        if (
+            left not in vocab
+            or right not in vocab
+            or left + (right[prefix_size:] if prefix_size else right) not in vocab
+        ):
             break
         pairs.append((left, right))
     return pairs
