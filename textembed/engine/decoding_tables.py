@@ -7,7 +7,6 @@ Published chains have one shape, which tables can hold:
 Each part is optional. A chain of another shape is marked `stepwise`, and runs in Python.
 """
 
-from collections import deque
 from itertools import takewhile
 
 from textembed import spec as specs
@@ -73,7 +72,8 @@ def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], follo
     """What each token gives in the middle of a document."""
     vocab = spec.model.vocab
     tokens = [""] * spec.size
-    deque(map(tokens.__setitem__, vocab.values(), vocab), maxlen=0)
+    for token, id in vocab.items():
+        tokens[id] = token
     for added in spec.added_tokens:
         tokens[added.id] = respelled.get(added.id, added.content)
     tokens = run_steps(edits, ["", *tokens, ""])[1:-1]

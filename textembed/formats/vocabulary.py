@@ -13,6 +13,8 @@ from textembed.spec import Spec
 _IMPOSTORS = {
     "version https://git-lfs": "it is only Git LFS's pointer to the file. Run `git lfs pull`",
     "<!doctype html": "it is a web page. Download the raw file",
+    "```": "it opens with a Markdown fence. Delete the lines around its JSON",
+    "// ": "it opens with a comment, which JSON does not allow",
     "<html": "it is a web page. Download the raw file",
 }
 
@@ -39,14 +41,14 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
     config = _read_config(companions.pop() if has_config else "{}")
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
-        spec = _completed(tiktoken_files.from_ranks(text, pattern), config)
-    elif pattern is not None:
-        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split.")
-    elif text is None:
+        return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern), config), config)
+    if text is None:
         starts = model_config.config_class(config, ("Llama", "Gemma")) is not None
         spec = _completed(sentencepiece_models.from_sentencepiece(data), config, starts=starts)
     else:
         spec = _read_text(text, companions, config)
+    if pattern is not None:
+        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split.")
     return model_config.with_roles(spec, config)
 
 
