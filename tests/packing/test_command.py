@@ -41,6 +41,11 @@ def test_a_bad_record_stops_the_run_and_leaves_nothing(textembed, tmp_path):
     assert "skipped 1 bad record" in textembed("pack", "a.jsonl", "-o", "out", "--on-error", "skip").ok().err
 
 
+def test_input_with_no_documents_leaves_nothing(textembed, tmp_path):
+    textembed("pack", write_jsonl(tmp_path / "b.jsonl", []), "-o", "out").fails(1, "no documents")
+    assert not (tmp_path / "out").exists()
+
+
 def test_the_built_in_vocabulary_is_never_assumed(tmp_path):
     run("pack", "-", "-o", "out", cwd=tmp_path).fails(2, "-v")
 

@@ -68,6 +68,7 @@ class Workspace:
     def __init__(self, folder: Path, plan: dict[str, Any]) -> None:
         self.folder = folder
         self.plan = plan
+        self.is_resumed = False
         self._root = folder.absolute() / WORK
         self.work = self._root / xxhash.xxh3_64_hexdigest(json.dumps(_essence(plan)).encode())
 
@@ -75,6 +76,7 @@ class Workspace:
         """Start or take up the work. Gives the manifest if `resume` finds nothing left to do."""
         if can_resume(self.folder):
             if resume:
+                self.is_resumed = True
                 self._take_up()
                 return self.publish() if (self.work / MANIFEST).exists() else None
             if not force:
@@ -94,8 +96,9 @@ class Workspace:
             file.write(json.dumps(self.plan).encode())
         return None
 
-    def has_finished_work(self) -> bool:
-        return any(self.work.glob("*.json"))
+    def finished_size(self) -> int:
+        """The bytes of finished runs and shards."""
+        return sum(path.stat().st_size for path in self.work.rglob("[!.]*") if path.is_file())
 
     def publish(self) -> Manifest:
         """Move the finished files into place. If this is cut short, doing it again completes it."""

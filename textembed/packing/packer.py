@@ -106,7 +106,9 @@ def pack(
                 packer.cluster = stack.enter_context(Cluster(scheduler))
             packer.write(packer.encode(source, task_size, progress), writing)
         except BaseException as error:
-            if source.size is None or not workspace.has_finished_work():
+            # Fixing bad input or options rules out resuming, so a little work would only be in the way.
+            least = ROOMY if isinstance(error, InputError | UsageError) else 0
+            if source.size is None or (not workspace.is_resumed and workspace.finished_size() <= least):
                 workspace.remove()
             elif isinstance(error, OutputError) and "--force" not in str(error):
                 raise OutputError(f"{error}\n{KEPT}") from None
