@@ -52,3 +52,16 @@ parity: build $(TEXTEMBED_PEERS)
 	$(BIN)/python -m pip install -q --group test --group parity
 	$(BIN)/python -m benchmarks.data prose multi code $$($(BIN)/python -c 'from benchmarks.data.vocabularies import NAMES; print(*NAMES)')
 	$(BIN)/python -m pytest $(PARITY)
+
+.PHONY: asan fuzz
+
+# The tests, on kernels built with AddressSanitizer and UBSan. Capturing a process's output would lose their reports.
+asan: $(VENV)/install.stamp
+	$(BIN)/python -m pip install -q --group test
+	tools/sanitized.sh asan $(BIN)/python -m pytest --capture=sys --ignore=tests/parity
+
+# Seconds for each target, then which: make fuzz FUZZ="600 records texts"
+FUZZ ?= 60
+fuzz: $(VENV)/install.stamp $(TEXTEMBED_PEERS)
+	$(BIN)/python -m pip install -q --group fuzz
+	tools/sanitized.sh fuzz $(BIN)/python -m fuzz $(FUZZ)
