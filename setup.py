@@ -31,6 +31,13 @@ FLAGS = os.environ.get("TEXTEMBED_CFLAGS", "-O3 -g0").split()
 VECTOR_KERNELS = {"textembed.kernels.word2vec"}
 # Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+IS_X86 = sysconfig.get_platform().endswith("x86_64")
+# The names in kernels/streaming.pxd. GCC has no portable one for a store that passes the cache by.
+STREAMING = (
+    ["-include", "xmmintrin.h", "-DSTREAM_STORE=_mm_stream_ps", "-DSTREAM_FENCE=_mm_sfence"]
+    if IS_X86
+    else ["-DSTREAM_STORE(to,quad)=memcpy(to,&quad,16)", "-DSTREAM_FENCE()="]
+)
 
 
 class BuildKernels(build_ext):
@@ -46,7 +53,7 @@ def with_wide_build(kernel: Extension) -> list[Extension]:
     """A kernel that computes on vectors of floats: portable, and on x86-64 also for AVX2, as NAME_avx2."""
     kernel.extra_compile_args = [*kernel.extra_compile_args, *REORDER_SUMS]
     kernel.define_macros = [("VECTOR_BYTES", "16")]
-    if not sysconfig.get_platform().endswith("x86_64"):
+    if not IS_X86:
         return [kernel]
     source, name = Path(kernel.sources[0]), kernel.name.rpartition(".")[2]
     wide = Extension(
@@ -65,5 +72,7 @@ kernels = [
 ]
 extensions = []
 for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
+    if kernel.name == "textembed.kernels.gather":
+        kernel.extra_compile_args = [*FLAGS, *STREAMING]
     extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})

@@ -5,6 +5,9 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py decode PEER VOCAB IDS.npy list|array bytes|text LOOPS   PEER: the same, or textembed
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
        peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
+       peers.py embed  PEER VOCAB BATCHES.json DIM   PEER: numpy or torch, after tokenizers; or textembed
+       peers.py pool   VOCAB TABLE.npy CORPUS OUT.npy   with tokenizers and torch
+       peers.py vectors FILE [neighbors WORD | evaluate SET TOP | convert OUT]   with gensim
        peers.py pack   VOCAB FOLDER OUT           with datatrove
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
 
@@ -133,6 +136,78 @@ def word2vec(objective: str, seed: str, corpus: str, out: str) -> float:
     return elapsed
 
 
+def borrow_torch():
+    """torch is too large to install twice, so it comes from PEER_PACKAGES, behind this environment's own packages."""
+    sys.path.append(os.environ.get("PEER_PACKAGES", ""))
+    return __import__("torch")
+
+
+def embed(peer: str, vocab: str, batches_file: str, dim: str) -> float:
+    """The median time from a batch of equally long texts to X. No batch is seen twice."""
+    import json
+
+    import numpy as np
+
+    with open(batches_file) as file:
+        length, batches = json.load(file)
+    rng = np.random.default_rng(0)
+    table, positions = (rng.standard_normal((rows, int(dim)), np.float32) for rows in (50257, length))
+    if peer == "textembed":
+        from textembed import InputEmbedding, Tokenizer
+
+        to_x = InputEmbedding(Tokenizer.load(vocab), table=table, position_table=positions)
+    else:
+        tokenizer, torch = load("tokenizers", vocab), borrow_torch() if peer == "torch" else None
+        if torch:
+            table, positions = torch.from_numpy(table), torch.from_numpy(positions)
+
+        def to_x(texts: list[str]):
+            ids = np.array([np.from_dlpack(each.ids_dlpack) for each in tokenizer.encode_batch(texts)], np.int64)
+            x = torch.nn.functional.embedding(torch.from_numpy(ids), table) if torch else table.take(ids, axis=0)
+            x += positions
+            return x
+
+    times = []
+    for texts in batches:
+        started = time.perf_counter()
+        x = to_x(texts)
+        times.append(time.perf_counter() - started)
+    print(tuple(x.shape), np.asarray(x)[:, -1, :4].tolist())
+    return float(np.median(times))
+
+
+def pool(vocab: str, table_file: str, corpus: str, out: str) -> float:
+    import numpy as np
+
+    tokenizer, torch = load("tokenizers", vocab), borrow_torch()
+    table = torch.from_numpy(np.load(table_file))
+    started = time.perf_counter()
+    ids = [np.from_dlpack(each.ids_dlpack) for each in tokenizer.encode_batch(documents(corpus))]
+    flat, starts = np.concatenate(ids, dtype=np.int64), np.cumsum([0, *map(len, ids[:-1])])
+    means = torch.nn.functional.embedding_bag(torch.from_numpy(flat), table, torch.from_numpy(starts), mode="mean")
+    elapsed = time.perf_counter() - started
+    np.save(out, means.numpy())
+    return elapsed
+
+
+def vectors(path: str, job: str, argument: str, top: str = "0") -> float:
+    """Open a word2vec file (`.bin` is binary) or gensim's own memory-mapped `.kv`, and do one job."""
+    from gensim.models import KeyedVectors
+
+    started = time.perf_counter()
+    if path.endswith(".kv"):
+        keyed = KeyedVectors.load(path, mmap="r")
+    else:
+        keyed = KeyedVectors.load_word2vec_format(path, binary=path.endswith(".bin"))
+    if job == "neighbors":
+        print(*(word for word, _ in keyed.most_similar(argument)))
+    elif job == "evaluate":
+        print(keyed.evaluate_word_analogies(argument, restrict_vocab=int(top))[0])
+    else:
+        keyed.save_word2vec_format(argument, binary=argument.endswith(".bin"))
+    return time.perf_counter() - started
+
+
 def build_vocab(level: str, corpus: str, out: str) -> float:
     from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
@@ -191,6 +266,9 @@ def chunk(peer: str, vocab: str, corpus: str, size: str) -> float:
 JOBS = {
     "chunk": chunk,
     "pack": pack,
+    "embed": embed,
+    "pool": pool,
+    "vectors": vectors,
     "build_vocab": build_vocab,
     "word2vec": word2vec,
     "encode": encode,

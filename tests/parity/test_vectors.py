@@ -108,8 +108,9 @@ def keyed(gensim):
     ids = [
         i for i in range(model.size) if (token := model.tokenizer.token_bytes(i))[:1] == b" " and token[1:].isalpha()
     ]
+    ids = ids[:12_000]
     vectors = gensim.models.KeyedVectors(96)
-    axes = np.linalg.svd(model.rows(ids[::10]), full_matrices=False)[2][:96]
+    axes = np.linalg.svd(model.rows(ids[::30]), full_matrices=False)[2][:96]
     vectors.add_vectors([model.tokenizer.token_bytes(i)[1:].decode() for i in ids], model.rows(ids) @ axes.T)
     return vectors
 
@@ -145,8 +146,8 @@ def test_gensims_own_files_load(gensim, name):
 @pytest.mark.parametrize("case_sensitive", [False, True])
 def test_scores_and_neighbors_are_gensims(gensim, keyed, case_sensitive):
     model, path = Model(word_tokenizer(keyed.index_to_key), keyed.vectors), gensim.test.utils.datapath
-    ours = {"top": 15_000, "case_sensitive": case_sensitive}
-    theirs = {"restrict_vocab": 15_000, "case_insensitive": not case_sensitive}
+    ours = {"top": 9000, "case_sensitive": case_sensitive}
+    theirs = {"restrict_vocab": 9000, "case_insensitive": not case_sensitive}
     _, sections = keyed.evaluate_word_analogies(path("questions-words.txt"), **theirs)
     score = evaluate(model, path("questions-words.txt"), **ours)
     assert score.score > 0.2

@@ -10,15 +10,20 @@ The work is cut into strips. Any number of threads may call `run`; each claims s
 
 import cython
 from cython.cimports.libc.math import sqrt
-from cython.cimports.libc.stdint import int32_t, uint64_t
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
+from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, View
-from cython.cimports.textembed.kernels.intrinsics import RELAXED, atomic_add
+from cython.cimports.textembed.kernels.intrinsics import RELAXED, atomic_add, prefetch
 from cython.cimports.textembed.kernels.rows import Rows
+from cython.cimports.textembed.kernels.streaming import QUADS_PER_LINE, Quad, finish_streaming, stream
 
 # A strip is this many positions of this many documents, so that its rows of P are read from memory once.
 STRIP_POSITIONS = cython.declare(cython.Py_ssize_t, 32)
 STRIP_DOCUMENTS = cython.declare(cython.Py_ssize_t, 4)
+# An output of this many bytes would only push the table's rows out of the cache, so it is streamed past it.
+STREAMED_SIZE = cython.declare(cython.Py_ssize_t, 1 << 22)
+# How many tokens ahead a row is asked for.
+LOOKAHEAD = cython.declare(cython.Py_ssize_t, 2)
 
 
 @cython.cfunc
@@ -62,6 +67,36 @@ def normalize(
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def stream_sum(
+    out: cython.p_float,
+    first: cython.p_const_float,
+    second: cython.p_const_float,
+    width: cython.Py_ssize_t,
+    coming: cython.pointer[cython.const[uint8_t]],
+    number_size: cython.Py_ssize_t,
+) -> cython.void:
+    """Write the sum of two rows past the cache, and meanwhile fetch the `coming` one. `width` is a multiple of 4."""
+    left = cython.cast(cython.pointer[Quad], first)
+    right = cython.cast(cython.pointer[Quad], second)
+    lines: cython.Py_ssize_t = width // 4 // QUADS_PER_LINE
+    line: cython.Py_ssize_t
+    quad: cython.Py_ssize_t
+    total: Quad
+    for line in range(lines):
+        prefetch(coming + line * QUADS_PER_LINE * 4 * number_size)
+        for quad in range(QUADS_PER_LINE):
+            total = left[quad] + right[quad]
+            stream(out + 4 * quad, total)
+        left, right, out = left + QUADS_PER_LINE, right + QUADS_PER_LINE, out + 4 * QUADS_PER_LINE
+    for quad in range(width // 4 % QUADS_PER_LINE):
+        total = left[quad] + right[quad]
+        stream(out + 4 * quad, total)
+
+
+@cython.cfunc
 def indices(view: View, cells: cython.Py_ssize_t, limit: cython.Py_ssize_t) -> cython.pointer[cython.const[int32_t]]:
     """The view as `cells` numbers below `limit`."""
     values = cython.cast(cython.pointer[cython.const[int32_t]], view.data)
@@ -91,6 +126,7 @@ class Gather:
     out: cython.p_float
     documents: cython.Py_ssize_t
     length: cython.Py_ssize_t
+    is_streamed: cython.bint
     claimed: uint64_t
 
     def __init__(
@@ -109,6 +145,8 @@ class Gather:
         output: View = self.hold(out)
         self.out = cython.cast(cython.p_float, output.data)
         self.documents = output.size // (4 * table.width * length) if length > 0 else 0
+        is_aligned: cython.bint = cython.cast(cython.size_t, self.out) % 16 == 0 and table.width % 4 == 0
+        self.is_streamed = is_aligned and output.size >= STREAMED_SIZE
         self.ids = indices(self.hold(ids), self.documents * length, table.count)
         if positions is not None:
             if positions.width != table.width or (places is None and positions.count < length):
@@ -127,8 +165,12 @@ class Gather:
         return self.views[len(self.views) - 1]
 
     def run(self) -> None:
-        memory: Buffer = Buffer(2 * 4 * self.table.width)
+        memory: Buffer = Buffer(3 * 4 * self.table.width)
         scratch = cython.cast(cython.p_float, memory.data)
+        c: cython.Py_ssize_t
+        for c in range(self.table.width):
+            # Adding -0 changes no number, whereas adding 0 changes -0.
+            scratch[2 * self.table.width + c] = -0.0
         across: cython.Py_ssize_t = (self.length + STRIP_POSITIONS - 1) // STRIP_POSITIONS
         down: cython.Py_ssize_t = (self.documents + STRIP_DOCUMENTS - 1) // STRIP_DOCUMENTS
         strip: cython.Py_ssize_t
@@ -141,6 +183,7 @@ class Gather:
                 for b in range(top, min(top + STRIP_DOCUMENTS, self.documents)):
                     for t in range(left, min(left + STRIP_POSITIONS, self.length)):
                         self.fill(b * self.length + t, t, scratch)
+            finish_streaming()
 
     @cython.cfunc
     @cython.nogil
@@ -153,6 +196,7 @@ class Gather:
     @cython.nogil
     @cython.exceptval(check=False)
     def fill(self, cell: cython.Py_ssize_t, column: cython.Py_ssize_t, scratch: cython.p_float) -> cython.void:
+        """`scratch` is room for a token's row and for a position's, and then a row that adds nothing."""
         width: cython.Py_ssize_t = self.table.width
         out: cython.p_float = self.out + cell * width
         place: cython.Py_ssize_t = self.places[cell] if self.places else column
@@ -161,11 +205,17 @@ class Gather:
             memset(out, 0, 4 * width)
             return
         token: cython.p_const_float = self.table.row(self.ids[cell], scratch)
-        if self.positions is None:
-            memcpy(out, token, 4 * width)
-        else:
-            position: cython.p_const_float = self.positions.row(place, scratch + width)
+        position: cython.p_const_float = scratch + 2 * width
+        if self.positions is not None:
+            position = self.positions.row(place, scratch + width)
+        if self.norm:
+            for c in range(width):
+                scratch[c] = token[c] + position[c]
+            normalize(scratch, width, self.norm, self.epsilon)
+            token, position = scratch, scratch + 2 * width
+        if not self.is_streamed:
             for c in range(width):
                 out[c] = token[c] + position[c]
-        if self.norm:
-            normalize(out, width, self.norm, self.epsilon)
+            return
+        coming: int32_t = max(self.ids[min(cell + LOOKAHEAD, self.documents * self.length - 1)], 0)
+        stream_sum(out, token, position, width, self.table.view.data + coming * self.table.stride, self.table.stride // width)

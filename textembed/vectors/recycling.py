@@ -11,8 +11,9 @@ from textembed.vectors.tables import Floats
 
 # Below this many numbers, the allocator reuses memory by itself.
 _SMALLEST = 1 << 16
-# A row that starts on a cache line is written a little faster.
-_LINE = 64
+# NumPy's large arrays start just after a page does. Were X a little further into its page than they are, the
+# processor would take each load from them for a recent store to X, and run at half speed.
+_PAGE = 4096
 
 
 class Recycler:
@@ -29,7 +30,7 @@ class Recycler:
         count = math.prod(shape)
         if count < _SMALLEST:
             return np.empty(shape, np.float32)
-        size = 4 * count + _LINE
+        size = 4 * count + _PAGE
         try:
             block = self._spares.pop()
         except IndexError:
@@ -37,7 +38,7 @@ class Recycler:
         if block is None or not size <= len(block) <= 2 * size:
             block = np.empty(size, np.uint8)
         # Through a memoryview, `flat` rather than `block` becomes the base that all views keep alive.
-        flat = np.frombuffer(block.data, np.float32, count, -block.ctypes.data % _LINE)
+        flat = np.frombuffer(block.data, np.float32, count, -block.ctypes.data % _PAGE)
         weakref.finalize(flat, _hand_back, weakref.ref(self), block).atexit = False
         return flat.reshape(shape)
 

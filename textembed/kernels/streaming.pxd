@@ -1,0 +1,13 @@
+# Stores that go straight to memory, without first reading the line that they overwrite. setup.py defines the two
+# names for each processor; where it has no such store, they are ordinary ones.
+
+cdef extern from * nogil:
+    # Four floats, at any float's address.
+    ctypedef float Quad "__typeof__(float __attribute__((vector_size(16), aligned(4), may_alias)))"
+    enum:
+        QUADS_PER_LINE "4"
+
+    # `to` is a multiple of 16.
+    void stream "STREAM_STORE" (float* to, Quad values)
+    # Other threads may read what was streamed only after this.
+    void finish_streaming "STREAM_FENCE" ()
