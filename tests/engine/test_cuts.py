@@ -43,6 +43,8 @@ PIPELINES = {
     "bert then metaspace": ((), (WordSplit("BertPreTokenizer"), Metaspace(prepend_scheme="first"))),
     "metaspace": ((), (Metaspace(prepend_scheme="first"),)),
     "merged spaces": ((specs.Strip(False, True), Replace(Pattern(" {2,}", True), "▁")), (Metaspace(),)),
+    "padded gpt2": ((specs.BertNormalizer(),), (ByteLevel(),)),
+    "renamed runs": ((Replace(Pattern(" {2,}", True), " "), Replace(Pattern(" "), "▁")), split(patterns.QWEN35)),
     "characters": ((CharacterRule("Lowercase"),), split(patterns.CHARACTER)),
 }
 
@@ -64,7 +66,7 @@ def random_texts(count, longest, alphabet=ALPHABET):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_stretches_give_the_pieces_of_the_whole(name):
     counter = PieceCounter(make_spec(name))
-    assert counter.has_short_stretches
+    assert counter.cutter
     encoder, whole = counter.make(), make_pretokenizer(counter.tables, allow_special=False)
     pieces = counter.counts.tally.pieces
     for text in random_texts(6000, 12) + random_texts(10, 3000):
@@ -91,7 +93,7 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
     # Whitespace is the only place to cut some of these, and a late token may strip any of it.
     assert len(blocks) > 50 or added == "normalized"
 
-    counter.has_short_stretches = False
+    counter.cutter = None
     counter.count(next(Corpus.from_texts([text]).parts(None)).block())
     in_blocks = count_pieces(spec, Corpus.from_texts([text], block_size=16), threads=2)
     assert dict(in_blocks.items()) == dict(counter.counts.items())

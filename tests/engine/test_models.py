@@ -57,7 +57,7 @@ def assert_same_ids(spec, samples, **options):
 @pytest.mark.parametrize("seed", range(40))
 def test_byte_level_bpe(seed):
     chance = random.Random(seed)
-    alphabet = list("aаб中丁乀 🍵")
+    alphabet = list("abcаб中丁乀 🍵")
     samples = [list(standins.from_bytes(text[:8].encode())) for text in texts(chance, alphabet, 25)]
     merges = random_merges(chance, samples, chance.choice([10, 40, 200]))
     vocab = numbered([*standins.ALPHABET, *map("".join, merges)])
@@ -125,6 +125,13 @@ def test_no_model_turns_text_into_a_special_token(model, as_text):
     tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(LETTERS["<s>"], "<s>"),), pre_tokenizers=WORDS))
     assert [tokenizer.token(id) for id in tokenizer.encode("<s>")] == as_text
     assert tokenizer.encode("<s>", allow_special=True) == [LETTERS["<s>"]]
+
+
+def test_a_special_part_of_a_token_gives_the_same_ids_wherever_it_stands():
+    vocab = numbered(["▁", "A", "▁A", *BYTE_TOKENS])
+    model = BPE(vocab, [("▁", "A")], byte_fallback=True)
+    tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(1, "A"),), pre_tokenizers=(Metaspace(split=False),)))
+    assert [tokenizer.token(id) for id in tokenizer.encode("A A丁")][:4] == ["▁", "<0x41>", "▁", "<0x41>"]
 
 
 @pytest.mark.parametrize(

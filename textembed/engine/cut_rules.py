@@ -4,7 +4,9 @@ A rule looks at two characters on either side of the cut, and holds whatever lie
 find every boundary: the pre-tokenizer still runs on each new stretch. Fewer cuts mean fewer look-ups, but more
 distinct stretches. With GPT-2's rules:
 
-    it's  up\\n\\nto 42!    ->    it|'s| | up|\\n|\\nto| 42|!
+    it's  up\\n\\nto 42!    ->    it|'s| | up|\\n|\\n|to| 42|!
+
+Blocks are divided at a single cut, and only after a character that is not whitespace.
 """
 
 from typing import NamedTuple
@@ -57,6 +59,8 @@ def _gpt2(after_spaces: Classes) -> list[Rule]:
         Rule(SOLID, WHITE),
         # `\s+(?!\S)` leaves the last space of a run for what follows.
         Rule(WHITE, WHITE, later=after_spaces),
+        # Only a space joins the word after it. This cut needs the one above beside it.
+        Rule(BLANK | NEWLINE, SOLID, earlier=KNOWN),
         Rule(LETTERS, DIGIT | OTHERS),
         Rule(DIGIT, LETTERS | OTHERS),
         Rule(OTHERS, DIGIT),

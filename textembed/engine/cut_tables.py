@@ -58,9 +58,9 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
     else:
         spaces = spaces or {"▁"}
         _paint(classes, map(ord, spaces), cut_rules.SPACE)
-        rules = _seam_rules(spec.model, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
+        rules = _seam_rules(spec, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
 
-    per_character = tuple(filter(None, (_per_character(step, spaces) for step in spec.normalizers)))
+    per_character = _per_character(spec.normalizers, spaces)
     if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
         rules = _keep_whitespace_whole(rules)
     if per_character:
@@ -77,9 +77,10 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
         if rules and name not in tables.arrays:
             known = _without_late_tokens(classes, late, tables) if has_late else classes
             tables.arrays[name] = _through_normalizers(replace(spec, normalizers=per_character), known)
-        masks = cut_rules.masks(_keep_whitespace_whole(rules) if strips else rules)
+        whole = cut_rules.masks(_keep_whitespace_whole(rules))
         # Late tokens leave too few cuts for short stretches, but enough to divide blocks.
-        tables.settings["cuts"].append({"classes": name, "masks": masks, "short": not has_late} if rules else None)
+        stretches = None if has_late else whole if strips else cut_rules.masks(rules)
+        tables.settings["cuts"].append({"classes": name, "blocks": whole, "stretches": stretches} if rules else None)
     tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
 
 
@@ -138,7 +139,7 @@ def _adds_prefix(step: specs.PreTokenizer) -> bool:
 
 
 def _seam_rules(
-    model: specs.Model, classes: bytearray, seams: Collection[tuple[int, int]], spaces: set[str]
+    spec: specs.Spec, classes: bytearray, seams: Collection[tuple[int, int]], spaces: set[str]
 ) -> list[Rule]:
     """Cut between classes that no merge joins. Characters that are exceptions to that become UNKNOWN."""
     essential = {*range(0x80), *map(ord, spaces)}
@@ -147,10 +148,12 @@ def _seam_rules(
     joined |= {pair for seam, pair in pairs.items() if essential.issuperset(seam)}
     exceptions = [max(set(seam) - essential) for seam, pair in pairs.items() if pair not in joined and all(pair)]
     _paint(classes, exceptions, cut_rules.UNKNOWN)
-    if not getattr(model, "byte_fallback", False) or any(f"<0x{byte:02X}>" not in model.vocab for byte in range(256)):
+    vocab = spec.model.vocab.keys() - {token.content for token in spec.added_tokens if token.special}
+    if not getattr(spec.model, "byte_fallback", False) or any(f"<0x{byte:02X}>" not in vocab for byte in range(256)):
         # Neighbours with no token are fused, or dropped so that others meet.
-        spelled = {ord(token) for token in model.vocab if len(token) == 1}
-        spelled |= {ord(" ")} if spaces.issubset(model.vocab) else set()
+        spelled = {ord(token) for token in vocab if len(token) == 1}
+        if any(isinstance(step, specs.Metaspace) for step in spec.pre_tokenizers):
+            spelled = spelled | {ord(" ")} if spaces <= vocab else spelled - {ord(" ")}
         classes[:] = bytes(kind * (code in spelled) for code, kind in enumerate(classes))
     return [
         Rule(frozenset([before]), frozenset(after for after in KNOWN if (before, after) not in joined))
@@ -158,16 +161,18 @@ def _seam_rules(
     ]
 
 
-def _per_character(step: specs.Normalizer, spaces: set[str]) -> specs.Normalizer | None:
-    """A normalizer without what it does at a segment's ends and to runs of spaces."""
-    match step:
-        case specs.Prepend() | specs.Strip():
-            return None
-        case specs.Replace(specs.Pattern(" {2,}", True), content) if content in {" ", *spaces}:
-            return None
-        case specs.SentencePieceNormalizer():
-            return replace(step, remove_extra_whitespaces=False)
-    return step
+def _per_character(normalizers: tuple[specs.Normalizer, ...], spaces: set[str]) -> tuple[specs.Normalizer, ...]:
+    """The normalizers without what they do at a segment's start, and without their last steps on whitespace.
+
+    Such steps earlier on stay in, since a later one could turn the whitespace into something else.
+    """
+    steps = [step for step in normalizers if not isinstance(step, specs.Prepend)]
+    merges_spaces = [specs.Replace(specs.Pattern(" {2,}", True), content) for content in (" ", *spaces)]
+    while steps and (isinstance(steps[-1], specs.Strip) or steps[-1] in merges_spaces):
+        steps.pop()
+    if steps and isinstance(steps[-1], specs.SentencePieceNormalizer) and "▁" in spaces:
+        steps[-1] = replace(steps[-1], remove_extra_whitespaces=False)
+    return tuple(steps)
 
 
 def _keep_whitespace_whole(rules: list[Rule]) -> list[Rule]:
@@ -187,4 +192,5 @@ def _without_late_tokens(classes: bytearray, late: list[specs.AddedToken], table
 def _through_normalizers(spec: specs.Spec, classes: bytearray) -> bytes:
     tables = Tables()
     compile_normalizer(spec, tables)
-    return stable_classes(tables, bytes(classes).ljust(unicode.CODE_POINTS, b"\0"))
+    drops_spaces = any(isinstance(step, specs.WordSplit) for step in spec.pre_tokenizers[:1])
+    return stable_classes(tables, bytes(classes), ignore_padding=drops_spaces)

@@ -28,9 +28,11 @@ class Encoders:
         self.memo = Memo()
         self.idle: list[Encoder] = []
         self.added = make_added_tokens(tables, allow_special=allow_special)
-        cuts = tables.settings["cuts"][allow_special]
-        self.cutter = Cutter(tables.arrays[cuts["classes"]], cuts["masks"]) if cuts else None
-        self.has_short_stretches = bool(cuts and cuts["short"])
+        self.cutter = self._make_cutter("stretches")
+
+    def _make_cutter(self, use: str) -> Cutter | None:
+        cuts = self.tables.settings["cuts"][self.allow_special]
+        return Cutter(self.tables.arrays[cuts["classes"]], cuts[use]) if cuts and cuts[use] else None
 
     def make(self) -> Encoder:
         settings = self.tables.settings
@@ -39,8 +41,7 @@ class Encoders:
 
     def assemble(self, model: Any, **options: Any) -> Encoder:
         pretokenizer = make_pretokenizer(self.tables, allow_special=self.allow_special)
-        cutter = self.cutter if self.has_short_stretches else None
-        return Encoder(self.added, cutter, self.memo, pretokenizer, model, **options)
+        return Encoder(self.added, self.cutter, self.memo, pretokenizer, model, **options)
 
     def take(self) -> Encoder:
         try:
@@ -60,11 +61,12 @@ class Encoders:
     def cut(self) -> Callable[[memoryview], int]:
         from textembed.kernels.block_cutter import BlockCutter
 
-        if self.cutter is None:
+        cutter = self._make_cutter("blocks")
+        if cutter is None:
             return lambda window: 0
         # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
         added = self.added and make_spelling_finder(self.tables)
-        return BlockCutter(self.cutter, added, self.tables.settings["longest_added"])
+        return BlockCutter(cutter, added, self.tables.settings["longest_added"])
 
 
 def id_size(vocabulary_size: int) -> int:
