@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from textembed.errors import UsageError
 
@@ -45,6 +45,7 @@ class _Outcome(Generic[Result]):
 
     def __init__(self) -> None:
         self.error: BaseException | None = None
+        self.is_last = False
         self.pending = threading.Lock()
         self.pending.acquire()
 
@@ -61,15 +62,16 @@ class _Team(Generic[Item, Result]):
         self.finished = False
 
     def results(self) -> Generator[Result, None, None]:
-        for _ in range(self.count):
-            # Daemons, because one may be waiting on a pipe when the program ends.
-            threading.Thread(target=self.serve, daemon=True).start()
+        # Daemons, because one may be waiting on a pipe when an error ends the program.
+        threads = [threading.Thread(target=self.serve, daemon=True) for _ in range(self.count)]
+        for thread in threads:
+            thread.start()
         try:
             while True:
                 self.outcomes[0].pending.acquire()
                 outcome = self.outcomes.popleft()
-                if isinstance(outcome.error, StopIteration):
-                    return
+                if outcome.is_last:
+                    break
                 if outcome.error:
                     raise outcome.error
                 self.room.release()
@@ -77,18 +79,29 @@ class _Team(Generic[Item, Result]):
         finally:
             self.finished = True
             self.room.release(self.count)
+        # So that all that the work held is freed by the time that the caller goes on.
+        for thread in threads:
+            thread.join()
 
     def serve(self) -> None:
         while self.room.acquire():
-            try:
-                with self.drawing:
-                    if self.finished:
-                        return
-                    outcome = self.outcomes[-1]
-                    self.outcomes.append(_Outcome())
-                    item = next(self.items)
-                outcome.result = self.work(item)
-            except BaseException as error:
-                outcome.error = error
-                self.finished = True
+            with self.drawing:
+                if self.finished:
+                    return
+                outcome = self.outcomes[-1]
+                self.outcomes.append(_Outcome())
+                drawn = self.attempt(outcome, list, islice(self.items, 1))
+                self.finished |= not drawn
+            if drawn:
+                outcome.result = self.attempt(outcome, self.work, drawn.pop())
+            else:
+                outcome.is_last = outcome.error is None
             outcome.pending.release()
+
+    def attempt(self, outcome: _Outcome[Result], function: Callable[[Any], Any], argument: object) -> Any:
+        try:
+            return function(argument)
+        except BaseException as error:
+            outcome.error = error
+            self.finished = True
+            return None

@@ -14,6 +14,7 @@ from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
 from textembed.kernels import vocabulary_tables as loops
 from textembed.kernels.buffers import Buffer
+from textembed.kernels.early_merges import fold_characters, pair_bytes
 from textembed.kernels.lexicon import Lexicon
 from textembed.kernels.merger import index_merges
 from textembed.kernels.model import ADDED, SPECIAL
@@ -81,7 +82,6 @@ def _compile_bpe(spec: specs.Spec, model: specs.BPE, tables: Tables, tokens: Lex
         "prefix": prefix.decode("latin-1"),
         "suffix": suffix.decode("latin-1"),
     }
-    tables.arrays["whole_tokens"] = tables.arrays["folds"] = b""
 
     def install(merges: Buffer) -> Any:
         tables.arrays["merge_seeds"], tables.arrays["merges"] = index_merges(merges)
@@ -95,9 +95,10 @@ def _compile_bpe(spec: specs.Spec, model: specs.BPE, tables: Tables, tokens: Lex
     # The shortcuts below take every token to stand for the text that it spells.
     if prefix or suffix or loops.merges_stand_in(kernel, merges):
         return None
-    used, tables.arrays["whole_tokens"] = loops.prune_merges(kernel)
+    used, tables.arrays["whole"] = loops.prune_merges(kernel)
     if len(used) < 0.9 * len(merges):
         kernel = install(used)
     if spec.is_byte_level:
-        tables.arrays["folds"] = loops.fold_characters(kernel, used)
+        tables.arrays["folds"] = fold_characters(kernel, used)
+        tables.arrays["byte_pairs"] = pair_bytes(kernel, used)
     return loops.list_seams(tokens, used) if has_no_splitter(spec) and not model.ignore_merges else None

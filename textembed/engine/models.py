@@ -13,7 +13,7 @@ def make_model(tables: Tables, *, allow_special: bool) -> Model:
     """A model for one thread. Only the kernels of its own kind are imported."""
     settings, arrays = tables.settings["model"], tables.arrays
     shared = make_lexicon(tables), arrays["token_flags"]
-    options = {"allow_special": allow_special} | {name: settings[name] for name in ("unknown_id", "byte_fallback")}
+    options = {"allow_special": allow_special, **{name: settings[name] for name in ("unknown_id", "byte_fallback")}}
     if settings["kind"] == "WordLevel":
         return Model(*shared, **options)
     if settings["kind"] == "BPE":
@@ -22,7 +22,8 @@ def make_model(tables: Tables, *, allow_special: bool) -> Model:
 
         merger = Merger(arrays["merge_seeds"], arrays["merges"], allow_special=allow_special)
         options |= settings["options"]
-        return BytePairModel(*shared, merger=merger, whole=arrays["whole_tokens"], folds=arrays["folds"], **options)
+        options |= {name: arrays[name] for name in ("whole", "folds", "byte_pairs") if name in arrays}
+        return BytePairModel(*shared, merger=merger, **options)
 
     from textembed.kernels.trie import Trie
 

@@ -14,11 +14,18 @@ cdef struct Fold:
     uint32_t blocked_before
     uint32_t blocked_after
 
+# Two neighbouring bytes: their merge, and the lowest rank at which either alone merges across the gap.
+cdef struct BytePair:
+    uint32_t rank
+    uint32_t token
+    uint32_t takes_left
+    uint32_t takes_right
+
 @cython.final
 cdef class BytePairModel(Model):
     cdef Merger merger
     cdef bint byte_level, fuse_unknown, ignore_merges
-    cdef View prefix, suffix, whole, folds
+    cdef View prefix, suffix, whole, folds, byte_pairs
     cdef int byte_symbols[256]
     cdef uint8_t neighbour_bits[256]
     cdef Buffer spelling, kept
@@ -26,9 +33,11 @@ cdef class BytePairModel(Model):
     cdef Size merge_range(
         self, Bytes text, Size size, Size start, Size end
     ) except -2 nogil
+    cdef Size trace_whole(self, Bytes text, Size size) except -2 nogil
     cdef int _encode_windows(self, Bytes text, Size size) except -1 nogil
     cdef int _encode_known(self, Bytes text, Size size) except -1 nogil
     cdef Size _spell_bytes(self, Bytes text, Size start, Size end) except -2 nogil
+    cdef inline Size _fold(self, Bytes text, Size start, Size end, Size at, Symbol* symbols) noexcept nogil
     cdef Size _spell_units(
         self, Bytes text, Size size, Size start, Size end
     ) except -2 nogil

@@ -12,7 +12,7 @@ within one window. If not, it starts twice as far back.
 from typing import Any
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.merger import NO_TOKEN, Merger, Step, Symbol
 from cython.cimports.textembed.kernels.model import Model
@@ -25,7 +25,7 @@ UNSPELLABLE = cython.declare(cython.const[Size], -1)
 @cython.final
 @cython.cclass
 class BytePairModel(Model):
-    """`whole` marks the tokens that merge to themselves, and `folds` holds a Fold per character. They save time."""
+    """The last three arrays only save time: the tokens that merge to themselves, the Folds and the BytePairs."""
 
     def __init__(
         self,
@@ -38,13 +38,14 @@ class BytePairModel(Model):
         suffix: str,
         whole: object = b"",
         folds: object = b"",
+        byte_pairs: object = b"",
         **options: Any,
     ) -> None:
         super().__init__(*shared, **options)
         self.merger = merger
         self.byte_level, self.fuse_unknown, self.ignore_merges = byte_level, fuse_unknown, ignore_merges
         self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
-        self.whole, self.folds = View(whole), View(folds)
+        self.whole, self.folds, self.byte_pairs = View(whole), View(folds), View(byte_pairs)
         self.spelling, self.kept = Buffer(), Buffer()
         byte: uint8_t
         value: cython.int
@@ -123,46 +124,63 @@ class BytePairModel(Model):
     ) -> Size:
         """Leave the tokens of a part of a piece in the merger, and return their number."""
         count: Size = UNSPELLABLE
-        if self.byte_level and not self.prefix.size and not self.suffix.size:
+        if self.folds.size and not self.merger.tracing:
             count = self._spell_bytes(text, start, end)
         if count == UNSPELLABLE:
             count = self._spell_units(text, size, start, end)
         return count if count == UNSPELLABLE else self.merger.merge(count)
 
     def _spell_bytes(self, text: Bytes, start: Size, end: Size) -> Size:
-        """A symbol per byte, but a character's bytes ready merged where its Fold allows."""
+        """A symbol per byte, with those merges done ahead of their turn that nothing nearby can get in the way of."""
         symbols = self.merger.reserve(end - start)
+        pairs = cython.cast(cython.pointer[BytePair], self.byte_pairs.data)
         count: Size = 0
         lacking: cython.int = 0
+        threat: uint32_t = UINT32_MAX
+        is_taken: cython.bint = False
         at: Size = start
         while at < end:
-            lead: uint8_t = text[at]
-            width: Size = 2 + (lead >= 0xE0)
-            if 0xC0 <= lead < 0xF0 and at + width <= end and self.folds.size:
-                character: uint32_t = (lead & 0x1F) << 6 | text[at + 1] & 0x3F
-                fold = cython.cast(cython.pointer[Fold], self.folds.data)
-                fold += character << 6 | text[at + 2] & 0x3F if width == 3 else character
-                blocked: uint32_t = fold.tokens[0] == NO_TOKEN
-                blocked |= fold.blocked_before >> self.neighbour_bits[text[at - 1]] if at > start else 0
-                blocked |= fold.blocked_after >> self.neighbour_bits[text[at + width]] if at + width < end else 0
-                if not blocked & 1:
-                    symbols[count].token = fold.tokens[0]
-                    if fold.tokens[1] != NO_TOKEN:
-                        symbols[count].end = (
-                            at + self.tokens.starts[fold.tokens[0] + 1] - self.tokens.starts[fold.tokens[0]]
-                        )
-                        count += 1
-                        symbols[count].token = fold.tokens[1]
-                    at += width
-                    symbols[count].end = at
-                    count += 1
+            if 0xC0 <= text[at] < 0xF0 and not is_taken:
+                folded: Size = self._fold(text, start, end, at, symbols + count)
+                if folded:
+                    count += folded
+                    at = symbols[count - 1].end
+                    threat = pairs[text[at - 1] << 8 | text[min(at, end - 1)]].takes_right
                     continue
-            lacking |= self.byte_symbols[lead]
+            # Near the end the last byte is read again, and its result is ignored.
+            second: uint8_t = text[min(at + 1, end - 1)]
+            pair = pairs + (text[at] << 8 | second)
+            threat = min(threat, pairs[second << 8 | text[min(at + 2, end - 1)]].takes_left | -(at + 2 >= end))
+            merges: cython.bint = (pair.rank < threat) & (at + 1 < end)
+            single: cython.int = self.byte_symbols[text[at]]
+            lacking |= single
             at += 1
-            symbols[count].token = self.byte_symbols[lead]
-            symbols[count].end = at
-            count += 1
+            # No branch: the symbol of a byte that has been taken is written, and then written over.
+            symbols[count].token = single ^ (single ^ pair.token) & -merges
+            symbols[count].end = at + merges
+            count += not is_taken
+            is_taken, threat = merges, pair.takes_right
         return UNSPELLABLE if lacking < 0 else count
+
+    def _fold(self, text: Bytes, start: Size, end: Size, at: Size, symbols: cython.pointer[Symbol]) -> Size:
+        """Write the symbols of the character at `at` if its Fold holds here, and return how many there are."""
+        stop: Size = at + 2 + (text[at] >= 0xE0)
+        if stop > end:
+            return 0
+        character: uint32_t = (text[at] & 0x1F) << 6 | text[at + 1] & 0x3F
+        fold = cython.cast(cython.pointer[Fold], self.folds.data)
+        fold += character << 6 | text[at + 2] & 0x3F if text[at] >= 0xE0 else character
+        blocked: uint32_t = fold.tokens[0] == NO_TOKEN
+        blocked |= fold.blocked_before >> self.neighbour_bits[text[at - 1]] if at > start else 0
+        blocked |= fold.blocked_after >> self.neighbour_bits[text[stop]] if stop < end else 0
+        if blocked & 1:
+            return 0
+        symbols[0] = Symbol(fold.tokens[0], stop, 0, 0)
+        if fold.tokens[1] == NO_TOKEN:
+            return 1
+        symbols[0].end = at + self.tokens.starts[fold.tokens[0] + 1] - self.tokens.starts[fold.tokens[0]]
+        symbols[1] = Symbol(fold.tokens[1], stop, 0, 0)
+        return 2
 
     def _spell_units(
         self,
@@ -220,12 +238,16 @@ class BytePairModel(Model):
             start += 1
         return start
 
+    def trace_whole(self, text: Bytes, size: Size) -> Size:
+        """Like `merge_range`, with no shortcut, and with every step in the merger's history."""
+        self.merger.tracing, self.merger.history.size = True, 0
+        count: Size = self.merge_range(text, size, 0, size)
+        self.merger.tracing = False
+        return count
+
     def trace(self, piece: bytes) -> tuple[list[int], list[tuple[int, int, int, int, int, int]]]:
         """The piece's tokens, and the merges that led there: (left, right, rank, token, start, end) each."""
-        folds, self.folds = self.folds, View(b"")
-        self.merger.tracing, self.merger.history.size = True, 0
-        count: Size = self.merge_range(piece, len(piece), 0, len(piece))
-        self.merger.tracing, self.folds = False, folds
+        count: Size = self.trace_whole(piece, len(piece))
         symbols = self.merger.reserve(0)
         steps = cython.cast(cython.pointer[Step], self.merger.history.data)
         return [symbols[index].token for index in range(count)], [

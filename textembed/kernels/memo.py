@@ -10,8 +10,6 @@ A slot is written once. A thread claims it by swapping `high` from 0 to BUSY, an
 last. A table that fills up is replaced by an empty one, and lives on until its last user is done.
 """
 
-import mmap
-
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
@@ -29,6 +27,8 @@ from cython.cimports.textembed.kernels.intrinsics import (
 )
 from cython.cimports.textembed.kernels.lexicon import SPREAD, hash_bytes
 
+from textembed.kernels.pages import zeroed_pages
+
 OTHER_SPREAD = cython.declare(cython.const[uint64_t], 0x2545F4914F6CDD1D)
 BUSY = cython.declare(cython.const[uint64_t], 1)
 SPILLED = cython.declare(cython.const[uint8_t], 0xFF)
@@ -38,7 +38,6 @@ LONGEST = cython.declare(cython.const[Size], 1024)
 PROBES = cython.declare(cython.const[cython.int], 8)
 FEWEST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 12)
 MOST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 21)
-HUGE_PAGE = 1 << 21
 
 # For each size, the bits of 16 loaded bytes that belong to the text.
 _low_masks = cython.declare(uint64_t[16])
@@ -115,15 +114,7 @@ class Table:
         self.arena_size = 16 * slot_count
         # Probes run past the last slot rather than wrap round, and copies past the last spill.
         slots_size: Size = (slot_count + PROBES) * cython.sizeof(Slot)
-        size = slots_size + self.arena_size + 16
-        huge = size > HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
-        memory = mmap.mmap(-1, -(-size // HUGE_PAGE) * HUGE_PAGE + HUGE_PAGE if huge else size, access=mmap.ACCESS_COPY)
-        if huge:
-            try:  # noqa: SIM105
-                memory.madvise(mmap.MADV_HUGEPAGE)
-            except OSError:
-                pass  # The kernel was built without huge pages.
-        self.memory = View(memory)
+        self.memory = View(zeroed_pages(slots_size + self.arena_size + 16))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
         self.arena = cython.cast(cython.pointer[uint8_t], self.memory.data) + slots_size
 

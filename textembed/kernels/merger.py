@@ -2,7 +2,10 @@
 
 Merges live in a perfect hash table, so that a look-up has no branch to mispredict:
 
-    seed = seeds[hash(left, right)];  merges[hash(left, right, seed)] is the pair's merge, if it has one
+    seeds[hash(left, right)]:  | 8 bits, one set for each of the bucket's pairs | 8 bits of seed |
+    merges[hash(left, right, seed)] is the pair's merge, if it has one
+
+Most pairs with no merge find their bit clear, and look at slot 0, which is in cache, instead of a random one.
 
 Symbols form a linked list between two sentinels. A tournament tree over `rank << 32 | position` holds the next
 merge at its root, so n symbols take n log n steps:
@@ -11,7 +14,7 @@ merge at its root, so n symbols take n log n steps:
 """
 
 import cython
-from cython.cimports.libc.stdint import UINT16_MAX, UINT32_MAX, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import UINT32_MAX, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
 from cython.cimports.textembed.kernels.intrinsics import leading_zeros, unlikely
@@ -39,6 +42,14 @@ def _scale(bits: uint64_t, count: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _filter_bit(hashed: uint64_t) -> cython.int:
+    return 8 + (hashed >> 32 & 7)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _slot(hashed: uint64_t, seed: uint64_t, count: uint64_t) -> uint64_t:
     return _scale((hashed ^ hashed >> 31) * SPREAD * (2 * seed + 1), count)
 
@@ -52,7 +63,8 @@ def _leaf(
 ) -> uint64_t:
     """The tree's key for a pair, and in `results` the token that it would make."""
     hashed: uint64_t = _hash(left, right)
-    merge = merger.merges + _slot(hashed, merger.seeds[_scale(hashed, merger.seed_count)], merger.merge_count)
+    seed: uint64_t = merger.seeds[_scale(hashed, merger.seed_count)]
+    merge = merger.merges + _slot(hashed, seed & 0xFF, merger.merge_count & -(seed >> _filter_bit(hashed) & 1))
     differs: uint32_t = (merge.left ^ left) | (merge.right ^ right) | (merge.token & merger.barred)
     results[position] = merge.token & ~MAKES_SPECIAL
     return cython.cast(uint64_t, merge.rank | -cython.cast(uint32_t, differs != 0)) << 32 | position
@@ -199,20 +211,23 @@ def _place_all(listed: cython.pointer[Merge], count: Size, seeds: Buffer, merges
 def _place_bucket(
     listed: cython.pointer[Merge], first: uint32_t, nexts: cython.pointer[uint32_t], merges: Buffer
 ) -> cython.int:
-    """Find a seed that sends the whole chain to free slots, and put it there. -1 if there is none."""
+    """Find a seed that sends the whole chain to free slots, and put it there. Returns it with its bits, or -1."""
     slots = cython.cast(cython.pointer[Merge], merges.data)
     slot_count: uint64_t = merges.size // cython.sizeof(Merge)
     seed: cython.int
-    for seed in range(UINT16_MAX + 1):
+    for seed in range(256):
         link: uint32_t = first
+        bits: cython.int = 0
         while link:
-            slot = slots + _slot(_hash(listed[link - 1].left, listed[link - 1].right), seed, slot_count)
+            hashed: uint64_t = _hash(listed[link - 1].left, listed[link - 1].right)
+            bits |= 1 << _filter_bit(hashed)
+            slot = slots + _slot(hashed, seed, slot_count)
             if slot.left != UINT32_MAX:
                 break
             slot[0] = listed[link - 1]
             link = nexts[link - 1]
         if not link:
-            return seed
+            return bits | seed
         placed: uint32_t = first
         while placed != link:
             slot = slots + _slot(_hash(listed[placed - 1].left, listed[placed - 1].right), seed, slot_count)

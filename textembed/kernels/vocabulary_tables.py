@@ -1,19 +1,15 @@
-"""The loops that compile a vocabulary: its tokens, and for BPE its merges and the shortcuts that follow from them."""
+"""The loops that compile a vocabulary: its tokens, and for BPE its merges."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import cython
-from cython.cimports.libc.stdint import int32_t, uint8_t, uint32_t
-from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.bpe import FOLDED_CHARACTERS, BytePairModel, Fold
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
+from cython.cimports.libc.stdint import int32_t, uint32_t
+from cython.cimports.textembed.kernels.bpe import BytePairModel
+from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
-from cython.cimports.textembed.kernels.merger import MAKES_SPECIAL, NO_TOKEN, Merge, Step
+from cython.cimports.textembed.kernels.merger import MAKES_SPECIAL, Merge, Step
 from cython.cimports.textembed.kernels.model import EXISTS, IN_MODEL, RAW_BYTES, SPECIAL
-from cython.cimports.textembed.kernels.utf8 import decode, encode, step_back
-
-# For one token, the lowest rank at which it merges with a neighbour, by that neighbour's nearest byte's bit.
-Threats = cython.struct(before=uint32_t[32], after=uint32_t[32])
+from cython.cimports.textembed.kernels.utf8 import decode, step_back
 
 
 def list_tokens(
@@ -100,12 +96,6 @@ def merges_stand_in(model: BytePairModel, listed: Buffer) -> bool:
     return False
 
 
-@cython.cfunc
-def _trace(model: BytePairModel, text: Bytes, size: Size) -> cython.int:
-    model.merger.tracing, model.merger.history.size = True, 0
-    return model.merge_range(text, size, 0, size)
-
-
 def prune_merges(model: BytePairModel) -> tuple[Buffer, bytearray]:
     """The merges that can ever apply, and for each ID whether its own text merges to it.
 
@@ -119,10 +109,14 @@ def prune_merges(model: BytePairModel) -> tuple[Buffer, bytearray]:
     token: uint32_t
     for token in range(tokens.count):
         size: Size = tokens.starts[token + 1] - tokens.starts[token]
-        if flags[token] & IN_MODEL and _trace(model, tokens.text + tokens.starts[token], size) == 1:
+        if flags[token] & IN_MODEL and model.trace_whole(tokens.text + tokens.starts[token], size) == 1:
             if model.merger.reserve(0).token != token:
                 continue
-            whole[token] = True
+            # Where special tokens are barred, one that is a part of this token stands in its way.
+            parts: cython.int = 0
+            for step in cython.cast(cython.pointer[Step], history.data)[: history.size // cython.sizeof(Step)]:
+                parts |= flags[step.merge.left] | flags[step.merge.right]
+            whole[token] = 0 if parts & SPECIAL else 1
             if history.size:
                 _add_merge(used, flags, (cython.cast(cython.pointer[Step], history.data + history.size) - 1).merge)
     return used, whole
@@ -135,90 +129,3 @@ def list_seams(tokens: Lexicon, listed: Buffer) -> set[tuple[int, int]]:
         last: Size = step_back(tokens.text, tokens.starts[merge.left + 1])
         seams.add((decode(tokens.text + last).code, decode(tokens.text + tokens.starts[merge.right]).code))
     return seams
-
-
-def fold_characters(model: BytePairModel, listed: Buffer) -> Buffer:
-    """A Fold for each character of two or three bytes.
-
-    Its bytes may be merged ahead of their turn if nothing outside can take a token at its edge before that
-    token is used up, or before the character is finished. The neighbouring bytes for which something can
-    are the Fold's blocked ones.
-    """
-    threats: Buffer = Buffer()
-    rows: Buffer = _gather_threats(model, listed, threats)
-    folds: Buffer = Buffer()
-    folds.resize(FOLDED_CHARACTERS * cython.sizeof(Fold))
-    text = cython.declare(uint8_t[4])
-    code: cython.int
-    for code in range(FOLDED_CHARACTERS):
-        fold = cython.cast(cython.pointer[Fold], folds.data) + code
-        memset(fold, 0, cython.sizeof(Fold))
-        fold.tokens[0] = NO_TOKEN
-        size: cython.int = encode(code, text)
-        lacking: cython.int = model.byte_symbols[text[0]] | model.byte_symbols[text[size // 2]]
-        if lacking | model.byte_symbols[text[size - 1]] < 0 or not 0 < _trace(model, text, size) < size:
-            continue
-        _fold(model, fold, size, cython.cast(cython.pointer[uint32_t], rows.data), threats)
-    return folds
-
-
-@cython.cfunc
-def _fold(
-    model: BytePairModel, fold: cython.pointer[Fold], size: uint32_t, rows: cython.pointer[uint32_t], threats: Buffer
-) -> cython.void:
-    """Fill in the Fold of the character that was just traced."""
-    table = cython.cast(cython.pointer[Threats], threats.data)
-    history: Buffer = model.merger.history
-    latest: uint32_t = 0
-    for step in cython.cast(cython.pointer[Step], history.data)[: history.size // cython.sizeof(Step)]:
-        merge: Merge = step.merge
-        if (model.flags.data[merge.left] | model.flags.data[merge.right] | model.flags.data[merge.token]) & SPECIAL:
-            return
-        latest = max(latest, merge.rank)
-        fold.blocked_before |= _bits_up_to(table[rows[merge.left]].before, latest) if step.start == 0 else 0
-        fold.blocked_after |= _bits_up_to(table[rows[merge.right]].after, latest) if step.end == size else 0
-    symbols = model.merger.reserve(0)
-    last: uint32_t = symbols[symbols[0].end != size].token
-    if not (model.flags.data[symbols[0].token] | model.flags.data[last]) & SPECIAL:
-        fold.tokens[0] = symbols[0].token
-        fold.tokens[1] = NO_TOKEN if symbols[0].end == size else last
-        fold.blocked_before |= _bits_up_to(table[rows[symbols[0].token]].before, latest)
-        fold.blocked_after |= _bits_up_to(table[rows[last]].after, latest)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _bits_up_to(ranks: cython.pointer[uint32_t], latest: uint32_t) -> uint32_t:
-    bits: uint32_t = 0
-    bit: cython.int
-    for bit in range(32):
-        bits |= cython.cast(uint32_t, ranks[bit] <= latest) << bit
-    return bits
-
-
-@cython.cfunc
-def _gather_threats(model: BytePairModel, listed: Buffer, threats: Buffer) -> Buffer:
-    """Fill `threats`, and return each ID's row in it. Tokens that cannot lie within a character share row 0."""
-    tokens: Lexicon = model.tokens
-    room: Buffer = Buffer(4 * tokens.count)
-    rows = cython.cast(cython.pointer[uint32_t], room.data)
-    count: uint32_t = 1
-    token: Size
-    for token in range(tokens.count):
-        size: uint32_t = tokens.starts[token + 1] - tokens.starts[token]
-        rows[token] = count if 0 < size <= 3 and tokens.text[tokens.starts[token]] >= 0x80 else 0
-        count += rows[token] != 0
-    threats.resize(count * cython.sizeof(Threats))
-    memset(threats.data, 0xFF, threats.size)
-    table = cython.cast(cython.pointer[Threats], threats.data)
-    for merge in cython.cast(cython.pointer[Merge], listed.data)[: listed.size // cython.sizeof(Merge)]:
-        # Only a merge at the edge of a character, not one inside it, is a threat from outside.
-        if tokens.text[tokens.starts[merge.right]] & 0xC0 != 0x80:
-            rank = (
-                table[rows[merge.right]].before + model.neighbour_bits[tokens.text[tokens.starts[merge.left + 1] - 1]]
-            )
-            rank[0] = min(rank[0], merge.rank)
-            rank = table[rows[merge.left]].after + model.neighbour_bits[tokens.text[tokens.starts[merge.right]]]
-            rank[0] = min(rank[0], merge.rank)
-    return room
