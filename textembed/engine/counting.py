@@ -75,4 +75,7 @@ def count_pieces(
     counter.memo.expect(corpus.size or 0)
     for _ in corpus.map_blocks(counter.count, cut=counter.cut(), threads=threads, progress=progress):
         pass
+    # A thread that has not quite ended would keep the memo alive while training takes its own memory.
+    counter.idle.clear()
+    del counter.memo
     return counter.counts

@@ -1,11 +1,22 @@
 """Count distinct pieces with the encoder itself: a model that numbers each new piece, and a count per number."""
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.lexicon import Lexicon
+from cython.cimports.textembed.kernels.intrinsics import (
+    RELAXED,
+    RELEASE,
+    atomic_load,
+    atomic_store,
+    compare_and_swap,
+    prefetch,
+)
+from cython.cimports.textembed.kernels.lexicon import Lexicon, hash_bytes
 from cython.cimports.textembed.kernels.model import Model
+
+# After this many tries, the holder of the lock has probably lost its core.
+SPINS = cython.declare(cython.const[cython.int], 4096)
 
 
 @cython.final
@@ -15,7 +26,8 @@ class Tally:
 
     pieces = cython.declare(Lexicon, visibility="readonly")
     counts = cython.declare(Buffer, visibility="readonly")
-    numbering: cython.pymutex
+    # A spin lock: it is taken for every new piece, and a mutex would cost more than the work under it.
+    numbering: uint64_t
     counting: cython.pymutex
 
     def __init__(self) -> None:
@@ -25,11 +37,26 @@ class Tally:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _number(self, text: Bytes, size: Size) -> cython.int:
-        with self.numbering:
+        prefetch(self.pieces.slots + (hash_bytes(text, size) >> 32 & self.pieces.mask))
+        self._lock()
+        try:
             number: cython.int = self.pieces.find(text, size)
-            if number < 0:
-                number = self.pieces.add(text, size, True)
-        return number
+            return number if number >= 0 else self.pieces.add(text, size, True)
+        finally:
+            atomic_store(cython.address(self.numbering), 0, RELEASE)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _lock(self) -> cython.void:
+        tries: cython.int = 0
+        while atomic_load(cython.address(self.numbering), RELAXED) or not compare_and_swap(
+            cython.address(self.numbering), 0, 1
+        ):
+            tries += 1
+            if tries % SPINS == 0:
+                sched_yield()
 
     @cython.cfunc
     @cython.nogil
@@ -44,8 +71,9 @@ class Tally:
         """Count the uint32 numbers that a NumberingModel of this tally gave."""
         first = cython.cast(cython.pointer[uint32_t], numbers.data)
         with cython.nogil:
-            with self.numbering:
-                piece_count: Size = self.pieces.count
+            self._lock()
+            piece_count: Size = self.pieces.count
+            atomic_store(cython.address(self.numbering), 0, RELEASE)
             with self.counting:
                 self._make_counts(piece_count)
                 counts = cython.cast(cython.pointer[int64_t], self.counts.data)
