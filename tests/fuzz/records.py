@@ -8,8 +8,8 @@ from textembed import Corpus
 
 
 def seeds():
-    yield b'\5{"text": "the ring fell"}\n{"id": -1.5e+3, "text": "\\u00e9 \\ud83c\\udf75\\n\\"", "x": [true, null, {}]}\r\n'
-    yield '\xff{"a": {"text": [NaN, "\\\\"]}, "te\\u0078t": "東京 🍵 and a text that is longer than a vector"}\n\n'.encode()
+    yield b'\5{"text": "a"}\n{"id": -1.5e+3, "text": "\\u00e9 \\ud83c\\udf75\\n\\"", "x": [true, null, {}]}\r\n'
+    yield '\xff{"a": {"text": [NaN, "\\\\"]}, "te\\u0078t": "東京 🍵 and more than fits in a vector"}\n\n'.encode()
 
 
 def python_reads(line):

@@ -218,4 +218,6 @@ class Gather:
                 out[c] = token[c] + position[c]
             return
         coming: int32_t = max(self.ids[min(cell + LOOKAHEAD, self.documents * self.length - 1)], 0)
-        stream_sum(out, token, position, width, self.table.view.data + coming * self.table.stride, self.table.stride // width)
+        stream_sum(
+            out, token, position, width, self.table.view.data + coming * self.table.stride, self.table.stride // width
+        )

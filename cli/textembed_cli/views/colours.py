@@ -26,7 +26,7 @@ def has_colour(console: Console) -> bool:
 
 def swatch(token: bytes, position: int) -> Text:
     """A token in the colour of its position."""
-    return Text(screen.token(token).plain, colour(position))
+    return Text.styled(screen.token(token).plain, colour(position))
 
 
 class RunningText:

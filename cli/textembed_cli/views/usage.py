@@ -26,13 +26,19 @@ def show_usage(usage: Usage, top: int) -> None:
     if commonest := usage.commonest(top):
         largest = usage.counts[commonest[0]]
         rows = [
-            (id, tokenizer.token_bytes(id), count, f"{count / usage.tokens:6.2%}", bar(count, largest, 24))
+            (
+                id,
+                tokenizer.token_bytes(id),
+                count,
+                f"{count / usage.tokens:6.2%}",
+                bar(count, largest, 16 if screen.console().width < 120 else 40),
+            )
             for id in commonest
             for count in [usage.counts[id]]
         ]
         views.append(screen.table(["ID", "Text", "Count", "Share", ""], rows, title="Commonest"))
     if unused and top:
         rows_unused = [(id, tokenizer.token_bytes(id)) for id in unused[:top]]
-        caption = f"The lowest {len(rows_unused):,} IDs of {len(unused):,}." if len(unused) > top else None
+        caption = f"{top:,} of {len(unused):,}." if len(unused) > top else None
         views.append(screen.table(["ID", "Text"], rows_unused, title="Unused", caption=caption))
-    screen.show(views[0], Columns(views[1:]))
+    screen.show(views[0], Columns(views[1:], padding=1))

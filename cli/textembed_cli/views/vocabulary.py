@@ -33,6 +33,9 @@ def show_summary(tokenizer: Tokenizer, summary: "Summary", dim: int | None) -> N
         parameters = summary.parameters(dim)
         facts["Table"] = f"{summary.size:,} × {dim:,} = {parameters:,} parameters ({_size(4 * parameters)} as float32)"
     facts["Special"] = _special_tokens(tokenizer, summary.special)
+    if any(tokenizer.markers):
+        before, after = ([tokenizer.token(id) or "" for id in ids] for ids in tokenizer.markers)
+        facts["Markers"] = " ".join([*before, screen.ELLIPSIS, *after])
     stages = screen.table(["Stage", "Does"], summary.stages, title="Pipeline")
     stages.columns[0].no_wrap = True
 
@@ -45,7 +48,7 @@ def show_summary(tokenizer: Tokenizer, summary: "Summary", dim: int | None) -> N
     screen.show(
         screen.facts(facts, title=f"Vocabulary · {summary.name}"),
         stages,
-        Columns([_histogram("Length", lengths, "By characters"), _histogram("Script", scripts, "By script")]),
+        Columns([_histogram("Length", lengths, "By length"), _histogram("Script", scripts, "By script")], padding=1),
     )
 
 
