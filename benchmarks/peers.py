@@ -1,6 +1,8 @@
 """Do one job with one peer library, the fastest way that its API offers, as a whole process.
 
 Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastokens tokenizers tiktoken sentencepiece
+       peers.py batch  PEER VOCAB BATCHES.json     PEER: the same, or textembed
+       peers.py each   PEER VOCAB TEXTS.json       PEER: the same, or textembed
        peers.py line   PEER VOCAB TEXT             PEER: the same
        peers.py decode PEER VOCAB IDS.npy list|array bytes|text LOOPS   PEER: the same, or textembed
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
@@ -12,7 +14,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
-its pattern from PEER_PATTERN (default: GPT-2's). The last line on stderr is the time of the job alone, without
+its pattern from PEER_PATTERN (default: GPT-2's); gigatoken takes the pattern's name from PEER_SCHEME. The last line on stderr is the time of the job alone, without
 imports, loading and saving. Each job imports only what it needs, so that no peer waits for another's libraries.
 """
 
@@ -25,8 +27,12 @@ GPT2_SPLIT = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s
 
 def load(peer: str, vocab: str):
     module = __import__(peer)
+    if peer == "textembed":
+        return module.Tokenizer.load(vocab)
+    if peer == "gigatoken" and vocab.endswith(".tiktoken"):
+        return module.Tokenizer.from_tiktoken(vocab, os.environ["PEER_SCHEME"], {})
     if peer == "gigatoken":
-        return module.Tokenizer(vocab)
+        return module.Tokenizer.from_sentencepiece(vocab) if vocab.endswith(".model") else module.Tokenizer(vocab)
     if peer == "tokie":
         return module.Tokenizer.from_json(vocab)
     if peer == "fastokens":
@@ -83,6 +89,45 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
     return elapsed
 
 
+def write_ids(vocab: str, corpus: str, out: str) -> float:
+    """Our own time for `encode`'s job. It includes saving, which goes on while the file is read."""
+    from textembed import write_ids
+
+    tokenizer = load("textembed", vocab)
+    started = time.perf_counter()
+    write_ids(tokenizer, corpus, out, template=False)
+    return time.perf_counter() - started
+
+
+def batch(peer: str, vocab: str, batches_file: str) -> float:
+    """The mean time from a list of strings to flat IDs. No list is seen twice, and the first is not timed."""
+    import json
+
+    with open(batches_file, encoding="utf-8") as file:
+        first, *batches = json.load(file)
+    tokenizer = load(peer, vocab)
+    call = getattr(tokenizer, "encode_batch_flat", tokenizer.encode_batch)
+    call(first)
+    started = time.perf_counter()
+    for texts in batches:
+        call(texts)
+    return (time.perf_counter() - started) / len(batches)
+
+
+def each(peer: str, vocab: str, texts_file: str) -> float:
+    """The mean time of `encode` on one string."""
+    import json
+
+    with open(texts_file, encoding="utf-8") as file:
+        texts = json.load(file)
+    encode = load(peer, vocab).encode
+    encode("")
+    started = time.perf_counter()
+    for text in texts:
+        encode(text)
+    return (time.perf_counter() - started) / len(texts)
+
+
 def line(peer: str, vocab: str, text: str) -> float:
     tokenizer = load(peer, vocab)
     started = time.perf_counter()
@@ -96,7 +141,7 @@ def decode(peer: str, vocab: str, ids_file: str, container: str, result: str, lo
 
     ids = np.load(ids_file).astype(np.uint32)
     ids = ids.tolist() if container == "list" else ids
-    tokenizer = __import__(peer).Tokenizer.load(vocab) if peer == "textembed" else load(peer, vocab)
+    tokenizer = load(peer, vocab)
     call = getattr(tokenizer, "decode_bytes", tokenizer.decode) if result == "bytes" else tokenizer.decode
     needs_decoding = isinstance(call(ids[:9]), bytes) and result == "text"
     started = time.perf_counter()
@@ -272,6 +317,9 @@ JOBS = {
     "build_vocab": build_vocab,
     "word2vec": word2vec,
     "encode": encode,
+    "write_ids": write_ids,
+    "batch": batch,
+    "each": each,
     "line": line,
     "decode": decode,
     "train": train,

@@ -43,7 +43,7 @@ class Batch:
             offsets.append(np.frombuffer(block.ends, np.int64) + count)
             count += len(block.ids)
             unknown += block.unknown
-        return cls(np.frombuffer(ids, dtype), np.concatenate(offsets), unknown)
+        return cls(np.frombuffer(memoryview(ids), dtype), np.concatenate(offsets), unknown)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -38,13 +38,15 @@ class Run:
 class Process:
     """A command. Each run starts in a new folder, so outputs can have relative names; it prints to `stdout` there.
 
-    A `self_timed` command gives its own time, in seconds, as its last line on stderr.
+    A `self_timed` command gives its own time, in seconds, as its last line on stderr. `cores` limits it to that
+    many, where the system can.
     """
 
     command: Sequence[object]
     stdin: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     self_timed: bool = False
+    cores: int | None = None
 
     def run(self, timeout: float, digest: Digest | None = None) -> Run:
         with tempfile.TemporaryDirectory(prefix="textembed-run-") as scratch:
@@ -62,7 +64,7 @@ class Process:
     def _launch(self, folder: Path, report: Path, timeout: float) -> str:
         with open(self.stdin or os.devnull, "rb") as stdin, open(folder / "stdout", "wb") as stdout:
             launcher = subprocess.Popen(
-                [sys.executable, "-I", "-S", LAUNCHER, report, *map(str, self.command)],
+                [sys.executable, "-I", "-S", LAUNCHER, report, str(self.cores or 0), *map(str, self.command)],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,

@@ -7,7 +7,9 @@ import os
 import sys
 import time
 
-report, *command = sys.argv[1:]
+report, cores, *command = sys.argv[1:]
+if int(cores) and hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
 seconds = time.perf_counter() - started

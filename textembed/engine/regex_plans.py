@@ -31,10 +31,8 @@ def plan_for(pattern: str) -> Plan:
     distinct = list({part: None for part in parts if not isinstance(part, str)})
     edges = sorted(set(chain(sets.EVERYTHING, *distinct)))
     # A reference to a group compares characters, not classes.
-    if any(symbol.kind == "reference" for symbol in symbols) or len(distinct) * len(edges) > _MAX_CLASSING_STEPS:
-        runs, members = [], distinct
-    else:
-        runs, members = _classify(distinct, edges)
+    as_it_is = any(symbol.kind == "reference" for symbol in symbols) or len(distinct) * len(edges) > _MAX_CLASSING_STEPS
+    runs, members = ([], distinct) if as_it_is else _classify(distinct, edges)
     spellings = dict(zip(distinct, map(_spelled, members), strict=True))
     body = "".join(part if isinstance(part, str) else spellings[part] for part in parts)
     # As in tokenizers: no second try where a match was empty, and no empty match where the last one ended.

@@ -82,7 +82,8 @@ class Buffer:
 
     if not cython.compiled:
         # How type checkers know a buffer.
-        def __buffer__(self, flags: int) -> memoryview: ...
+        def __buffer__(self, flags: int) -> memoryview:
+            raise NotImplementedError
 
     def __getbuffer__(self, view: cython.pointer[Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)

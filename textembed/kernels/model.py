@@ -14,6 +14,13 @@ from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
 
+if not cython.compiled:
+    # How type checkers know the flags, whose values are in model.pxd.
+    EXISTS: int
+    ADDED: int
+    SPECIAL: int
+    RAW_BYTES: int
+
 
 @cython.cclass
 class Model:
