@@ -88,9 +88,9 @@ def test_text_after_a_normalized_token_is_a_new_segment():
     assert splitter(tokens, Metaspace(prepend_scheme="first"), normalizers=normalizers)("a<X>b") == ["▁a", 7, "b"]
 
 
-def test_of_tokens_that_normalize_alike_the_first_listed_is_found():
+def test_of_tokens_that_normalize_alike_the_lowest_id_is_found():
     tokens = [ordinary(8, "X", normalized=True), ordinary(7, "x", normalized=True)]
-    assert splitter(tokens, normalizers=(Replace(Pattern("X"), "x"),))("xX") == [8, 8]
+    assert splitter(tokens, normalizers=(Replace(Pattern("X"), "x"),))("xX") == [7, 7]
 
 
 def test_a_piece_of_sentencepiece_gets_no_dummy_prefix():

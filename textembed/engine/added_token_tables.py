@@ -71,8 +71,8 @@ def compile_added_tokens(spec: Spec, tables: Tables) -> None:
 
 
 def _write(tables: Tables, name: str, spellings: list[bytes], listed: list[AddedToken]) -> None:
-    # Of tokens that are spelled alike, the first listed is found.
-    tokens = dict(zip(reversed(spellings), reversed(listed), strict=True))
+    # Of tokens that are spelled alike, that with the lowest ID is found.
+    tokens = dict(sorted(zip(spellings, listed, strict=True), key=lambda pair: -pair[1].id))
     spellings = sorted(filter(None, tokens))
     entries = array("I")
     start = 0

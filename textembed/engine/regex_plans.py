@@ -30,6 +30,7 @@ def plan_for(pattern: str) -> Plan:
         raise VocabularyError(f"the pattern {shown} has {error}") from None
     distinct = list({part: None for part in parts if not isinstance(part, str)})
     edges = sorted(set(chain(sets.EVERYTHING, *distinct)))
+    runs: list[tuple[int, int]]
     # A reference to a group compares characters, not classes.
     as_it_is = any(symbol.kind == "reference" for symbol in symbols) or len(distinct) * len(edges) > _MAX_CLASSING_STEPS
     runs, members = ([], distinct) if as_it_is else _classify(distinct, edges)

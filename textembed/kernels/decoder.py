@@ -80,7 +80,7 @@ def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, byt
 class Joiner:
     """Takes IDs as a list or tuple of ints, or as a flat array of uint16 or of 32- or 64-bit integers."""
 
-    def __init__(self, slots: object, pool: object, opening: object) -> None:
+    def __init__(self, slots: object, pool: object, opening: Any) -> None:
         self.held_slots = View(slots)
         self.held_pool = View(pool)
         self.slots = cython.cast(cython.pointer[cython.const[Slot]], self.held_slots.data)
