@@ -32,17 +32,8 @@ def print_texts(
     """
     start, opening, closing, between, end = _STYLES[style]
     stream = tokenizer.decode_stream(skip_special=skip_special)
-    if style == "plain":
-        step, spell = stream.step_bytes, str.encode
-    else:
-        from json.encoder import encode_basestring
-
-        def spell(text: str) -> bytes:
-            return encode_basestring(text)[1:-1].encode()
-
-        def step(ids: memoryview) -> bytes:
-            return spell(stream.step(ids))
-
+    spell = str.encode if style == "plain" else _as_json_string
+    step = stream.step_bytes if style == "plain" else lambda ids: spell(stream.step(ids))
     documents, is_open = 0, False
     parts = [start]
     for block in blocks:
@@ -61,3 +52,10 @@ def print_texts(
         parts.clear()
     write(b"".join([*parts, between if style == "plain" and documents > 1 else end]))
     return documents
+
+
+def _as_json_string(text: str) -> bytes:
+    """Without the quotation marks."""
+    import json
+
+    return json.encoder.encode_basestring(text)[1:-1].encode()
