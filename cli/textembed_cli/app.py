@@ -16,14 +16,14 @@ from textembed_cli import output
 # The summaries stand here so that listing the commands imports none of them.
 COMMANDS = {
     "build-vocab": "Build a word or character vocabulary.",
-    "train-bpe": "Train a byte-level BPE vocabulary.",
+    "train-bpe": "Train a byte-level BPE vocabulary, which can encode any text.",
     "encode": "Turn text into token IDs.",
     "decode": "Turn token IDs back into text.",
     "embed": "Turn text into a transformer's input, X = E + P.",
-    "train-embed": "Train an embedding table on a corpus.",
-    "neighbors": "Find the tokens nearest to a word, or to a sum of words.",
-    "evaluate": "Score a table on analogy and word-similarity sets.",
-    "count": "Count tokens.",
+    "train-embed": "Train an embedding table on a corpus, and write it as a model folder.",
+    "neighbors": "Find the tokens nearest by cosine to a word, or to a sum of words.",
+    "evaluate": "Score a table on analogy and word-similarity sets, by gensim's rules.",
+    "count": "Count tokens, markers included.",
     "chunk": "Cut text into chunks that fit a token budget.",
     "vocab": "Look inside a vocabulary.",
     "vocab show": "Describe a vocabulary, or list a range of its tokens.",
@@ -32,7 +32,7 @@ COMMANDS = {
     "vocab stats": "Measure how well a vocabulary fits a corpus.",
     "vocab compare": "Compare vocabularies on a text or a corpus.",
     "convert": "Write a vocabulary or a table in another format.",
-    "pack": "Turn a corpus into training-ready shards.",
+    "pack": "Turn a corpus into shards of IDs that a trainer reads.",
 }
 
 DATA_ERROR = 1

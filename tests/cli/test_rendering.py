@@ -1,10 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from support.cli import on_terminal, run
-from support.vocabularies import options
+from support.vocabularies import options, reference
 from textembed.visible import visible
 from textembed_cli import progress
 
@@ -60,7 +62,8 @@ def test_a_terminal_gets_a_table_and_coloured_running_text():
     shown = on_terminal("encode", "the [red]ring", *options("gpt2"), columns=160).ok()
     assert shown.screen.startswith("the [red]ring\n")
     assert "small-gpt2.json" in shown.screen
-    assert "48;5;153mthe" in shown.out
+    first, second, *_ = reference("gpt2").library.encode("the [red]ring").tokens
+    assert re.match(rf"\x1b\[[0-9;]*48;5;153m{first}\x1b\[0m\x1b\[[0-9;]*48;5;223m{second}\x1b", shown.out)
 
 
 def test_without_colour_a_bar_divides_the_tokens():

@@ -43,7 +43,7 @@ def test_no_view_parses_the_vocabulary_again(family, monkeypatch):
     )
     assert sorted(token["token"] for token in shown["special"]) == sorted(reference(family).special)
     for view in (
-        ["search", "ring"],
+        ["search", "r"],
         ["stats", "-"],
         ["show", "--ids", "all"],
         *[["tree", "ring"]] * (shown["kind"] == "BPE"),
@@ -117,9 +117,10 @@ def test_a_trees_leaves_spell_its_token(family):
     def leaves(node):
         return [leaf for part in node["parts"] for leaf in leaves(part)] or [node["text"]]
 
-    [tree] = run("vocab", "tree", "the", *options(family), "--format", "json").json()
-    assert leaves(tree) == list(tree["text"])
-    assert tree["text"].strip() == "the"
+    trees = run("vocab", "tree", "in the", *options(family), "--format", "json").json()
+    assert [tree["id"] for tree in trees] == reference(family).encode(["in the"], template=False)[0]
+    assert [leaves(tree) for tree in trees] == [list(tree["text"]) for tree in trees]
+    assert trees[-1]["text"] == " the"
 
 
 def test_only_bpe_has_a_tree():

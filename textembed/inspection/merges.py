@@ -5,11 +5,12 @@
           └─ "ings" ─ ...
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from textembed.engine.models import make_model
 from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.errors import UsageError, VocabularyError
+from textembed.kernels.bpe import BytePairModel
 from textembed.tokenizer import Tokenizer
 
 LONGEST_WORD = 256
@@ -32,7 +33,7 @@ def merge_trees(tokenizer: Tokenizer, word: str) -> list[MergeTree]:
     if len(word) > LONGEST_WORD:
         raise UsageError(f"a tree is for a word or a phrase, of up to {LONGEST_WORD} characters, not {len(word):,}")
     ids = tokenizer.encode(word, template=False)
-    model = make_model(tokenizer.tables, allow_special=False)
+    model = cast(BytePairModel, make_model(tokenizer.tables, allow_special=False))
     # No merge crosses a finished token's edges, so a token is built in the same way wherever it stands.
     merges = {
         token: (rank, (left, right))

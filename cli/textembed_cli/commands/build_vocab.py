@@ -35,9 +35,10 @@ def build_vocab(
     format: FormatOption = None,
     reading: CorpusOptions,
 ) -> None:
-    """Build a word or character vocabulary: from a corpus, from your own list, or from a preset.
+    """Build a word or character vocabulary.
 
-    Words are ordered by count, after [PAD] and [UNK]. Characters are ordered by code point.
+    It comes from a corpus, from your own list, or from a preset. Words are ordered by count, after [PAD] and [UNK].
+    Characters are ordered by code point.
 
     Examples:
       textembed build-vocab sample_corpora/stories --lowercase

@@ -38,8 +38,8 @@ def count(
     tokenizer = vocabulary.load()
     if source.texts:
         each = [count_tokens(tokenizer, Corpus.from_texts([text]), **encoding.keywords) for text in source.texts]
-        rows = [(text, counts.total) for text, counts in zip(source.texts, each, strict=True)]
-        counts = TokenCounts(rows, sum(counts.unknown for counts in each))
+        totals = [(text, counts.total) for text, counts in zip(source.texts, each, strict=True)]
+        counts = TokenCounts(totals, sum(counts.unknown for counts in each))
         corpus = None
     else:
         corpus = source.open()

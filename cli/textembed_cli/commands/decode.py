@@ -50,7 +50,7 @@ def decode(
     from textembed.ids.parsing import only_document, parse_ids, read_ids
 
     _check(ids or [], inputs or [], document, split)
-    chosen = output.choose_format(format or (out and FORMAT_BY_SUFFIX.get(out.suffix.lower(), "plain")))
+    chosen = output.choose_format(format or (FORMAT_BY_SUFFIX.get(out.suffix.lower(), "plain") if out else None))
     if out and chosen == "table":
         raise UsageError("a table is for the terminal; leave out -o, or choose another --format")
     tokenizer = vocabulary.load()

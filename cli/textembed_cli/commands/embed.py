@@ -49,10 +49,11 @@ def embed(
     threads: Threads = None,
     format: FormatOption = None,
 ) -> None:
-    """Turn text into a transformer's input: X = E + P, float32, of shape (B, T, C).
+    """Turn text into a transformer's input, X = E + P.
 
-    E is each token's row of the table, and P its position's. With -m, X is what that model feeds its first block.
-    With no table, a seeded one shows the shapes. Documents are padded with zeros to the longest.
+    X is float32, of shape (B, T, C). E is each token's row of the table, and P its position's. With -m, X is what
+    that model feeds its first block. With no table, a seeded one shows the shapes. Documents are padded with zeros
+    to the longest.
 
     Examples:
       textembed embed "the ring fell" --dim 8 --show E,P,X

@@ -30,7 +30,7 @@ def neighbors(
     threads: Threads = None,
     format: FormatOption = None,
 ) -> None:
-    """Find the tokens whose rows have the highest cosine with a word, or with a sum of words.
+    """Find the tokens nearest by cosine to a word, or to a sum of words.
 
     The query's own words are left out. A word is taken as it stands in running text, so for GPT-2 it has a space in
     front; put it in quotes inside the query to take it exactly. A word of several tokens is the mean of their rows.

@@ -64,7 +64,7 @@ def vocab_show(
 def _parse_range(text: str, size: int) -> range:
     """`A-B` includes B, and `A:B` stops before it, as in Python."""
     match = re.fullmatch(r"(\d{0,20})(?:(-|:)(\d{0,20}))?", ":" if text == "all" else text.strip())
-    if not match or not match[0]:
+    if not match or not match[0] or match[0].startswith("-"):
         raise UsageError(f"'{text}' is not a range of IDs; write 7, 100-119, 100:120, 50000- or all")
     first, mark, last = match.groups()
     start = int(first or 0)
