@@ -95,8 +95,9 @@ def test_x_is_right_for_any_tiles_and_threads(tmp_path_factory, positions, norm,
         np.testing.assert_allclose(np.load(path.with_name(f"X.{name}")), expected, atol=1e-6, strict=True)
 
 
-def test_every_half_precision_number_is_widened_exactly():
-    bits = np.arange(1 << 16, dtype=np.uint16).reshape(2, -1)
+@pytest.mark.parametrize("copies", [1, 16], ids=["cached", "streamed"])
+def test_every_half_precision_number_is_widened_exactly(copies):
+    bits = np.tile(np.arange(1 << 16, dtype=np.uint16).reshape(2, -1), copies)
     tokenizer = word_tokenizer(["a", "b"])
     np.testing.assert_array_equal(Model(tokenizer, bits.view(np.float16)).table, bits.view(np.float16))
     assert np.array_equal(Model(tokenizer, bits.view(BFLOAT16)).table.view(np.uint32), bits.astype(np.uint32) << 16)

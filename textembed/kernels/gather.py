@@ -11,7 +11,7 @@ The work is cut into strips. Any number of threads may call `run`; each claims s
 import cython
 from cython.cimports.libc.math import sqrt
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textembed.kernels.buffers import Buffer, View
 from cython.cimports.textembed.kernels.intrinsics import RELAXED, atomic_add, prefetch
 from cython.cimports.textembed.kernels.rows import Rows
@@ -78,21 +78,25 @@ def stream_sum(
     coming: cython.pointer[cython.const[uint8_t]],
     number_size: cython.Py_ssize_t,
 ) -> cython.void:
-    """Write the sum of two rows past the cache, and meanwhile fetch the `coming` one. `width` is a multiple of 4."""
+    """Write a row, plus `second` if there is one, past the cache, and meanwhile fetch the `coming` row.
+
+    `width` is a multiple of 4.
+    """
     left = cython.cast(cython.pointer[Quad], first)
     right = cython.cast(cython.pointer[Quad], second)
     lines: cython.Py_ssize_t = width // 4 // QUADS_PER_LINE
     line: cython.Py_ssize_t
+    step: cython.Py_ssize_t
     quad: cython.Py_ssize_t
     total: Quad
     for line in range(lines):
         prefetch(coming + line * QUADS_PER_LINE * 4 * number_size)
-        for quad in range(QUADS_PER_LINE):
-            total = left[quad] + right[quad]
+        for step in range(QUADS_PER_LINE):
+            quad = line * QUADS_PER_LINE + step
+            total = left[quad] + right[quad] if second else left[quad]
             stream(out + 4 * quad, total)
-        left, right, out = left + QUADS_PER_LINE, right + QUADS_PER_LINE, out + 4 * QUADS_PER_LINE
-    for quad in range(width // 4 % QUADS_PER_LINE):
-        total = left[quad] + right[quad]
+    for quad in range(lines * QUADS_PER_LINE, width // 4):
+        total = left[quad] + right[quad] if second else left[quad]
         stream(out + 4 * quad, total)
 
 
@@ -165,12 +169,8 @@ class Gather:
         return self.views[len(self.views) - 1]
 
     def run(self) -> None:
-        memory: Buffer = Buffer(3 * 4 * self.table.width)
+        memory: Buffer = Buffer(2 * 4 * self.table.width)
         scratch = cython.cast(cython.p_float, memory.data)
-        c: cython.Py_ssize_t
-        for c in range(self.table.width):
-            # Adding -0 changes no number, whereas adding 0 changes -0.
-            scratch[2 * self.table.width + c] = -0.0
         across: cython.Py_ssize_t = (self.length + STRIP_POSITIONS - 1) // STRIP_POSITIONS
         down: cython.Py_ssize_t = (self.documents + STRIP_DOCUMENTS - 1) // STRIP_DOCUMENTS
         strip: cython.Py_ssize_t
@@ -196,7 +196,7 @@ class Gather:
     @cython.nogil
     @cython.exceptval(check=False)
     def fill(self, cell: cython.Py_ssize_t, column: cython.Py_ssize_t, scratch: cython.p_float) -> cython.void:
-        """`scratch` is room for a token's row and for a position's, and then a row that adds nothing."""
+        """`scratch` is room for a token's row and a position's. A row that nothing is added to keeps its every bit."""
         width: cython.Py_ssize_t = self.table.width
         out: cython.p_float = self.out + cell * width
         place: cython.Py_ssize_t = self.places[cell] if self.places else column
@@ -205,19 +205,20 @@ class Gather:
             memset(out, 0, 4 * width)
             return
         token: cython.p_const_float = self.table.row(self.ids[cell], scratch)
-        position: cython.p_const_float = scratch + 2 * width
+        position: cython.p_const_float = cython.NULL
         if self.positions is not None:
             position = self.positions.row(place, scratch + width)
         if self.norm:
             for c in range(width):
-                scratch[c] = token[c] + position[c]
+                scratch[c] = token[c] + position[c] if position else token[c]
             normalize(scratch, width, self.norm, self.epsilon)
-            token, position = scratch, scratch + 2 * width
-        if not self.is_streamed:
+            token, position = scratch, cython.NULL
+        if self.is_streamed:
+            coming: int32_t = max(self.ids[min(cell + LOOKAHEAD, self.documents * self.length - 1)], 0)
+            stride: cython.Py_ssize_t = self.table.stride
+            stream_sum(out, token, position, width, self.table.view.data + coming * stride, stride // width)
+        elif position:
             for c in range(width):
                 out[c] = token[c] + position[c]
-            return
-        coming: int32_t = max(self.ids[min(cell + LOOKAHEAD, self.documents * self.length - 1)], 0)
-        stream_sum(
-            out, token, position, width, self.table.view.data + coming * self.table.stride, self.table.stride // width
-        )
+        else:
+            memcpy(out, token, 4 * width)
