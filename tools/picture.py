@@ -15,12 +15,12 @@ CHECKOUT = Path(__file__).parent.parent
 COLUMNS = 88
 SET_UP = [
     "build-vocab sample_corpora/stories -o words.json",
-    "train-bpe sample_corpora --vocab-size 500 -o bpe-500.json",
-    "train-bpe sample_corpora --vocab-size 4000 -o bpe-4000.json",
+    "train-bpe sample_corpora --vocab-size 500 -o small.json",
+    "train-bpe sample_corpora --vocab-size 4000 -o large.json",
 ]
 SHOWN = [
-    'encode "The ring fell 🍵"',
-    'vocab compare "The foxes were unkingly" -v bpe-500.json -v bpe-4000.json -v words.json',
+    'encode "The ring fell into the 🍵"',
+    'vocab compare "The foxes were unkingly" -v small.json -v large.json -v words.json',
     'embed "the ring fell" --dim 8 --show X',
 ]
 # Rich's own template loads its font from the web.
@@ -48,7 +48,7 @@ def run(line: str, folder: str) -> str:
     settings = {"COLUMNS": str(COLUMNS), "FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": ""}
     command = [sys.executable, "-m", "textembed_cli", *shlex.split(line), "--format", "table"]
     environment = os.environ | settings | {"TEXTEMBED_VOCAB": ""}
-    return subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True).stdout.decode()
+    return subprocess.check_output(command, cwd=folder, env=environment, stderr=subprocess.STDOUT).decode()
 
 
 def draw() -> str:

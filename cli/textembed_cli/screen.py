@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import TypeVar
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -24,6 +25,17 @@ ACCENT = "color(32)"
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
+
+
+class _Table(Table):
+    """Its title and caption may be wider than it is."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        bare = copy(self)
+        bare.title = bare.caption = None
+        yield from filter(None, [self.title])
+        yield from Table.__rich_console__(bare, console, options)
+        yield from filter(None, [self.caption])
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -78,14 +90,11 @@ def table(
 ) -> Table:
     """A table in the house style. A row of None marks rows left out; a column named "ID" has no digit groups."""
     rows = list(rows)
-    made = Table(
+    made = _Table(
         title=text(title, "bold") if title else None,
         caption=text(caption, QUIET, lines=True) if caption else None,
-        title_justify="left",
-        caption_justify="left",
         box=box.ROUNDED,
         border_style=QUIET,
-        min_width=min(max(len(title or ""), len(caption or "")), 60),
     )
     for place, column in enumerate(columns):
         is_numeric = any(isinstance(row[place], int | float) for row in rows if row)
