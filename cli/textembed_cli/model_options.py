@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from textembed.errors import UsageError
+from textembed.errors import OutputError, UsageError
+from textembed.files import refuse_existing
 from textembed_cli import output
 from textembed_cli.options import OptionGroup
 from textembed_cli.progress import ProgressBar
@@ -22,11 +23,20 @@ ModelEncoding = Annotated[
 ]
 
 
+def check_model_folder(out: Path, force: bool) -> Path:
+    """Fail before the work if the folder cannot be written. Return it, or the nearest above it that exists."""
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise OutputError(f"cannot write the folder {out}: {nearest} is a file")
+    refuse_existing(out, force=force)
+    return nearest
+
+
 class ModelOptions(OptionGroup):
     def __init__(
         self,
-        model: Annotated[
-            str | None,
+        models: Annotated[
+            list[str] | None,
             Option(
                 "-m",
                 "--model",
@@ -37,7 +47,10 @@ class ModelOptions(OptionGroup):
         ] = None,
         model_encoding: ModelEncoding = None,
     ) -> None:
-        self.source = model
+        if models and len(models) > 1:
+            # To the parser, the -man of an unquoted `king -man +woman` is `-m an`.
+            raise UsageError(f"-m is given as {models[0]!r} and as {models[1]!r}; give it once, and put text in quotes")
+        self.source = models[0] if models else None
         self.encoding = model_encoding
 
     def load(self, tokenizer: "Tokenizer | None" = None, *, threads: int | None = None) -> "Model":

@@ -95,6 +95,10 @@ def test_gpt2_knows_the_queen():
     assert Model.load("gpt2").stored.size == 38_597_376
 
 
+def test_a_word_of_several_tokens_finds_words_and_not_gpt2s_unused_tokens():
+    assert all(found.token.strip().isalpha() for found in neighbors(Model.load("gpt2"), "antidisestablishment").found)
+
+
 @pytest.mark.parametrize("name", PUBLISHED[1:])
 def test_every_family_finds_whole_words(name):
     result = neighbors(Model.load(name), "king - man + woman")

@@ -198,3 +198,8 @@ def test_a_full_disk_leaves_the_earlier_files():
     spawn("embed", "the " * 100, "-o", "X.npy", "--force", **small).fails(1, "cannot write X.npy")
     spawn("embed", "the", "--save-model", "m", "--force", **small).fails(1, "cannot write m")
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+
+
+def test_x_may_be_written_into_the_new_model_folder(tmp_path):
+    run("embed", "a ring", "-o", "m/X.npy", "--save-model", "m", cwd=tmp_path).ok()
+    assert {"X.npy", "embeddings.npy"} <= {path.name for path in (tmp_path / "m").iterdir()}

@@ -115,6 +115,20 @@ def test_texts_and_ids_in_any_form_agree():
     assert embedding([""]).shape == (1, 0, 64)
 
 
+def test_a_path_is_a_corpus(tmp_path):
+    (path := tmp_path / "a.txt").write_text("the ring fell")
+    embedding = InputEmbedding(TOKENIZER)
+    assert np.array_equal(embedding(path), embedding([2, 3, 4]))
+    assert np.array_equal(embedding([path, tmp_path]), embedding([[2, 3, 4]] * 2))
+
+
+def test_slips_in_a_call_are_named():
+    with pytest.raises(TypeError, match=r"'maxlen'.*max_len"):
+        InputEmbedding(TOKENIZER)([2, 3], maxlen=1)
+    with pytest.raises(UsageError, match=r"Model.load\('gpt2'\)"):
+        InputEmbedding("gpt2")
+
+
 @pytest.mark.parametrize("ids", [[-1], [311], [102], [101.5], [[[101]]], [2**40 + 101], [2**70]])
 def test_ids_outside_the_vocabulary_are_refused(ids):
     with pytest.raises(InputError):

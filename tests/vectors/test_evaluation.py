@@ -28,6 +28,7 @@ FORMS = {
     + "".join("{}\t{}\tN\t{}\n".format(*line.split()) for line in PAIRS.splitlines()),
     "pandas": ",w1,w2,score\n"
     + "".join(f"{n},{','.join(line.split())}\n" for n, line in enumerate(PAIRS.splitlines())),
+    "title": "Ratings\n\nWord 1\tWord 2\tScore\n" + PAIRS,
     "windows": PAIRS.replace("\n", "\r\n\r\n").encode("utf-16"),
 }
 
@@ -38,6 +39,11 @@ def test_word_pairs_in_every_form(tmp_path, form):
     assert (result.kind, result.used, result.total) == ("pairs", 4, 5)
     assert result.score == pytest.approx(np.corrcoef([2, 3.5, 1, 3.5], [3, 4, 1, 2])[0, 1])
     assert result.pearson == pytest.approx(np.corrcoef([0.6, 0.8, 0, 0.8], [5, 7.5, 1, 4])[0, 1])
+
+
+def test_accents_match_composed_or_not(tmp_path):
+    model = word_model({"caf\xe9": [1, 0], "the\u0301": [1, 1]})
+    assert score(tmp_path, "cafe\u0301 th\xe9 5", model).used == 1
 
 
 def test_case_and_top(tmp_path):
@@ -74,6 +80,7 @@ def test_a_byte_level_vocabulary_is_scored_on_its_whole_words(tmp_path):
     ("text", "words"),
     [
         ("", "no analogies"),
+        ("Word 1,Word 2,1,2", "no word pairs"),
         (PAIRS + "a\tb\thigh\n", "set:6: "),
         (": s\na b c d\na b c\n", "set:3: "),
         ("Hello.", "set:1: "),

@@ -92,6 +92,27 @@ def test_a_byte_level_word_has_its_space(tmp_path):
     assert "'o king' is 2 tokens (␣o ␣king), so the mean" in run("neighbors", "o king", "-m", tmp_path / "m").ok().err
 
 
+def test_several_tokens_do_not_lead_to_the_middle_of_a_leaning_table():
+    table = normal(400, 64)
+    table[4] = table[1] + table[2] + table[3] + 2 * table[4]
+    table[5] = 0
+    model = Model(word_tokenizer([f"w{i}" for i in range(400)]), table + 1)
+    units = model.table / np.linalg.norm(model.table, axis=1, keepdims=True)
+    assert np.argmax(units @ model.rows([1, 2, 3]).mean(axis=0)) == 5
+    assert tokens(neighbors(model, "w1 w2 w3", 1).found) == ["w4"]
+
+
+def test_a_misspelt_word_gets_a_suggestion(tmp_path):
+    MODEL.save(tmp_path)
+    with pytest.raises(InputError, match="try 'queen'"):
+        neighbors(tmp_path / "model.json", "queeen")
+
+
+def test_an_unquoted_minus_man_is_not_taken_for_the_model(tmp_path):
+    MODEL.save(tmp_path / "m")
+    assert "give it once, and put text in quotes" in run("neighbors", "king", "-man", "-m", tmp_path / "m").err
+
+
 def test_the_command(tmp_path):
     MODEL.save(tmp_path / "m")
     command = "neighbors", "-m", tmp_path / "m"

@@ -15,6 +15,7 @@ from textembed.files import StrPath, read_text
 
 _SCORE = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 _SECTION = re.compile(r":\s*(\S.*)")
+_HEADING_ROWS = 5
 
 Row = tuple[int, list[str]]
 
@@ -41,7 +42,7 @@ def read_evaluation_set(path: StrPath, encoding: str | None = None) -> Analogies
     if delimiter == "," and all(_SCORE.fullmatch(line.split()[-1]) and " " in line for _, line in kept):
         delimiter = None
     rows = [(number, _fields(line, delimiter, f"{path}:{number}")) for number, line in kept]
-    if 2 * sum(any(map(_SCORE.fullmatch, fields[2:])) for _, fields in rows) >= len(rows) and not _section(rows[0]):
+    if 2 * sum(map(_has_score, rows)) >= len(rows) and not _section(rows[0]):
         return _pairs(rows, path)
     return _analogies(rows, path)
 
@@ -75,8 +76,11 @@ def _analogies(rows: list[Row], path: StrPath) -> Analogies:
 
 
 def _pairs(rows: list[Row], path: StrPath) -> WordPairs:
-    scored = [any(map(_SCORE.fullmatch, fields[2:])) for _, fields in rows[:1]]
-    data = rows[1:] if not scored[0] or _is_header(rows[0][1]) else rows
+    # A title may stand above the header.
+    heading = next((n + 1 for n, row in enumerate(rows[:_HEADING_ROWS]) if _is_header(row[1])), 0)
+    data = rows[heading or (0 if _has_score(rows[0]) else 1) :]
+    if not data:
+        raise InputError(f"{path} holds a header and no word pairs")
     # A table saved from pandas numbers its rows.
     first = int(all(len(fields) > 3 and fields[0].isdecimal() for _, fields in data))
     column = next((i for i, field in enumerate(data[0][1]) if i >= first + 2 and _SCORE.fullmatch(field)), 0)
@@ -87,6 +91,10 @@ def _pairs(rows: list[Row], path: StrPath) -> WordPairs:
         [(fields[first], fields[first + 1]) for _, fields in data],
         [float(fields[column].replace(",", ".")) for _, fields in data],
     )
+
+
+def _has_score(row: Row) -> bool:
+    return any(map(_SCORE.fullmatch, row[1][2:]))
 
 
 def _is_header(fields: list[str]) -> bool:

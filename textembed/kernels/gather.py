@@ -70,6 +70,22 @@ def normalize(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def stream_quad(
+    out: cython.p_float, first: cython.p_const_float, second: cython.p_const_float, at: cython.Py_ssize_t
+) -> cython.void:
+    total: Quad
+    added: Quad
+    memcpy(cython.address(total), first + at, 16)
+    if second:
+        memcpy(cython.address(added), second + at, 16)
+        total += added
+    stream(out + at, total)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def stream_sum(
     out: cython.p_float,
     first: cython.p_const_float,
@@ -82,22 +98,15 @@ def stream_sum(
 
     `width` is a multiple of 4.
     """
-    left = cython.cast(cython.pointer[Quad], first)
-    right = cython.cast(cython.pointer[Quad], second)
     lines: cython.Py_ssize_t = width // 4 // QUADS_PER_LINE
     line: cython.Py_ssize_t
-    step: cython.Py_ssize_t
     quad: cython.Py_ssize_t
-    total: Quad
     for line in range(lines):
         prefetch(coming + line * QUADS_PER_LINE * 4 * number_size)
-        for step in range(QUADS_PER_LINE):
-            quad = line * QUADS_PER_LINE + step
-            total = left[quad] + right[quad] if second else left[quad]
-            stream(out + 4 * quad, total)
+        for quad in range(QUADS_PER_LINE):
+            stream_quad(out, first, second, 4 * (line * QUADS_PER_LINE + quad))
     for quad in range(lines * QUADS_PER_LINE, width // 4):
-        total = left[quad] + right[quad] if second else left[quad]
-        stream(out + 4 * quad, total)
+        stream_quad(out, first, second, 4 * quad)
 
 
 @cython.cfunc

@@ -2,8 +2,8 @@
 # names for each processor; where it has no such store, they are ordinary ones.
 
 cdef extern from * nogil:
-    # Four floats, at any float's address.
-    ctypedef float Quad "__typeof__(float __attribute__((vector_size(16), aligned(4), may_alias)))"
+    # Four floats in a register. Load them with memcpy, which assumes no alignment.
+    ctypedef float Quad "__typeof__(float __attribute__((vector_size(16))))"
     enum:
         QUADS_PER_LINE "4"
 

@@ -60,6 +60,9 @@ class Embedded:
                 f"{limit:,}; pass --truncate to cut it" + ("" if model.trained else ", or raise --max-positions")
             )
 
+    def __repr__(self) -> str:
+        return f"<Embedded {self.shape}: {self.formula('X')}, from {self.model.name}>"
+
     @property
     def E(self) -> Floats:
         """Each token's row of the table."""

@@ -3,6 +3,7 @@
 "the ring fell"  ->  IDs (T,)  ->  E = table[IDs]  ->  X = E + P        (B, T, C) for a batch
 """
 
+import os
 from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
@@ -29,7 +30,7 @@ MAX_WINDOW_IDS = 1 << 30
 
 
 class InputEmbedding:
-    """Call it with texts, or with IDs, for X: float32 `(B, T, C)`, padded with zeros to the longest document.
+    """Call it with texts, IDs or a corpus for X: float32 `(B, T, C)`, padded with zeros to the longest document.
 
     From a `Model` it gives what that model feeds its first block. From a `Tokenizer` it uses `table` (an array or
     a `.npy` file), or else a seeded N(0, 1) table of `dim` columns (default 64), with sinusoidal positions.
@@ -51,6 +52,8 @@ class InputEmbedding:
         rope_layout: RopeLayout | None = None,
         rope_base: float | None = None,
     ) -> None:
+        if isinstance(source, str | os.PathLike):
+            raise UsageError(f"give a Model or a Tokenizer: Model.load({source!r}) or Tokenizer.load({source!r})")
         if isinstance(source, Model) and table is not None:
             raise UsageError("a model brings its own table; give -m or --table, not both")
         model = source if isinstance(source, Model) else with_table(source, table, dim, seed)
@@ -68,6 +71,9 @@ class InputEmbedding:
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a model folder that gives the same X."""
         self.model.save(folder, force=force)
+
+    def __repr__(self) -> str:
+        return f"InputEmbedding({self.model!r})"
 
     def __call__(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
         return self.embed(documents, **options).X

@@ -4,6 +4,7 @@ Case is ignored: a word is the first token that spells it in any case. Questions
 """
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +16,7 @@ from textembed.errors import UsageError
 from textembed.files import StrPath
 from textembed.formats.evaluation_sets import Analogies, WordPairs, read_evaluation_set
 from textembed.kernels.analogies import improve_answers
-from textembed.vectors.model import Model
+from textembed.vectors.model import Model, as_model
 from textembed.vectors.similarity import unit
 from textembed.vectors.tables import Floats
 from textembed.vectors.words import whole_words
@@ -43,13 +44,18 @@ class Score:
 
 
 def evaluate(
-    model: Model, path: StrPath, *, top: int = DEFAULT_TOP, case_sensitive: bool = False, encoding: str | None = None
+    model: Model | StrPath,
+    path: StrPath,
+    *,
+    top: int = DEFAULT_TOP,
+    case_sensitive: bool = False,
+    encoding: str | None = None,
 ) -> Score:
     """Score the model on a file of analogies or of word pairs, using the words among its first `top` tokens."""
     if top < 1:
         raise UsageError(f"--top must be at least 1, not {top}")
     items = read_evaluation_set(path, encoding)
-    words = _Words(model, top, case_sensitive)
+    words = _Words(as_model(model), top, case_sensitive)
     if isinstance(items, Analogies):
         return _score_analogies(words, items, os.fspath(path))
     return _score_pairs(words, items, os.fspath(path))
@@ -60,11 +66,15 @@ class _Words:
 
     def __init__(self, model: Model, top: int, case_sensitive: bool) -> None:
         self.model = model
-        self.fold = str if case_sensitive else str.upper
+        self.case_sensitive = case_sensitive
         words = whole_words(model.tokenizer, top)
         self.ids = np.fromiter(words, np.int32, len(words))
         self.numbers: dict[str, int] = {}
         self.first = np.array([self.numbers.setdefault(self.fold(word), n) for n, word in enumerate(words.values())])
+
+    def fold(self, word: str) -> str:
+        """An accent is the same whether it is composed or not."""
+        return unicodedata.normalize("NFC", word if self.case_sensitive else word.upper())
 
     def number(self, items: Sequence[Sequence[str]], width: int) -> NDArray[np.int64]:
         """`(N, width)` candidates' numbers, with -1 for an unknown word."""

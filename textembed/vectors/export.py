@@ -9,14 +9,14 @@ from textembed.files import StrPath, atomic_write
 from textembed.formats.stored_model import write_single_file
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.word_vectors import format_header, format_rows
-from textembed.vectors.model import Model
+from textembed.vectors.model import Model, as_model
 from textembed.workers import ordered_map
 
 _BLOCK_NUMBERS = 1 << 17
 
 
 def export_model(
-    model: Model,
+    model: Model | StrPath,
     path: StrPath,
     *,
     to: Literal["word2vec", "safetensors"],
@@ -36,6 +36,7 @@ def export_model(
     if (to == "safetensors") != name.endswith(".safetensors") or name.endswith((".gz", ".bz2", ".xz", ".zst", ".npy")):
         usual = ".safetensors" if to == "safetensors" else ".txt or .vec, or in .bin for the binary form"
         raise UsageError(f"readers would mistake {path} for another format; end its name in {usual}")
+    model = as_model(model)
     if to == "safetensors":
         write_single_file(model.to_stored(), to_json(model.tokenizer.spec), path, force=force)
         return

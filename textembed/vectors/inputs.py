@@ -1,5 +1,6 @@
 """Whatever can be embedded, text or IDs, as one stream of blocks of IDs."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Unpack
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 Ids = NDArray[np.integer[Any]]
-# A text or texts; a corpus; a list of IDs or several, or a (B, T) array; an ID file; or what `read_ids` gives.
-Documents = str | Corpus | IdFile | Iterable[Any]
+# Texts; a corpus or its Paths; a list of IDs or several, or a (B, T) array; an ID file; or what `read_ids` gives.
+Documents = str | Corpus | os.PathLike[str] | IdFile | Iterable[Any]
 
 _DOCUMENTS_IN_A_BLOCK = 1024
 
@@ -49,7 +50,9 @@ class GivenIds:
 
 
 def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[EncodeOptions]) -> IdStream | GivenIds:
-    if isinstance(documents, Corpus):
+    if unknown := options.keys() - EncodeOptions.__optional_keys__:
+        raise TypeError(f"there is no option {min(unknown)!r}; choose from {', '.join(EncodeOptions.__annotations__)}")
+    if isinstance(documents, Corpus | os.PathLike):
         return IdStream(tokenizer, documents, **options)
     if isinstance(documents, IdFile):
         return GivenIds(tokenizer, documents.blocks(), **options)
@@ -60,6 +63,8 @@ def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[En
     items = chain(first, rest)
     if not first or isinstance(first[0], str | bytes):
         return IdStream(tokenizer, Corpus.from_texts(items), **options)
+    if isinstance(first[0], os.PathLike):
+        return IdStream(tokenizer, list(items), **options)
     if isinstance(first[0], IdBlock):
         return GivenIds(tokenizer, items, **options)
     return GivenIds(tokenizer, _blocks(tokenizer, items if np.ndim(first[0]) else iter([list(items)])), **options)

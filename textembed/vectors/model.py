@@ -176,6 +176,11 @@ class Model:
         return Learned(table, padding_id)
 
 
+def as_model(source: Model | StrPath) -> Model:
+    """`source` itself, or the model that it names."""
+    return source if isinstance(source, Model) else Model.load(source)
+
+
 def _positions(arrays: Mapping[str, np.ndarray], kind: str, **settings: Any) -> Positions:
     match kind:
         case "learned":

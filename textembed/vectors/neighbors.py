@@ -1,14 +1,15 @@
 """The tokens whose rows point most nearly the way that a word, or a sum of words, does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from textembed.errors import InputError, UsageError
-from textembed.vectors.model import Model
+from textembed.files import StrPath
+from textembed.vectors.model import Model, as_model
 from textembed.vectors.queries import Term, parse_query
-from textembed.vectors.similarity import dot, unit
+from textembed.vectors.similarity import dot, shared_direction, unit
 from textembed.vectors.tables import Floats
 from textembed.vectors.words import word_of
 
@@ -31,20 +32,22 @@ class Neighbors:
     found: list[Neighbor]
     left_out: list[Neighbor]
     # Of length 1: the direction of each term, and of their signed sum.
-    term_vectors: Floats
-    vector: Floats
+    term_vectors: Floats = field(repr=False)
+    vector: Floats = field(repr=False)
 
 
-def neighbors(model: Model, query: str, k: int = 10, *, keep_variants: bool = False) -> Neighbors:
+def neighbors(model: Model | StrPath, query: str, k: int = 10, *, keep_variants: bool = False) -> Neighbors:
     """The `k` tokens nearest to `query` by cosine: a word, or a sum such as "king - man + woman".
 
     The query's own tokens are left out, and so are "king" and " King" beside " king", unless `keep_variants`.
+    A word of several tokens is the mean of their rows, less any direction that the whole table shares.
     """
     if k < 1:
         raise UsageError(f"the number of neighbours must be at least 1, not {k}")
+    model = as_model(model)
     tokenizer = model.tokenizer
     terms = parse_query(tokenizer, query)
-    term_vectors = unit(np.stack([model.rows(term.ids).mean(axis=0) for term in terms]))
+    term_vectors = unit(np.stack([_term_vector(model, term) for term in terms]))
     for term, direction in zip(terms, term_vectors, strict=True):
         if not direction.any():
             raise InputError(f"the row of {term.text!r} is zero or not finite, so nothing is near to it")
@@ -65,6 +68,15 @@ def neighbors(model: Model, query: str, k: int = 10, *, keep_variants: bool = Fa
             if len(found) == k:
                 break
     return Neighbors(query, terms, found, left_out, term_vectors, vector)
+
+
+def _term_vector(model: Model, term: Term) -> Floats:
+    """Averaging several rows leaves mostly what all rows share, and nearest to that are tokens that mean nothing."""
+    mean: Floats = model.rows(term.ids).mean(axis=0)
+    if len(term.ids) > 1:
+        shared = shared_direction(model.stored)
+        mean -= (mean @ shared) * shared
+    return mean
 
 
 def _ranking(model: Model, vector: Floats, expected: int) -> Iterator[tuple[int, float]]:

@@ -4,12 +4,13 @@ An operator needs a space before it, so `e-mail` is one word; `king-man+woman` i
 and is no token. Quotes take text exactly as it is: `"king"` has no space in front, and `"-"` is no operator.
 """
 
+import difflib
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from textembed.errors import InputError, UsageError
-from textembed.vectors.words import exact_ids, word_ids
+from textembed.vectors.words import exact_ids, whole_words, word_ids
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _SPACED_TERM = re.compile(r"""\s*([-+−]?)\s*(?:"([^"]+)"|'([^']+)'|(\S+(?:\s+[^-+−\s]\S*)*))(?=\s+[-+−]|\s*\Z)""")
 _UNSPACED_SUM = re.compile(r"\w+(?:[-+−]\w+)+")
 MAX_QUERY_LENGTH = 1000
+# Vocabularies list their commonest words first.
+_SUGGESTED_WORDS = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,5 +55,6 @@ def parse_query(tokenizer: "Tokenizer", query: str) -> list[Term]:
 
 def _unknown(tokenizer: "Tokenizer", text: str) -> InputError:
     spellings = [word for word in (text.lower(), text.capitalize(), text.upper()) if word_ids(tokenizer, word)]
-    remedy = f"try {spellings[0]!r}" if spellings else "`textembed vocab search` finds what is"
+    spellings = spellings or difflib.get_close_matches(text, whole_words(tokenizer, _SUGGESTED_WORDS).values(), 1, 0.75)
+    remedy = f"try {spellings[0]!r}" if spellings else "try a commoner word"
     return InputError(f"{text!r} is not in the vocabulary of {tokenizer.name}; {remedy}")

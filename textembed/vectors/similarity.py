@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from textembed.vectors.tables import Floats, Stored, widen
+from textembed.vectors.tables import Floats, Stored, look_up, widen
 
 # A block of rows that has to be widened stays in the cache until it has been multiplied.
 _BLOCK_NUMBERS = 1 << 17
+_SAMPLED_ROWS = 2048
+# N directions at random add up to a length of about the root of N. This many times that is no chance.
+_BEYOND_CHANCE = 10
 
 
 def inverse_lengths(table: Stored) -> Floats:
@@ -21,6 +24,14 @@ def unit(rows: Floats) -> Floats:
     """The `(N, C)` rows, scaled to length 1."""
     scales = inverse_lengths(rows)[:, None]
     return np.multiply(rows, scales, out=np.zeros_like(rows), where=scales > 0)
+
+
+def shared_direction(table: Stored) -> Floats:
+    """The way that the rows lean, as those of a transformer's table do; zeros if they lean no way."""
+    rows = unit(look_up(table, np.arange(0, len(table), max(len(table) // _SAMPLED_ROWS, 1))))
+    total: Floats = rows.sum(axis=0)
+    length = float(np.linalg.norm(total))
+    return total / length if length > _BEYOND_CHANCE * len(rows) ** 0.5 else np.zeros_like(total)
 
 
 def dot(table: Stored, vector: Floats) -> Floats:

@@ -27,6 +27,8 @@ def load_model(
     path = Path(os.path.expanduser(source))
     if source and path.is_dir():
         model = _from_folder(path, source, tokenizer)
+    elif path.is_file() and path.name in (DESCRIPTION_FILE, checkpoint.CONFIG_FILE):
+        model = _from_folder(path.parent, os.path.dirname(source) or os.curdir, tokenizer)
     elif path.is_file() and path.suffix == ".safetensors":
         model = _from_safetensors(path, source, tokenizer)
     elif path.is_file():
@@ -110,5 +112,7 @@ def _from_word_vectors(
 
     if path.suffix == ".npy":
         raise ModelError(f"{name} is a table with no vocabulary; name its model folder, or give it to embed's --table")
+    if path.suffix in (".json", ".tiktoken"):
+        raise ModelError(f"{name} has no table; -m takes a model's folder, and -v a vocabulary")
     vocab, table = read_word_vectors(os.fspath(path), encoding=encoding, threads=threads, progress=progress)
     return Model(Tokenizer.from_spec(word_list_spec(vocab, name), name), table, name=name)

@@ -13,7 +13,7 @@ from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.embedding_options import EmbeddingOptions
 from textembed_cli.losses import report_losses
-from textembed_cli.model_options import PlotFile
+from textembed_cli.model_options import PlotFile, check_model_folder
 from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, MaxLength, TextInput, Threads, Truncate
 from textembed_cli.progress import ProgressBar
 
@@ -60,10 +60,9 @@ def embed(
       textembed embed "the ring fell" -m gpt2 --heatmap
       textembed embed -i book.txt --batch 32 --seq-len 128 --dim 384 -o X.npy
       textembed embed -i reviews.jsonl -m my-model --pool mean -o vectors.npy
-      textembed embed --dim 128 --positions learned --save-model my-model
+      textembed embed "the ring fell" --dim 128 --positions learned --save-model my-model
     """
     import textembed
-    from textembed.files import refuse_existing
     from textembed.plotting import check_plot
     from textembed.vectors.embedded import PARTS, Embedded
     from textembed.vectors.saving import embedding_paths
@@ -85,7 +84,7 @@ def embed(
         raise UsageError(f"--heatmap is a picture, so it does not go with --format {format}")
     written = list(embedding_paths(out, force=force).values()) if out else []
     if save_model:
-        refuse_existing(save_model, force=force)
+        check_model_folder(save_model, force)
     if plot:
         check_plot(plot, force=force)
 
@@ -126,7 +125,8 @@ def embed(
         if plot:
             output.note(f"Wrote {plot}")
     if save_model:
-        embedding.save(save_model, force=force)
+        # The folder was checked above, and may by now hold this run's X or picture.
+        embedding.save(save_model, force=True)
         output.note(f"Wrote the model folder {save_model}")
 
 

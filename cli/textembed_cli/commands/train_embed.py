@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from textembed.errors import OutputError, UsageError
-from textembed.files import refuse_existing
+from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
+from textembed_cli.model_options import check_model_folder
 from textembed_cli.options import VOCABULARY, CorpusOptions, CorpusPaths, Force, FormatOption, OptionGroup, Threads
 from textembed_cli.progress import ProgressBar
 from textembed_cli.rows import print_rows
@@ -128,7 +128,8 @@ def train_embed(
     from textembed.plotting import check_plot
     from textembed.vectors.plots import plot_loss
 
-    scratch = _check_output(out, force)
+    # Temporary files go beside the output: /tmp may be small, or held in memory.
+    scratch = check_model_folder(out, force)
     if plot:
         check_plot(plot, force=force)
     if pattern and not vocab:
@@ -161,15 +162,6 @@ def train_embed(
     if plot:
         plot_loss(plot, model.settings["loss"], title=f"{model.settings['objective']}: {out}", force=force)
     _report(model, out, format)
-
-
-def _check_output(out: Path, force: bool) -> Path:
-    """Fail now, not after training. Returns a folder for temporary files: /tmp may be small, or held in memory."""
-    refuse_existing(out, force=force)
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir():
-        raise OutputError(f"cannot write the folder {out}: {nearest} is a file")
-    return nearest
 
 
 @contextmanager
