@@ -14,7 +14,8 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
-its pattern from PEER_PATTERN (default: GPT-2's); gigatoken takes the pattern's name from PEER_SCHEME. The last line on stderr is the time of the job alone, without
+its pattern from PEER_PATTERN (default: GPT-2's); gigatoken takes the pattern's name from PEER_SCHEME. The last line on
+stderr is the time of the job alone, without
 imports, loading and saving. Each job imports only what it needs, so that no peer waits for another's libraries.
 """
 
