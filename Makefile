@@ -39,7 +39,7 @@ bench: build $(VENV)/bench.group $(TEXTEMBED_PEERS)
 
 # The tests, on kernels built with AddressSanitizer and UBSan. Capturing a process's output would lose their reports.
 asan: $(VENV)/install.stamp $(VENV)/test.group
-	tools/sanitized.sh asan $(BIN)/python -m pytest --capture=sys --ignore=tests/parity --ignore=tests/install
+	tools/sanitized.sh asan $(BIN)/python -m pytest --capture=sys --ignore=tests/parity
 
 # Seconds for each target, then which: make fuzz FUZZ="600 records texts"
 FUZZ ?= 60

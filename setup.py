@@ -7,7 +7,6 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
 
 NO_COMPILER = """textembed compiles its kernels, and the C compiler {compiler!r} or Python's headers are missing.
   Debian, Ubuntu:  sudo apt install build-essential python3-dev
@@ -40,13 +39,11 @@ STREAMING = (
 )
 
 
-class BuildKernels(build_ext):
-    def run(self) -> None:
-        compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
-        if not shutil.which(compiler) or not Path(sysconfig.get_path("include"), "Python.h").exists():
-            raise SystemExit(NO_COMPILER.format(compiler=compiler))
-        self.parallel = self.parallel or os.cpu_count()
-        super().run()
+def require_compiler() -> None:
+    """Checked first, since translating the kernels to C takes a minute."""
+    compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
+    if not shutil.which(compiler) or not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise SystemExit(NO_COMPILER.format(compiler=compiler))
 
 
 def with_wide_build(kernel: Extension) -> list[Extension]:
@@ -66,6 +63,7 @@ def with_wide_build(kernel: Extension) -> list[Extension]:
     return [kernel, wide]
 
 
+require_compiler()
 kernels = [
     Extension(f"textembed.kernels.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS)
     for path in sorted(Path("textembed/kernels").glob("[!_]*.py"))
@@ -75,4 +73,4 @@ for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIV
     if kernel.name == "textembed.kernels.gather":
         kernel.extra_compile_args = [*FLAGS, *STREAMING]
     extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
-setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})
+setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})
