@@ -7,8 +7,9 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
+
+from textembed.lazy import cached_property
 
 # Tables are indexed by ID. The largest published vocabularies have about a million tokens.
 MAX_VOCABULARY_SIZE = 1 << 23

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from textembed.engine.cache import cached_tables, content_key
@@ -12,6 +11,7 @@ from textembed.errors import UsageError, VocabularyError, lone_surrogate
 from textembed.formats.locate import locate
 from textembed.kernels.encoder import UnrepresentableError
 from textembed.kernels.model import RAW_BYTES
+from textembed.lazy import cached_property
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

@@ -97,7 +97,7 @@ def test_progress_is_reported_and_a_deleted_download_comes_again(server):
     ("answer", "message"),
     [
         ((403, "GatedRepo"), "gated.*hf auth login"),
-        ((401, "RepoNotFound"), "Check the name"),
+        ((401, "RepoNotFound"), "check the name"),
         ((404, "RevisionNotFound"), "no revision v9"),
         ((404, "EntryNotFound"), "has none of tokenizer.json"),
         ((404, None), "has none of tokenizer.json"),
@@ -147,7 +147,7 @@ def test_a_download_with_the_wrong_hash_is_not_kept(server, ranks, tmp_path):
     with pytest.raises(VocabularyError, match="hash is wrong"):
         locate("cl100k_base")
     assert not list(tmp_path.rglob("*.tiktoken"))
-    with pytest.raises(VocabularyError, match="Cannot download o200k_base"):
+    with pytest.raises(VocabularyError, match="cannot download o200k_base"):
         locate("o200k_base")
 
 

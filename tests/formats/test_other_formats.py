@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -14,6 +15,7 @@ from textembed.errors import TextembedError, UsageError, VocabularyError
 from textembed.formats import tiktoken_files
 from textembed.formats.locate import MAX_FILE_SIZE, locate
 from textembed.formats.vocabulary import read_spec
+from textembed.spec import AddedToken, Spec, WordLevel
 
 TEXTS = [*STORY.splitlines(), *TRICKY, *unicode_texts(300, extra=["<sep>", "ﬁn", "<s>", "ring", "<ctl>"])]
 SAVINGS = {
@@ -234,3 +236,33 @@ def test_the_default_vocabulary(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTEMBED_VOCAB", "gone.json")
     with pytest.raises(VocabularyError, match=r"gone\.json.*TEXTEMBED_VOCAB"):
         locate()
+
+
+def test_a_usual_name_counts_most_as_an_added_token():
+    spec = Spec(WordLevel({"<|endoftext|>": 0, "</s>": 1}), added_tokens=(AddedToken(1, "</s>"),))
+    assert Tokenizer.from_spec(spec).end_id == 1
+    assert Tokenizer.from_spec(replace(spec, end_token="<|endoftext|>")).end_id == 0
+
+
+def test_added_tokens_as_older_releases_of_transformers_saved_them(tmp_path):
+    size = load("bert").size
+    token_lists("bert", tmp_path, do_lower_case=True)
+    (tmp_path / "added_tokens.json").write_text(json.dumps({"ringfell": size, "[E1]": size + 1}))
+    (tmp_path / "special_tokens_map.json").write_text(json.dumps({"additional_special_tokens": ["[E1]"]}))
+    for source in tmp_path, tmp_path / "vocab.txt":
+        tokenizer = Tokenizer.load(source)
+        assert tokenizer.encode("RingFell[E1]", template=False, allow_special=True) == [size, size + 1]
+        assert {size, size + 1} & tokenizer.special_ids == {size + 1}
+
+
+@pytest.mark.parametrize(
+    "data", [b'\x40\0\0\0\0\0\0\0{"table":{', b"\x93NUMPY\1\0", b"2 2\nring 1 2\n", b"ring 0.5 -1.5e-3\n"]
+)
+def test_vectors_in_place_of_a_vocabulary(data):
+    with pytest.raises(VocabularyError, match="holds vectors"):
+        read_spec([data], "vectors")
+
+
+def test_a_patterns_name_in_place_of_its_vocabularys():
+    with pytest.raises(VocabularyError, match="called cl100k_base"):
+        locate("cl100k")

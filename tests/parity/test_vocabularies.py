@@ -226,6 +226,14 @@ def test_known_ids(name, text, ids, published):
     assert load(published(name)).encode(text) == ids
 
 
+@pytest.mark.parametrize(
+    ("name", "pad", "end"),
+    [("gpt2.json", None, 50256), ("roberta.json", 1, 2), ("bert-uncased.json", 0, 102), ("t5.json", 0, 1)],
+)
+def test_known_pad_and_end_tokens(name, pad, end, published):
+    assert (load(published(name)).pad_id, load(published(name)).end_id) == (pad, end)
+
+
 def test_special_tokens_need_permission(published):
     assert load(published("gpt2.json")).encode("<|endoftext|>", allow_special=True) == [50256]
     t5 = load(published("t5.json"))

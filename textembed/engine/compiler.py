@@ -26,8 +26,8 @@ def compile_spec(spec: specs.Spec) -> Tables:
         "size": spec.size,
         "byte_level": spec.is_byte_level,
         "fingerprint": _fingerprint(tables),
-        "pad_id": _usual_id(spec, (spec.pad_token, *PAD_TOKENS)),
-        "end_id": _usual_id(spec, (spec.end_token, *END_TOKENS)),
+        "pad_id": _usual_id(spec, spec.pad_token, PAD_TOKENS),
+        "end_id": _usual_id(spec, spec.end_token, END_TOKENS),
         "added": [[token.id, token.content, token.special] for token in spec.added_tokens],
         "markers": [list(spec.template.single[:middle]), list(spec.template.single[middle + 1 :])],
         "pair": [list(item) for item in zip(spec.template.pair, spec.template.pair_types, strict=True)],
@@ -43,9 +43,11 @@ def _fingerprint(tables: Tables) -> str:
     return digest.hexdigest()
 
 
-def _usual_id(spec: specs.Spec, names: tuple[str | None, ...]) -> int | None:
+def _usual_id(spec: specs.Spec, named: str | None, usual: tuple[str, ...]) -> int | None:
+    """Added tokens come first: RoBERTa ends with "</s>", and has "<|endoftext|>" only as a leftover of GPT-2."""
     added = {token.content: token.id for token in spec.added_tokens}
-    return next((ids[name] for name in filter(None, names) for ids in (added, spec.model.vocab) if name in ids), None)
+    choices = ((names, ids) for names in ([named] if named else [], usual) for ids in (added, spec.model.vocab))
+    return next((ids[name] for names, ids in choices for name in names if name in ids), None)
 
 
 def _describe(spec: specs.Spec) -> list[tuple[str, str]]:

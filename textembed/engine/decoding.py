@@ -133,10 +133,10 @@ class Decoder:
             if isinstance(value, bool) or not isinstance(value, int):
                 value = _as_int(value)
             if not 0 <= value < len(self._flags):
-                shown = f"The ID {value}" if value.bit_length() <= 128 else "An ID"
-                raise InputError(f"{shown} is not in the vocabulary, whose IDs run from 0 to {len(self._flags) - 1}.")
+                shown = f"the ID {value}" if value.bit_length() <= 128 else "an ID"
+                raise InputError(f"{shown} is not in the vocabulary, whose IDs run from 0 to {len(self._flags) - 1}")
             if not self._flags[value] & EXISTS:
-                raise InputError(f"The ID {value} is not in the vocabulary, which has no token with that number.")
+                raise InputError(f"the ID {value} is not in the vocabulary, which has no token with that number")
             ids.append(int(value))
         return ids
 
@@ -189,16 +189,16 @@ class DecodeStream:
 
 def _listed(ids: Any) -> Iterable[Any]:
     if isinstance(ids, str | bytes | bytearray | dict | set) or not isinstance(ids, Iterable):
-        raise InputError(f"IDs come as a list or an array of whole numbers, not as {type(ids).__name__}.")
+        raise InputError(f"IDs come as a list or an array of whole numbers, not as {type(ids).__name__}")
     if (dimensions := getattr(ids, "ndim", 1)) != 1:
-        raise InputError(f"These IDs have {dimensions} dimensions. Decode one document, a flat list, at a time.")
+        raise InputError(f"these IDs have {dimensions} dimensions; decode one document, a flat list, at a time")
     return ids.tolist() if hasattr(ids, "tolist") else ids
 
 
 def _as_int(value: Any) -> int:
     plain = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(plain, (list, tuple)):
-        raise InputError("These IDs are nested. Decode one document, a flat list, at a time.")
+        raise InputError("these IDs are nested; decode one document, a flat list, at a time")
     if isinstance(plain, bool) or not hasattr(plain, "__index__"):
-        raise InputError(f"{plain!r:.60} is not an ID: IDs are whole numbers, of an integer type.")
+        raise InputError(f"{plain!r:.60} is not an ID: IDs are whole numbers, of an integer type")
     return operator.index(plain)

@@ -151,5 +151,5 @@ def _finder_arrays(pieces: Iterable[str]) -> tuple[bytes, bytes]:
 
 def _checked(charsmap: bytes) -> bytes:
     if not Charsmap(charsmap).is_sound():
-        raise VocabularyError("The normalizer's precompiled character map is damaged. Get a fresh copy of the file.")
+        raise VocabularyError("the normalizer's precompiled character map is damaged; get a fresh copy of the file")
     return charsmap

@@ -33,7 +33,7 @@ def convert_vocabulary(
     Raises VocabularyError, and writes nothing, if the new file would give other IDs for any text.
     """
     if to not in ("tokenizer-json", "tiktoken"):
-        raise UsageError(f"A vocabulary converts to tokenizer-json or tiktoken, not to {to!r}.")
+        raise UsageError(f"a vocabulary converts to tokenizer-json or tiktoken, not to {to!r}")
     refuse_existing(path, force=force)
     found = locate(source)
     spec = read_spec(found.read(), found.name, pattern=pattern)
@@ -45,7 +45,7 @@ def convert_vocabulary(
         try:
             text, pattern = to_ranks(spec)
         except VocabularyError as error:
-            raise VocabularyError(f"As a tiktoken file, {found.name} would give other IDs: {error}.") from None
+            raise VocabularyError(f"as a tiktoken file, {found.name} would give other IDs: {error}") from None
         conversion = Conversion(Path(path), text.count("\n"), pattern, added)
     with atomic_write(path, force=force) as file:
         file.write(text.encode())

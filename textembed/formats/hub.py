@@ -68,7 +68,7 @@ def fetch(name: str, filename: str, progress: Progress | None = None, *, optiona
         return Path(place)
     if optional:
         return None
-    raise VocabularyError(f"{name} on the Hugging Face Hub has no file {filename}.")
+    raise VocabularyError(f"{name} on the Hugging Face Hub has no file {filename}")
 
 
 def _key(name: str) -> str:
@@ -107,23 +107,23 @@ def _explained(error: Exception, repository: str, revision: str | None) -> Texte
 
     status = _status(error)
     if isinstance(error, errors.GatedRepoError):
-        message = f"{repository} is gated. Accept its terms on its Hugging Face page, then run `hf auth login`."
+        message = f"{repository} is gated; accept its terms on its Hugging Face page, then run `hf auth login`"
     elif isinstance(error, errors.RevisionNotFoundError):
-        message = f"{repository} on the Hugging Face Hub has no revision {revision}."
+        message = f"{repository} on the Hugging Face Hub has no revision {revision}"
     elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError) or status in (401, 403, 404):
         message = (
-            f"{repository} is not a file or folder here, nor a model that you can read on the Hugging Face Hub. "
-            "Check the name; for a private model, run `hf auth login`."
+            f"{repository} is not a file or folder here, nor a model that you can read on the Hugging Face Hub; "
+            "check the name, and for a private model run `hf auth login`"
         )
     elif status:
-        message = f"The Hugging Face Hub answered with error {status} for {repository}. Try again later."
+        message = f"the Hugging Face Hub answered with error {status} for {repository}; try again later"
     elif isinstance(error, errors.LocalEntryNotFoundError):
         is_offline = isinstance(error.__cause__, errors.OfflineModeIsEnabled)
         reason = "HF_HUB_OFFLINE is set" if is_offline else "the Hugging Face Hub cannot be reached (offline?)"
-        message = f"{repository} is not a file or folder here and has not been downloaded, and {reason}."
-        message += " Go online once, or give a local path."
+        message = f"{repository} is not a file or folder here and has not been downloaded, and {reason}"
+        message += "; go online once, or give a local path"
     else:
-        message = f"Cannot download {repository}: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
+        message = f"cannot download {repository}: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
     return VocabularyError(message)
 
 

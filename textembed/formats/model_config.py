@@ -1,13 +1,38 @@
 """What a model's `tokenizer_config.json` adds to its vocabulary file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from textembed.errors import VocabularyError
 from textembed.formats.checks import check_vocab, shown
-from textembed.formats.fields import Fields
+from textembed.formats.fields import Fields, parse_json
 from textembed.formats.tokenizer_json.added_tokens import read_added_token
 from textembed.spec import Spec, Template
+
+
+def read_config(texts: Sequence[str]) -> Fields:
+    """`tokenizer_config.json` comes last; `added_tokens.json` and `special_tokens_map.json` may precede it."""
+    *older, config = texts or ["{}"]
+    settings = _parsed(config, "tokenizer_config.json")
+    if not older or settings.has("added_tokens_decoder"):
+        return settings
+    added = _parsed(older[0], "added_tokens.json")
+    for text in older[1:]:
+        settings.raw |= _parsed(text, "special_tokens_map.json").raw
+    named = [value for key, value in settings.raw.items() if key.endswith("_token")]
+    named += settings.get("additional_special_tokens", list, [])
+    special = [token.get("content") if isinstance(token, dict) else token for token in named]
+    settings.raw["added_tokens_decoder"] = {
+        str(added.get(token, int)): {"content": token, "special": token in special} for token in added.raw
+    }
+    return settings
+
+
+def _parsed(text: str, name: str) -> Fields:
+    try:
+        return Fields(parse_json(text), name)
+    except VocabularyError as error:
+        raise VocabularyError(f"{name}: {error}") from None
 
 
 def config_class(config: Fields, known: Collection[str]) -> str | None:
@@ -17,7 +42,7 @@ def config_class(config: Fields, known: Collection[str]) -> str | None:
         return None
     kind = name.removesuffix("Fast").removesuffix("Tokenizer")
     if kind not in known:
-        raise VocabularyError(f"it is meant for {shown(name)}, whose rules it does not hold. Use a tokenizer.json")
+        raise VocabularyError(f"it is meant for {shown(name)}, whose rules it does not hold; use a tokenizer.json")
     return kind
 
 

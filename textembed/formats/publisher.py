@@ -54,12 +54,12 @@ def _download(name: str) -> bytes:
             data: bytes = response.read(MAX_BYTES)
     except (OSError, http.client.HTTPException) as error:
         raise VocabularyError(
-            f"Cannot download {name} ({getattr(error, 'reason', error)}). It is needed once: "
-            f"go online, or copy {address} here and give its path."
+            f"cannot download {name} ({getattr(error, 'reason', error)}); it is needed once: "
+            f"go online, or copy {address} here and give its path"
         ) from None
     if hashlib.sha256(data).hexdigest() != SHA256[name]:
         raise VocabularyError(
-            f"What came from {address} is not {name}: its hash is wrong. Try again, and check any proxy in between."
+            f"what came from {address} is not {name}: its hash is wrong; try again, and check any proxy in between"
         )
     return data
 

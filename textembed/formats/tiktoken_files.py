@@ -71,7 +71,7 @@ def from_ranks(text: str, pattern: str | None) -> Spec:
     if pattern is None and published is None:
         raise VocabularyError(
             "it is not one of the published tiktoken files (or is cut off), and such a file does not say how to split "
-            f"text. Give --pattern: {', '.join(patterns.NAMED)} or a regular expression"
+            f"text; give --pattern: {', '.join(patterns.NAMED)} or a regular expression"
         )
     regex = patterns.resolve_pattern(published.pattern if published and pattern is None else str(pattern))
     return Spec(

@@ -27,7 +27,7 @@ _ROBERTA_CLASSES = ("Roberta", "Bart", "Longformer")
 _BERT_CLASSES = ("Bert", "DistilBert", "Electra", "MobileBert")
 _BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _BRACKETED = re.compile(r"\[.+\]|<.+>")
-FROM_LIST = "To make a vocabulary of whole words from it, run `textembed build-vocab --from-list`"
+FROM_LIST = "to make a vocabulary of whole words from it, run `textembed build-vocab --from-list`"
 
 
 def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Fields) -> Spec:
@@ -36,7 +36,7 @@ def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Field
     merges = checked_merges([line for line in lines if line], vocab)
     unmade = vocab.keys() - {left + right for left, right in merges} - set(standins.ALPHABET)
     if "Ġ" not in vocab or "!</w>" in vocab:
-        raise VocabularyError("its tokens are not byte-level ones like GPT-2's. Use the model's tokenizer.json")
+        raise VocabularyError("its tokens are not byte-level ones like GPT-2's; use the model's tokenizer.json")
     special = sorted(filter(_BRACKETED.fullmatch, unmade), key=vocab.__getitem__)
     last_made = vocab["".join(merges[-1])] if merges else 0
     following = next((token for token in unmade.difference(special) if vocab[token] == last_made + 1), None)
@@ -64,12 +64,12 @@ def from_wordpiece_list(text: str, config: Fields) -> Spec:
     if not {"[UNK]", "[CLS]", "[SEP]"} <= vocab.keys():
         raise VocabularyError(
             "it is not a tokenizer.json, a tiktoken or SentencePiece file, or a vocab.txt with BERT's [UNK], [CLS] "
-            f"and [SEP]. {FROM_LIST}"
+            f"and [SEP]; {FROM_LIST}"
         )
     check_vocab(vocab)
     config_class(config, _BERT_CLASSES)
     if not config.get("do_basic_tokenize", bool, True) or config.get("never_split", list, []):
-        raise VocabularyError("its tokenizer_config.json changes how BERT splits words. Use the model's tokenizer.json")
+        raise VocabularyError("its tokenizer_config.json changes how BERT splits words; use the model's tokenizer.json")
     # An uncased vocabulary has no ASCII capitals outside its special tokens.
     is_cased = any(letter in vocab for letter in "AEIOST")
     normalizer = BertNormalizer(

@@ -1,6 +1,7 @@
 """From the contents of a vocabulary's files to a spec. The content tells the format; the file's name plays no part."""
 
 import gc
+import re
 from collections.abc import Sequence
 
 from textembed.errors import InputError, UsageError, VocabularyError
@@ -11,16 +12,18 @@ from textembed.formats.tokenizer_json import from_json
 from textembed.spec import Spec
 
 _IMPOSTORS = {
-    "version https://git-lfs": "it is only Git LFS's pointer to the file. Run `git lfs pull`",
-    "<!doctype html": "it is a web page. Download the raw file",
-    "```": "it opens with a Markdown fence. Delete the lines around its JSON",
+    "version https://git-lfs": "it is only Git LFS's pointer to the file; run `git lfs pull`",
+    "<!doctype html": "it is a web page; download the raw file",
+    "```": "it opens with a Markdown fence; delete the lines around its JSON",
     "// ": "it opens with a comment, which JSON does not allow",
-    "<html": "it is a web page. Download the raw file",
+    "<html": "it is a web page; download the raw file",
 }
+# How safetensors, .npy, word2vec and GloVe files open.
+_MODEL_FILE = re.compile(rb'(?s).{4}\0{4}{"|\x93NUMPY|\d+ \d+\r?\n\S+ (?!\d+\s*\n)|\S+( -?\d+\.\d\S*){2}')
 
 
 def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = None) -> Spec:
-    """Read the files that `locate` found: the vocabulary, then any merges.txt and tokenizer_config.json.
+    """Read the files that `locate` found: the vocabulary, then any merges.txt, then any JSON files of settings.
 
     `pattern` says how a tiktoken file splits text.
     """
@@ -30,15 +33,18 @@ def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = Non
     try:
         return _read(contents[0], [_text(data) for data in contents[1:]], pattern)
     except VocabularyError as error:
-        raise VocabularyError(f"Cannot use the vocabulary {name}: {error}.") from None
+        raise VocabularyError(f"cannot use the vocabulary {name}: {error}") from None
     finally:
         if was_collecting:
             gc.enable()
 
 
 def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
-    has_config = bool(companions) and companions[-1].lstrip().startswith("{")
-    config = _read_config(companions.pop() if has_config else "{}")
+    settings = [text for text in companions if text.lstrip().startswith("{")]
+    merges = [text for text in companions if text not in settings]
+    config = model_config.read_config(settings)
+    if _MODEL_FILE.match(data):
+        raise VocabularyError("it holds vectors, not a vocabulary; give it as a model, with -m or Model.load")
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
         return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern), config), config)
@@ -46,9 +52,9 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
         starts = model_config.config_class(config, ("Llama", "Gemma")) is not None
         spec = _completed(sentencepiece_models.from_sentencepiece(data), config, starts=starts)
     else:
-        spec = _read_text(text, companions, config)
+        spec = _read_text(text, merges, config)
     if pattern is not None:
-        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split.")
+        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split")
     return model_config.with_roles(spec, config)
 
 
@@ -68,7 +74,7 @@ def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
     if merges:
         return _completed(token_lists.from_vocab_and_merges(root, merges[0], config), config)
     if set(map(type, root.values())) == {int}:
-        raise VocabularyError(f"it maps tokens to IDs, and has no merges.txt beside it. {token_lists.FROM_LIST}")
+        raise VocabularyError(f"it maps tokens to IDs, and has no merges.txt beside it; {token_lists.FROM_LIST}")
     raise VocabularyError('it is JSON, but it has no "model" as a tokenizer.json does')
 
 
@@ -77,17 +83,10 @@ def _completed(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
     return model_config.with_markers(model_config.with_added_tokens(spec, config), config, starts=starts)
 
 
-def _read_config(text: str) -> Fields:
-    try:
-        return Fields(parse_json(text), "tokenizer_config.json")
-    except VocabularyError as error:
-        raise VocabularyError(f"tokenizer_config.json: {error}") from None
-
-
 def _text(data: bytes) -> str:
     try:
         return decode_text(data, "")
     except InputError:
         raise VocabularyError(
-            "it is neither a SentencePiece model nor UTF-8 text. Save text as UTF-8, and unpack a compressed file"
+            "it is neither a SentencePiece model nor UTF-8 text; save text as UTF-8, and unpack a compressed file"
         ) from None

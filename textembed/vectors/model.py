@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ from textembed.corpus.block import Progress
 from textembed.errors import ModelError, TextembedError
 from textembed.files import StrPath
 from textembed.formats.stored_model import StoredModel, write_folder
+from textembed.lazy import cached_property
 from textembed.vectors.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
 from textembed.vectors.similarity import inverse_lengths
 from textembed.vectors.tables import Floats, as_table, look_up, widen

@@ -47,7 +47,7 @@ def _read_vocab(node: Fields) -> tuple[dict[str, int], str | None]:
 
 def _read_bpe(node: Fields) -> Model:
     if node.raw.get("dropout") not in (None, 0):
-        raise VocabularyError("its BPE has dropout, which gives random IDs. Set model.dropout to null")
+        raise VocabularyError("its BPE has dropout, which gives random IDs; set model.dropout to null")
     vocab, unknown = _read_vocab(node)
     prefix = node.get("continuing_subword_prefix", str, "")
     merges = checked_merges(node.get("merges", list), vocab, prefix)

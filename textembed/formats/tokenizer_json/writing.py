@@ -27,7 +27,7 @@ def to_json(spec: Spec) -> str:
         added_tokens, model = write_added_tokens(spec.added_tokens, model)
     except VocabularyError as error:
         raise VocabularyError(
-            f"As a tokenizer.json, this vocabulary would give other IDs: {error}. Keep using its own file."
+            f"as a tokenizer.json, this vocabulary would give other IDs: {error}; keep using its own file"
         ) from None
     root = {
         "version": "1.0",
