@@ -42,13 +42,17 @@ def write_json(value: object) -> None:
 
 def write_records(records: Iterable[object], format: Format) -> None:
     """Stream records as one JSON list, or for any other format as a line of JSON each."""
+    write_encoded(map(_as_json, records), format)
+
+
+def write_encoded(records: Iterable[bytes], format: Format) -> None:
+    """As `write_records`, for records that are JSON already."""
     if format != "json":
-        for record in records:
-            write_json(record)
+        stdout().buffer.writelines(record + b"\n" for record in records)
         return
     lead = b"["
     for record in records:
-        write(lead + _as_json(record))
+        write(lead + record)
         lead = b",\n "
     write(b"[]\n" if lead == b"[" else b"]\n")
 

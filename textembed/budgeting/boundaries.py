@@ -42,7 +42,7 @@ LOOKAHEAD = 48
 def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
     """Ends to try, best first, for a chunk that adds text from `start` on and is full at `limit`.
 
-    A good boundary is worth up to half of the chunk. Line breaks just past `limit` are tried too, because they
+    A boundary is worth up to half of the chunk, and keeping a sentence whole up to two thirds. Line breaks just past `limit` are tried too, because they
     may cost nothing. The last end is `limit` itself.
     """
     limit = min(limit, len(text) - 1)
@@ -54,7 +54,7 @@ def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
     reach = breaks.end() if breaks else limit
     for boundary, first, last in (
         (_PARAGRAPH, half, reach),
-        (_SENTENCE, half, reach),
+        (_SENTENCE, (2 * start + limit) // 3, reach),
         (_LINE, half, reach),
         (_WORD, near, limit),
         (_PUNCTUATION, half, limit),

@@ -9,21 +9,26 @@ chunk is encoded as it stands. That usually takes two encodings:
 
 import unicodedata
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, overlap_starts
 from textembed.corpus.block import Progress
 from textembed.corpus.corpus import Corpus, CorpusLike, as_corpus
-from textembed.errors import InputError, UsageError
-from textembed.tokenizer import Tokenizer
+from textembed.engine.encoders import Encoders, unrepresentable
+from textembed.errors import InputError, UsageError, lone_surrogate
+from textembed.kernels.encoder import UnrepresentableError
+from textembed.kernels.ruler import Ruler, matching_start
+from textembed.tokenizer import Tokenizer, _skips
 
 # The first guess; each chunk then gives the guess for the next.
 CHARACTERS_PER_TOKEN = 4
 MOST_CHARACTERS_PER_TOKEN = 16
+# A trial is this much longer than the guess, and must come out this many tokens too long.
+TRIAL_FACTOR, TRIAL_EXTRA = 1.125, 16
 SPARE_TOKENS = 2
 # If this many ends near the estimated limit do not fit, the limit is found by bisection.
 QUICK_TRIES = 4
@@ -56,9 +61,9 @@ class Chunker:
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
-        self._encode = partial(tokenizer.encode, allow_special=allow_special, template=False, unknown=unknown)
-        self._decode = tokenizer.decode_bytes
-        self._unknown_id = tokenizer.unknown_id
+        self._tokenizer = tokenizer
+        self._encoders = Encoders(tokenizer.tables, allow_special=bool(allow_special))
+        self._skips = _skips(unknown)
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
         self._overlap = overlap
@@ -72,7 +77,7 @@ class Chunker:
 
     def split(self, text: str) -> list[Chunk]:
         """The chunks of one document. An empty one has none."""
-        return list(self._chunks(_Window([text]), 0))
+        return list(chain.from_iterable(self._documents([[text]], None)))
 
     def split_corpus(
         self, corpus: CorpusLike, *, keep: Literal["all", "first", "last"] = "all", progress: Progress | None = None
@@ -81,92 +86,110 @@ class Chunker:
 
         With `keep`, every document gives one chunk, so an empty one gives an empty chunk.
         """
-        for number, parts in groupby(_document_parts(as_corpus(corpus), progress), key=itemgetter(0)):
-            chunks = self._chunks(_Window(map(itemgetter(1), parts)), number)
+        corpus = as_corpus(corpus)
+        self._encoders.memo.expect(corpus.size or 0)
+        documents = (
+            map(itemgetter(1), parts) for _, parts in groupby(_document_parts(corpus, progress), itemgetter(0))
+        )
+        for number, chunks in enumerate(self._documents(documents, 1 if keep == "first" else None)):
             if keep == "all":
                 yield from chunks
             else:
-                kept = Chunk("", 0, 0, self._markers, number)
-                for chunk in islice(chunks, 1 if keep == "first" else None):
-                    kept = chunk
-                yield kept
+                yield from deque(chunks, 1) or [Chunk("", 0, 0, self._markers, number)]
 
-    def _chunks(self, window: "_Window", document: int) -> Iterator[Chunk]:
+    def _documents(self, documents: Iterable[Iterable[str]], most: int | None) -> Iterator[Iterator[Chunk]]:
+        """The chunks of each document, which comes in parts, up to `most` of them."""
+        encoder = self._encoders.take()
+        cutter = _Cutter(self._tokenizer, Ruler(encoder, self._skips), self._room, self._overlap, self._markers)
+        for number, parts in enumerate(documents):
+            yield islice(cutter.chunks(_Window(parts), number), most)
+        self._encoders.idle.append(encoder)
+
+
+class _Cutter:
+    """One thread's work. `room` is what the markers leave of the size."""
+
+    def __init__(self, tokenizer: Tokenizer, ruler: Ruler, room: int, overlap: int, markers: int) -> None:
+        self.decode, self.unknown_id = tokenizer.decoder.decode_bytes, tokenizer.unknown_id
+        self.count, self.last_ids = ruler.count, ruler.last_ids
+        self.room, self.overlap, self.markers = room, overlap, markers
+
+    def chunks(self, window: "_Window", document: int) -> Iterator[Chunk]:
         # Text before `done` is in some chunk; from `start` to there it is repeated.
         start = done = 0
-        guess = self._room * CHARACTERS_PER_TOKEN
-        while window.reach(done + 1) > done:
-            if found := self._fill(window, start, done, guess):
-                done, ids = found
-                text = window.text[start:done]
-                yield Chunk(text, window.origin + start, window.origin + done, len(ids) + self._markers, document)
-                guess = self._room * len(text) // max(len(ids), len(text) // MOST_CHARACTERS_PER_TOKEN, 1)
-                start += self._repeat_from(text, ids) if self._overlap else len(text)
-                forgotten = window.forget(start)
-                start, done = start - forgotten, done - forgotten
+        guess = self.room * CHARACTERS_PER_TOKEN
+        while done < len(window.text) or window.reach(done + 1) > done:
+            try:
+                text, tokens = self.fill(window, start, done, guess)
+            except UnrepresentableError as error:
+                raise unrepresentable(error, f"document {document + 1}: ") from None
+            except UnicodeEncodeError as error:
+                at = window.text.index(error.object[error.start])
+                raise lone_surrogate("the text", window.text[at], window.origin + at) from None
+            if length := len(text):
+                done = start + length
+                yield Chunk(text, window.origin + start, window.origin + done, tokens + self.markers, document)
+                guess = self.room * min(length / (tokens or 1), MOST_CHARACTERS_PER_TOKEN)
+                start = start + self.repeat_from(text) if self.overlap else done
+                # Dropping text copies the rest, so it waits until that is the smaller part.
+                if 2 * start >= len(window.text):
+                    window.forget(start)
+                    start, done = 0, done - start
             elif start < done:
                 start = done
             else:
                 character = window.text[done]
                 raise InputError(
                     f"document {document + 1}: {character!r}, at character {window.origin + done}, alone takes "
-                    f"{len(self._encode(character)) + self._markers} tokens; raise the size"
+                    f"{self.count(character) + self.markers} tokens; raise the size"
                 )
 
-    def _fill(self, window: "_Window", start: int, done: int, guess: int) -> tuple[int, list[int]] | None:
-        """The end and the IDs of the chunk from `start`, or None if nothing after `done` fits."""
-        trial, ids = self._overfill(window, start, guess)
-        if len(ids) <= self._room:
-            return start + len(trial), ids
+    def fill(self, window: "_Window", start: int, done: int, guess: float) -> tuple[str, int]:
+        """The chunk from `start`, which is what was counted last. It is empty if nothing after `done` fits."""
+        trial, tokens = self.overfill(window, start, guess)
+        if tokens <= self.room:
+            return trial, tokens
         text = window.text
-        limit = start + self._start_of(ids[self._room :], trial)
-        if found := self._first_fit(text, start, islice(chunk_ends(text, done, limit), QUICK_TRIES)):
+        limit = start + self.start_of(tokens - self.room, trial)
+        if found := self.first_fit(text, start, islice(chunk_ends(text, done, limit), QUICK_TRIES)):
             return found
-        limit = bisect_right(range(start + len(trial)), self._room, done + 1, key=partial(self._count, text, start)) - 1
-        return self._first_fit(text, start, chunk_ends(text, done, limit))
+        fitting = bisect_right(range(len(trial)), self.room, done - start + 1, key=lambda end: self.count(trial[:end]))
+        return self.first_fit(text, start, chunk_ends(text, done, start + fitting - 1)) or ("", 0)
 
-    def _overfill(self, window: "_Window", start: int, guess: int) -> tuple[str, list[int]]:
-        """Somewhat more text than fits, or else all that is left, with its IDs."""
-        length = guess + guess // 8 + SPARE_TOKENS * MOST_CHARACTERS_PER_TOKEN // 2
+    def overfill(self, window: "_Window", start: int, guess: float) -> tuple[str, int]:
+        """Somewhat more text than fits, or else all that is left, with its count."""
+        length = int(guess * TRIAL_FACTOR) + TRIAL_EXTRA
         while True:
-            known = window.reach(start + length + LOOKAHEAD + 1)
-            is_rest = known <= start + length + LOOKAHEAD
-            trial = window.text[start : known if is_rest else start + length]
-            ids = self._encode(trial)
+            needed = start + length + LOOKAHEAD + 1
+            is_rest = needed > len(window.text) and needed > window.reach(needed)
+            trial = window.text[start : None if is_rest else start + length]
+            tokens = self.count(trial)
             # The last word may be cut short, and so take more tokens than it will.
-            if is_rest or len(ids) > self._room + SPARE_TOKENS:
-                return trial, ids
+            if is_rest or tokens > self.room + SPARE_TOKENS:
+                return trial, tokens
             length += length // 2 + 1
 
-    def _start_of(self, last_ids: list[int], text: str) -> int:
-        """About where the last few IDs of `text` start. Decoding them is far cheaper than tracking offsets."""
-        spelled = self._decode(last_ids, skip_special=True).decode("utf-8", "ignore")
-        start = len(text)
-        unknown = last_ids.count(self._unknown_id) if self._unknown_id is not None else 0
+    def start_of(self, last: int, text: str) -> int:
+        """About where the `last` IDs of `text`, just counted, start. Decoding them is far cheaper than offsets."""
+        ids = self.last_ids(last)
+        spelled = self.decode(ids, True).decode("utf-8", "ignore")
+        unknown = 0 if self.unknown_id is None else ids.count(self.unknown_id)
         if not unknown and text.endswith(spelled):
-            return start - len(spelled)
+            return len(text) - len(spelled)
         # Case, accents and spacing may have changed, but seldom the number of other characters.
-        missing = unknown + len("".join(unicodedata.normalize("NFC", spelled).split()))
-        while missing and (part := text[max(start - missing, 0) : start]):
-            start -= len(part)
-            missing -= len("".join(part.split()))
-        return start
+        return matching_start(text, unicodedata.normalize("NFC", spelled), unknown)
 
-    def _first_fit(self, text: str, start: int, ends: Iterable[int]) -> tuple[int, list[int]] | None:
+    def first_fit(self, text: str, start: int, ends: Iterable[int]) -> tuple[str, int] | None:
         for end in ends:
-            if len(ids := self._encode(text[start:end])) <= self._room:
-                return end, ids
+            if (tokens := self.count(chunk := text[start:end])) <= self.room:
+                return chunk, tokens
         return None
 
-    def _count(self, text: str, start: int, end: int) -> int:
-        return len(self._encode(text[start:end]))
-
-    def _repeat_from(self, text: str, ids: list[int]) -> int:
-        """Where in a chunk's text the next chunk starts."""
+    def repeat_from(self, text: str) -> int:
+        """Where the next chunk starts in the text of this one, just counted."""
         # One character more may be the space of the first token.
-        earliest = max(self._start_of(ids[-self._overlap :], text) - 1, 1)
-        starts = overlap_starts(text, earliest)
-        return next((start for start in starts if self._count(text, start, len(text)) <= self._overlap), len(text))
+        starts = overlap_starts(text, max(self.start_of(self.overlap, text) - 1, 1))
+        return next((start for start in starts if self.count(text[start:]) <= self.overlap), len(text))
 
 
 class _Window:
@@ -188,13 +211,9 @@ class _Window:
         self.text = "".join(held)
         return min(end, length)
 
-    def forget(self, end: int) -> int:
-        """Drop the text before `end` once that is most of it, and return how much was dropped."""
-        if end < len(self.text) // 2:
-            return 0
+    def forget(self, end: int) -> None:
         self.text = self.text[end:]
         self.origin += end
-        return end
 
 
 def _document_parts(corpus: Corpus, progress: Progress | None) -> Iterator[tuple[int, str]]:

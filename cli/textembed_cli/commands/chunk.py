@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from json.encoder import encode_basestring
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -54,12 +55,19 @@ def chunk(
         elif chosen == "plain" and keep != "all":
             _print_texts(chunks)
         else:
-            output.write_records((chunk._asdict() for chunk in chunks), chosen)
+            output.write_encoded(map(_as_json, chunks), chosen)
     if chosen == "table":
         from textembed_cli import screen
 
         screen.show(table)
     report_losses(corpus)
+
+
+def _as_json(chunk: "Chunk") -> bytes:
+    """Three times as fast as encoding a dict, which would take a third of a run."""
+    text, start, end, tokens, document = chunk
+    places = f'"start": {start}, "end": {end}, "tokens": {tokens}, "document": {document}'
+    return f'{{"text": {encode_basestring(text)}, {places}}}'.encode()
 
 
 def _print_texts(chunks: Iterator["Chunk"]) -> None:
