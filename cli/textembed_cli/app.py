@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import signal
 import sys
@@ -49,9 +48,7 @@ class Terminated(KeyboardInterrupt):
 
 
 def main() -> NoReturn:
-    for stream, errors in (sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace"):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")
+    output.open_streams()
     for name in "SIGTERM", "SIGHUP":
         # Under nohup, SIGHUP stays ignored.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

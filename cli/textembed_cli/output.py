@@ -1,6 +1,7 @@
 """Data to stdout and messages to stderr, without Rich."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -11,6 +12,16 @@ from textembed.errors import OutputError
 from textembed.visible import visible
 
 Format = Literal["table", "plain", "json", "jsonl"]
+
+BUFFER_SIZE = 1 << 16
+
+
+def open_streams() -> None:
+    """Make both streams UTF-8 under any locale, and buffer stdout even under PYTHONUNBUFFERED."""
+    if sys.stdout is not None:
+        sys.stdout = open(sys.stdout.fileno(), "w", BUFFER_SIZE, "utf-8", "surrogateescape", "\n", closefd=False)  # noqa: SIM115
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def stdout() -> TextIO:

@@ -12,7 +12,7 @@ def print_rows(
     rows: Iterable[Sequence[object]],
     format: output.Format | Literal["ids"] | None,
     *,
-    title: str,
+    title: str = "",
     caption: str | None = None,
     most: int | None = None,
 ) -> None:
@@ -29,11 +29,16 @@ def print_rows(
             caption = f"{caption + ' ' if caption else ''}{screen.PIPE_FOR_ALL}"
         screen.show(screen.table(columns, screen.elide(listed, most or len(listed)), title=title, caption=caption))
     elif chosen == "plain":
-        for row in rows:
-            output.write("\t".join(map(_plain, row)) + "\n")
+        print_plain(rows)
     else:
         keys = [column.lower().replace(" ", "_") for column in columns]
         output.write_records((dict(zip(keys, row, strict=True)) for row in rows), chosen)
+
+
+def print_plain(rows: Iterable[Sequence[object]]) -> None:
+    """A line of tab-separated values for each row."""
+    for row in rows:
+        output.write("\t".join(map(_plain, row)) + "\n")
 
 
 def _plain(value: object) -> str:

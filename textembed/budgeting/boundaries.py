@@ -42,8 +42,8 @@ LOOKAHEAD = 48
 def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
     """Ends to try, best first, for a chunk that adds text from `start` on and is full at `limit`.
 
-    A boundary is worth up to half of the chunk, and keeping a sentence whole up to two thirds. Line breaks just past `limit` are tried too, because they
-    may cost nothing. The last end is `limit` itself.
+    A boundary is worth up to half of the chunk, and keeping a sentence whole up to two thirds. Line breaks just
+    past `limit` are tried too, because they may cost nothing. The last end is `limit` itself.
     """
     limit = min(limit, len(text) - 1)
     if limit <= start:

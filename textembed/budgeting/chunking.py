@@ -22,7 +22,7 @@ from textembed.engine.encoders import Encoders, unrepresentable
 from textembed.errors import InputError, UsageError, lone_surrogate
 from textembed.kernels.encoder import UnrepresentableError
 from textembed.kernels.ruler import Ruler, matching_start
-from textembed.tokenizer import Tokenizer, _skips
+from textembed.tokenizer import Tokenizer
 
 # The first guess; each chunk then gives the guess for the next.
 CHARACTERS_PER_TOKEN = 4
@@ -63,7 +63,7 @@ class Chunker:
     ) -> None:
         self._tokenizer = tokenizer
         self._encoders = Encoders(tokenizer.tables, allow_special=bool(allow_special))
-        self._skips = _skips(unknown)
+        self._skips = unknown == "skip"
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
         self._overlap = overlap

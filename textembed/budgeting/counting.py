@@ -20,6 +20,9 @@ class TokenCounts:
         self.total = sum(tokens for _, tokens in files)
         self.unknown = unknown
 
+    def __repr__(self) -> str:
+        return f"TokenCounts(total={self.total}, unknown={self.unknown}, files=<{len(self.files)}>)"
+
 
 def count_tokens(
     tokenizer: Tokenizer,

@@ -44,7 +44,7 @@ class Ruler:
 
 
 def matching_start(text: str, spelled: str, more: Size) -> Size:
-    """Where the end of `text` starts that has as many characters as `spelled`, and `more`. Whitespace is not counted."""
+    """Go back from the end of `text` by the characters of `spelled`, and `more`. Whitespace is not counted."""
     character: cython.Py_UCS4
     for character in spelled:
         more += not character.isspace()

@@ -9,8 +9,6 @@ from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Thre
 from textembed_cli.progress import ProgressBar
 from textembed_cli.rows import print_rows
 
-MOST_ROWS = 60
-
 
 def count(
     *,
@@ -48,13 +46,17 @@ def count(
 
     chosen = output.choose_format(format)
     rows = [(tokens, name) for name, tokens in counts.files]
-    if chosen == "json":
+    if chosen == "table":
+        from textembed_cli.views.counts import show_count
+
+        show_count(counts, title=f"Tokens · {tokenizer.name}")
+    elif chosen == "json":
         output.write_json({"total": counts.total, "inputs": [{"input": name, "tokens": n} for n, name in rows]})
     elif chosen == "plain" and len(rows) == 1:
         output.write(f"{counts.total}\n")
     else:
         total = [(counts.total, "total")] if len(rows) > 1 and chosen != "jsonl" else []
-        print_rows(["Tokens", "Input"], rows + total, chosen, title=f"Tokens · {tokenizer.name}", most=MOST_ROWS)
+        print_rows(["Tokens", "Input"], rows + total, chosen)
     report_losses(corpus, unknown=counts.unknown)
     if most is not None and counts.total > most:
         raise InputError(f"{output.plural(counts.total, 'token')} is {counts.total - most:,} over --max {most}")

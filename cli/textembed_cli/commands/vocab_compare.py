@@ -7,7 +7,7 @@ from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.options import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_rows
+from textembed_cli.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import Corpus, Tokenizer
@@ -65,7 +65,7 @@ def _compare_splits(
             tokens = list(map(tokenizer.token_bytes, ids))
             records.append({"document": number, "vocabulary": tokenizer.name, "ids": ids, "texts": tokens})
     if format == "plain":
-        print_rows([], ((each["vocabulary"], len(each["ids"]), *each["texts"]) for each in records), format, title="")
+        print_plain(((each["vocabulary"], len(each["ids"]), *each["texts"]) for each in records))
     else:
         output.write_records(records, format)
 
@@ -82,12 +82,12 @@ def _compare_counts(
     totals = [each.total for each in counts]
     names = [tokenizer.name for tokenizer in tokenizers]
     if format == "table":
-        from textembed_cli.views.comparison import show_counts
+        from textembed_cli.views.counts import show_counts
 
-        show_counts(names, files, counts, overlaps)
+        show_counts(names, counts, overlaps)
     elif format == "plain":
         rows = [("vocabularies", *names), *(("file", *file) for file in files), ("total", *totals)]
-        print_rows([], [*rows, *(("overlap", *overlap) for overlap in overlaps)], format, title="")
+        print_plain([*rows, *(("overlap", *overlap) for overlap in overlaps)])
     else:
         output.write_json(
             {

@@ -1,13 +1,14 @@
 import re
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.model_options import ModelOptions
 from textembed_cli.options import FormatOption, VocabularyOptions
-from textembed_cli.rows import print_rows
+from textembed_cli.rows import print_plain
+from textembed_cli.token_rows import load_tokens, print_tokens
 
 if TYPE_CHECKING:
     from textembed import Summary
@@ -17,6 +18,7 @@ MOST_ROWS = 256
 
 def vocab_show(
     *,
+    name: Annotated[str | None, Argument(metavar="[VOCAB]", help="The same as -v VOCAB.")] = None,
     ids: Annotated[
         str | None, Option("--ids", metavar="RANGE", help="List tokens instead: 7, 100-119, 100:120, 50000- or all.")
     ] = None,
@@ -33,20 +35,22 @@ def vocab_show(
     the listing has each token's row of the table.
 
     Examples:
-      textembed vocab show -v gpt2 --dim 768
+      textembed vocab show gpt2 --dim 768
       textembed vocab show -v gpt2 --ids 5850-5860
       textembed vocab show -m model/ --ids 0-9
       textembed vocab show --ids all --format jsonl
     """
-    model = tables.load(vocabulary.load() if vocabulary.source else None) if tables.source else None
-    tokenizer = model.tokenizer if model else vocabulary.load()
+    if name is not None:
+        if vocabulary.source is not None:
+            raise UsageError("name one vocabulary; vocab compare takes several")
+        vocabulary.source = name
+    tokenizer, model = load_tokens(vocabulary, tables)
     chosen = output.choose_format(format)
     if ids is not None:
         from textembed.inspection.tokens import used_ids
-        from textembed_cli.token_rows import print_tokens
 
         listed = used_ids(tokenizer, _parse_range(ids, tokenizer.size))
-        print_tokens(tokenizer, listed, chosen, title="Tokens", most=MOST_ROWS, model=model)
+        print_tokens(tokenizer, listed, format, title="Tokens", most=MOST_ROWS, model=model)
         return
 
     from textembed.inspection.summary import summarize_vocabulary
@@ -86,7 +90,7 @@ def _print_data(summary: "Summary", dim: int | None, format: output.Format) -> N
             *(("length", *entry) for entry in summary.by_length.items()),
             *(("script", *entry) for entry in summary.by_script.items()),
         ]
-        print_rows([], rows, format, title="")
+        print_plain(rows)
     else:
         details = {
             "stages": [{"stage": stage, "description": description} for stage, description in summary.stages],

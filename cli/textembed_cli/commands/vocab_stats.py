@@ -15,7 +15,7 @@ from textembed_cli.options import (
     VocabularyOptions,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_rows
+from textembed_cli.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import Usage
@@ -77,6 +77,6 @@ def _print_data(usage: "Usage", top: int, format: output.Format) -> None:
     }
     if format == "plain":
         listed = [(name, *entry.values()) for name, entries in lists.items() for entry in entries]
-        print_rows([], [*facts.items(), *listed], format, title="")
+        print_plain([*facts.items(), *listed])
     else:
         output.write_json(facts | lists)

@@ -5,7 +5,7 @@ from typer import Argument
 
 from textembed_cli import output
 from textembed_cli.options import FormatOption, VocabularyOptions, as_text
-from textembed_cli.rows import print_rows
+from textembed_cli.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import MergeTree
@@ -36,7 +36,7 @@ def vocab_tree(
 
         show_trees(trees, title=f'Merges of "{as_text(word)}" · {tokenizer.name}')
     elif chosen == "plain":
-        print_rows([], _rows(trees, 0), chosen, title="")
+        print_plain(_rows(trees, 0))
     else:
         output.write_records(map(_record, trees), chosen)
 

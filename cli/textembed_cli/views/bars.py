@@ -4,10 +4,9 @@ from rich.text import Text
 
 from textembed_cli import screen
 
-EIGHTHS = " ▏▎▍▌▋▊▉"
 
-
-def bar(amount: float, largest: float, width: int = 20) -> Text:
-    """`largest` fills `width` cells. Any amount above zero shows."""
-    eighths = max(round(8 * width * amount / largest), 1) if amount else 0
-    return Text("█" * (eighths // 8) + EIGHTHS[eighths % 8].strip(), screen.ACCENT, no_wrap=True, overflow="crop")
+def bar(amount: float, largest: float, width: int) -> Text:
+    """`largest` fills `width` cells, or twice as many on a wide screen. Any amount above zero shows."""
+    width *= 2 if screen.console().width >= 120 else 1
+    halves = max(round(2 * width * amount / largest), 1) if amount else 0
+    return Text("━" * (halves // 2) + "╸" * (halves % 2), screen.ACCENT, no_wrap=True, overflow="crop")

@@ -1,6 +1,5 @@
-"""Several vocabularies: their splits one above the other, their counts, and their overlap."""
+"""How several vocabularies split one text, one above the other."""
 
-import os
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, zip_longest
 
@@ -8,15 +7,13 @@ from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from textembed.budgeting.counting import TokenCounts
-from textembed.inspection.comparison import Overlap, Stretch
+from textembed.inspection.comparison import Stretch
 from textembed.tokenizer import Tokenizer
 from textembed_cli import screen
-from textembed_cli.views.bars import bar
 from textembed_cli.views.colours import DIVIDER, has_colour, swatch
+from textembed_cli.views.names import short_names
 
 MOST_BANDS = 8
-MOST_FILES = 40
 LONGEST_NAME = 20
 
 
@@ -32,7 +29,7 @@ class _Splits:
         self.stretches = stretches
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        names = [screen.text(name) for name in _short_names([tokenizer.name for tokenizer in self.tokenizers])]
+        names = [screen.text(name) for name in short_names([tokenizer.name for tokenizer in self.tokenizers])]
         for name in names:
             name.truncate(LONGEST_NAME, overflow="ellipsis")
         totals = [sum(len(stretch.ids[row]) for stretch in self.stretches) for row in range(len(names))]
@@ -72,39 +69,3 @@ class _Splits:
 
 def _fold(text: Text, width: int) -> list[Text]:
     return list(text.divide(list(accumulate(map(len, chop_cells(text.plain, width)[:-1])))))
-
-
-def show_counts(
-    names: list[str], files: Sequence[Sequence[object]], counts: Sequence[TokenCounts], overlaps: Sequence[Overlap]
-) -> None:
-    short = dict(zip(names, _short_names(names), strict=True))
-    fewest = min(each.total for each in counts)
-    totals = [
-        ("Total", *(each.total for each in counts)),
-        ("Against the fewest", *(f"{each.total / fewest:.2f}×" if fewest else "" for each in counts)),
-        *[("Unknown", *(each.unknown for each in counts))] * any(each.unknown for each in counts),
-    ]
-    listed = screen.elide(files, MOST_FILES)
-    caption = screen.PIPE_FOR_ALL if len(files) > MOST_FILES else None
-    table = screen.table(
-        ["File", *map(short.__getitem__, names)], [*listed, *totals], title="Tokens, without markers", caption=caption
-    )
-    table.rows[len(listed) - 1].end_section = True
-    for column in table.columns[1:]:
-        column.no_wrap = False
-
-    rows = [
-        (short[pair.first], short[pair.second], pair.shared, f"{share:5.1%}", bar(share, 1, 10))
-        for pair in overlaps
-        for share in [pair.shared / min(pair.first_size, pair.second_size)]
-    ]
-    caption = "Tokens that stand for the same text, and their share of the smaller vocabulary."
-    screen.show(
-        table, screen.table(["Vocabulary", "Vocabulary", "Shared", "Share", ""], rows, title="Overlap", caption=caption)
-    )
-
-
-def _short_names(names: list[str]) -> list[str]:
-    """Without their folders, where that still tells them apart."""
-    short = [os.path.basename(os.path.normpath(name)) for name in names]
-    return short if len(set(short)) == len(set(names)) else names

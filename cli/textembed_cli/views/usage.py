@@ -31,7 +31,7 @@ def show_usage(usage: Usage, top: int) -> None:
                 tokenizer.token_bytes(id),
                 count,
                 f"{count / usage.tokens:6.2%}",
-                bar(count, largest, 16 if screen.console().width < 120 else 40),
+                bar(count, largest, 16),
             )
             for id in commonest
             for count in [usage.counts[id]]

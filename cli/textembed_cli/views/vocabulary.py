@@ -14,6 +14,7 @@ from textembed.tokenizer import Tokenizer
 from textembed_cli import screen
 from textembed_cli.output import plural
 from textembed_cli.views.bars import bar
+from textembed_cli.views.pipeline import pipeline_table
 
 if TYPE_CHECKING:
     from textembed.inspection.summary import Summary
@@ -36,8 +37,6 @@ def show_summary(tokenizer: Tokenizer, summary: "Summary", dim: int | None) -> N
     if any(tokenizer.markers):
         before, after = ([tokenizer.token(id) or "" for id in ids] for ids in tokenizer.markers)
         facts["Markers"] = " ".join([*before, screen.ELLIPSIS, *after])
-    stages = screen.table(["Stage", "Does"], summary.stages, title="Pipeline")
-    stages.columns[0].no_wrap = True
 
     lengths: Counter[str] = Counter()
     for length, count in summary.by_length.items():
@@ -47,7 +46,7 @@ def show_summary(tokenizer: Tokenizer, summary: "Summary", dim: int | None) -> N
         scripts[script if rank < MOST_BARS or len(summary.by_script) == MOST_BARS else "All others"] += count
     screen.show(
         screen.facts(facts, title=f"Vocabulary · {summary.name}"),
-        stages,
+        pipeline_table(summary.stages),
         Columns([_histogram("Length", lengths, "By length"), _histogram("Script", scripts, "By script")], padding=1),
     )
 
@@ -76,8 +75,7 @@ def _special_tokens(tokenizer: Tokenizer, tokens: list[Token]) -> Text:
 
 def _histogram(heading: str, counts: Mapping[str, int], title: str) -> Table:
     largest = max(counts.values(), default=0)
-    width = 8 if screen.console().width < 120 else 28
-    rows = [(name, count, bar(count, largest, width)) for name, count in counts.items()]
+    rows = [(name, count, bar(count, largest, 9)) for name, count in counts.items()]
     return screen.table([heading, "Tokens", ""], rows, title=title)
 
 

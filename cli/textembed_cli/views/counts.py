@@ -1,0 +1,91 @@
+"""Token counts: of each input, and of several vocabularies side by side."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.table import Table
+from rich.text import Text
+
+from textembed.budgeting.counting import TokenCounts
+from textembed.inspection.comparison import Overlap
+from textembed_cli import screen
+from textembed_cli.output import plural
+from textembed_cli.views.bars import bar
+from textembed_cli.views.names import Name, short_names, without_folder
+
+MOST_FILES = 40
+MOST_PAIRS = 28
+# A column's border and padding, and what is kept for the files' names.
+FRAME = 3
+FILE_WIDTH = 20
+
+
+def show_count(counts: TokenCounts, *, title: str) -> None:
+    rows: list[Sequence[object] | None] = [
+        row and (row[1], Name(row[0])) for row in screen.elide(counts.files, MOST_FILES)
+    ]
+    if len(rows) > 1:
+        rows.append((counts.total, "total"))
+    table = screen.table(["Tokens", "Input"], rows, title=title, caption=_elided(counts.files, MOST_FILES, "input"))
+    if len(rows) > 1:
+        table.rows[-2].end_section = True
+        table.rows[-1].style = "bold"
+    screen.show(table)
+
+
+def show_counts(names: list[str], counts: Sequence[TokenCounts], overlaps: Sequence[Overlap]) -> None:
+    short = short_names(names)
+    by_file = [_by_file(short, counts)] if len(counts[0].files) > 1 else []
+    screen.show(_totals(short, counts), *by_file, _overlaps(dict(zip(names, short, strict=True)), overlaps))
+
+
+def _totals(names: list[str], counts: Sequence[TokenCounts]) -> Table:
+    fewest, most = min(each.total for each in counts), max(each.total for each in counts)
+    has_unknown = any(each.unknown for each in counts)
+    rows = [
+        (
+            number,
+            Name(name),
+            each.total,
+            *[each.unknown] * has_unknown,
+            Text.assemble(f"{each.total / fewest:5.2f}× " if fewest else "", bar(each.total, most, 14)),
+        )
+        for number, (name, each) in enumerate(zip(names, counts, strict=True), 1)
+    ]
+    columns = ["#", "Vocabulary", "Tokens", *["Unknown"] * has_unknown, "Against the fewest"]
+    table = screen.table(columns, rows, title="Tokens, without markers")
+    table.columns[-1].no_wrap = True
+    return table
+
+
+def _by_file(names: list[str], counts: Sequence[TokenCounts]) -> Table:
+    folder, files = without_folder([name for name, _ in counts[0].files])
+    needed = sum(max(cell_len(name), len(f"{each.total:,}")) + FRAME for name, each in zip(names, counts, strict=True))
+    if needed + FILE_WIDTH > screen.console().width:
+        names = [f"#{number + 1}" for number in range(len(names))]
+    rows = [
+        None if at is None else (Name(files[at]), *(each.files[at][1] for each in counts))
+        for at in screen.elide(range(len(files)), MOST_FILES)
+    ]
+    title = f"By file, in {folder}" if folder else "By file"
+    return screen.table(["File", *names], rows, title=title, caption=_elided(files, MOST_FILES, "file"))
+
+
+def _overlaps(names: dict[str, str], overlaps: Sequence[Overlap]) -> Table:
+    def row(pair: Overlap) -> tuple[object, ...]:
+        share = pair.shared / min(pair.first_size, pair.second_size)
+        shown = Text.assemble(f"{share:6.1%} ", bar(share, 1, 12))
+        return Name(names[pair.first]), Name(names[pair.second]), pair.shared, shown
+
+    table = screen.table(
+        ["Vocabulary", "Vocabulary", "Shared", "Of the smaller"],
+        [pair and row(pair) for pair in screen.elide(overlaps, MOST_PAIRS)],
+        title="Overlap: tokens that stand for the same text",
+        caption=_elided(overlaps, MOST_PAIRS, "pair"),
+    )
+    table.columns[-1].no_wrap = True
+    return table
+
+
+def _elided(items: Sequence[object], most: int, noun: str) -> str | None:
+    return f"{plural(len(items), noun)}. {screen.PIPE_FOR_ALL}" if len(items) > most else None
