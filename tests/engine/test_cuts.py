@@ -1,12 +1,13 @@
 """Cutting text into stretches and blocks must never change its pieces."""
 
 import random
+from collections import Counter
 
 import pytest
 
 from textembed import Corpus, patterns
 from textembed import spec as specs
-from textembed.engine.counting import PieceCounter, count_pieces
+from textembed.engine.counting import PieceCounter
 from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.spec import ByteLevel, CharacterRule, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
 
@@ -67,11 +68,10 @@ def random_texts(count, longest, alphabet=ALPHABET):
 def test_stretches_give_the_pieces_of_the_whole(name):
     counter = PieceCounter(make_spec(name))
     assert counter.cutter
-    encoder, whole = counter.make(), make_pretokenizer(counter.tables, allow_special=False)
-    pieces = counter.counts.tally.pieces
-    for text in random_texts(6000, 12) + random_texts(10, 3000):
-        numbers = encoder.encode(text, False, False)
-        assert [pieces[number] for number in numbers] == whole.split_bytes(text.encode(), WHOLE_DOCUMENT), ascii(text)
+    whole = make_pretokenizer(counter.tables, allow_special=False)
+    texts = random_texts(6000, 12) + random_texts(10, 3000)
+    expected = Counter(piece for text in texts for piece in whole.split_bytes(text.encode(), WHOLE_DOCUMENT))
+    assert dict(counter.count(Corpus.from_texts(texts)).items()) == expected
 
 
 ADDED = {
@@ -94,9 +94,8 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
     assert len(blocks) > 50 or added == "normalized"
 
     counter.cutter = None
-    counter.count(next(Corpus.from_texts([text]).parts(None)).block())
-    in_blocks = count_pieces(spec, Corpus.from_texts([text], block_size=16), threads=2)
-    assert dict(in_blocks.items()) == dict(counter.counts.items())
+    in_blocks = PieceCounter(spec).count(Corpus.from_texts([text], block_size=16), threads=2)
+    assert dict(in_blocks.items()) == dict(counter.count(Corpus.from_texts([text])).items())
 
 
 def test_a_cut_stays_within_bytes_that_are_not_utf8():

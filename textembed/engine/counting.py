@@ -1,16 +1,20 @@
 """Count a corpus's distinct pieces, for training. Memory follows their number, not the corpus's size."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
-from textembed.corpus import Block, CorpusLike, Progress, as_corpus
+from textembed.corpus import Corpus, Progress
 from textembed.engine.cut_tables import compile_cuts
 from textembed.engine.encoders import Encoders
+from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
-from textembed.kernels.encoder import Encoder
-from textembed.kernels.tally import NumberingModel, Tally
+from textembed.kernels.counter import Counter
+from textembed.kernels.lexicon import Lexicon
+from textembed.kernels.model import Model
+from textembed.kernels.tally import Tally
 from textembed.spec import Spec
 
 
@@ -57,25 +61,18 @@ class PieceCounter(Encoders):
         super().__init__(tables, allow_special=False)
         self.counts = PieceCounts()
 
-    def make(self) -> Encoder:
-        return self.assemble(NumberingModel(self.counts.tally), id_size=4, markers=([], []), emits_added=False)
+    def make(self) -> Counter:
+        pretokenizer = make_pretokenizer(self.tables, allow_special=False)
+        no_model = Model(Lexicon(), b"", allow_special=False)
+        return Counter(self.counts.tally, self.added, self.cutter, self.memo, pretokenizer, no_model)
 
-    def count(self, block: Block) -> None:
+    def count(self, corpus: Corpus, *, threads: int | None = None, progress: Progress | None = None) -> PieceCounts:
+        count = partial(self.encode_block, template=False, skip_unknown=False)
         try:
-            self.counts.tally.count(self.encode_block(block, template=False, skip_unknown=False)[0])
+            for _ in corpus.map_blocks(count, cut=self.cut(), threads=threads, progress=progress):
+                pass
+            while self.idle:
+                cast(Counter, self.idle.pop()).finish()
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
-
-
-def count_pieces(
-    spec: Spec, corpus: CorpusLike, *, threads: int | None = None, progress: Progress | None = None
-) -> PieceCounts:
-    corpus = as_corpus(corpus)
-    counter = PieceCounter(spec)
-    counter.memo.expect(corpus.size or 0)
-    for _ in corpus.map_blocks(counter.count, cut=counter.cut(), threads=threads, progress=progress):
-        pass
-    # A thread that has not quite ended would keep the memo alive while training takes its own memory.
-    counter.idle.clear()
-    del counter.memo
-    return counter.counts
+        return self.counts

@@ -1,7 +1,7 @@
 """The first step of building any vocabulary: count the corpus's pieces, on threads or on a cluster."""
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
-from textembed.engine.counting import PieceCounter, PieceCounts, count_pieces
+from textembed.engine.counting import PieceCounter, PieceCounts
 from textembed.errors import InputError
 from textembed.spec import Spec
 
@@ -12,7 +12,7 @@ def count_corpus(
     if scheduler:
         counts = _count_on_cluster(spec, as_corpus(paths), scheduler, progress)
     else:
-        counts = count_pieces(spec, paths, threads=threads, progress=progress)
+        counts = PieceCounter(spec).count(as_corpus(paths), threads=threads, progress=progress)
     if not len(counts):
         raise InputError("the corpus has no text to learn a vocabulary from")
     return counts
@@ -37,4 +37,4 @@ def _count_on_cluster(spec: Spec, corpus: Corpus, scheduler: str, progress: Prog
 
 
 def _count_task(spec: Spec, task: Corpus) -> tuple[PieceCounts, int, str | None]:
-    return count_pieces(spec, task, threads=1), task.skipped, task.first_skipped
+    return PieceCounter(spec).count(task, threads=1), task.skipped, task.first_skipped

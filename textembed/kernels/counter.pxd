@@ -1,0 +1,44 @@
+from libc.stdint cimport int64_t, uint64_t
+cimport cython
+
+from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
+from textembed.kernels.encoder cimport Encoder
+from textembed.kernels.memo cimport BATCH, Batch
+from textembed.kernels.tally cimport Tally
+
+cdef enum:
+    # The size of the shortest stretch that does not fit a slot.
+    TOO_LONG = 24
+    PAIR_BITS = 15
+    # Pieces that wait for the tally: enough that its lock is seldom taken, few enough to stay in the cache.
+    MOST_WAITING = 4096
+
+cdef struct Slot:
+    uint64_t words[3]
+    int64_t count
+
+cdef struct Key:
+    uint64_t words[3]
+    Slot* home
+
+@cython.final
+cdef class Counter(Encoder):
+    cdef Tally tally
+    cdef View memory
+    cdef Slot* slots
+    # For each size, the bits of the loaded words that belong to the text.
+    cdef Slot masks[TOO_LONG]
+    cdef Key sought[BATCH]
+    # How often the stretch occurred whose pieces are being noted.
+    cdef int64_t weight
+    cdef Buffer waiting
+    cdef int64_t waiting_ends[MOST_WAITING]
+    cdef int64_t waiting_counts[MOST_WAITING]
+    cdef Size waiting_count
+
+    cdef void _prepare(self, Batch* batch) noexcept nogil
+    cdef int _count_in_second(self, Slot* pair, Key* key) except -1 nogil
+    cdef int _push_out(self, Slot* slot) except -1 nogil
+    cdef int _note_stretch(self, Batch* batch, Size index, int place) except -1 nogil
+    cdef int _note(self, Bytes text, Size size, int place, int64_t weight) except -1 nogil
+    cdef int _hand_over(self) except -1 nogil

@@ -1,0 +1,144 @@
+"""One thread's way from documents to counted pieces: the encoder, with counts in place of the memo and the model.
+
+    stretch -> +1 in this thread's own table -> when it is pushed out: its pieces, with that count -> the tally
+
+    slot, 32 bytes:  | size: 1 byte | 23 bytes of text, padded with zeros | count |
+
+A stretch has a pair of slots, which is one cache line. The commoner of the two stays in the first, and a new stretch
+takes the second. So common words cost neither a lock nor a pre-tokenizer, and the table never grows.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.textembed.kernels.buffers import SLACK, Buffer, Bytes, Size, View
+from cython.cimports.textembed.kernels.encoder import Encoder
+from cython.cimports.textembed.kernels.intrinsics import likely, prefetch
+from cython.cimports.textembed.kernels.lexicon import SPREAD
+from cython.cimports.textembed.kernels.memo import Batch
+from cython.cimports.textembed.kernels.tally import Tally
+
+from textembed.kernels.pages import zeroed_pages
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _holds(slot: cython.pointer[Slot], key: cython.pointer[Key]) -> cython.bint:
+    return not (slot.words[0] ^ key.words[0]) | (slot.words[1] ^ key.words[1]) | (slot.words[2] ^ key.words[2])
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _load(text: Bytes) -> uint64_t:
+    word: uint64_t = 0
+    memcpy(cython.address(word), text, 8)
+    return word
+
+
+@cython.final
+@cython.cclass
+class Counter(Encoder):
+    """Give it blocks with `encode_block`, and `finish` after the last."""
+
+    def __init__(self, tally: Tally, *stages: Any) -> None:
+        super().__init__(*stages, id_size=2, markers=([], []))
+        self.tally, self.waiting = tally, Buffer()
+        self.memory = View(zeroed_pages((2 * cython.sizeof(Slot) << PAIR_BITS) + SLACK))
+        self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
+        for size in range(TOO_LONG):
+            memset(self.masks[size].words, 0xFF, 1 + size)
+
+    def finish(self) -> None:
+        index: Size
+        with cython.nogil:
+            for index in range(2 << PAIR_BITS):
+                self._push_out(self.slots + index)
+            self._hand_over()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _look_up(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.int:
+        self._prepare(batch)
+        last: Size = batch.count - 1
+        # A stretch at the edge of a segment may have other pieces than it has elsewhere.
+        first: Size = first_place != 0
+        stop: Size = batch.count - (last_place != 0)
+        if first:
+            self._note_stretch(batch, 0, first_place | (0 if last else last_place))
+        index: Size
+        for index in range(first, stop):
+            key: cython.pointer[Key] = self.sought + index
+            if likely(_holds(key.home, key)):
+                key.home.count += 1
+            elif key.words[0] == TOO_LONG:
+                self._note_stretch(batch, index, 0)
+            else:
+                self._count_in_second(key.home, key)
+        if first <= stop <= last:
+            self._note_stretch(batch, last, last_place)
+        return 0
+
+    def _prepare(self, batch: cython.pointer[Batch]) -> cython.void:
+        """Make all the keys, and start to fetch their slots."""
+        text, starts, ends, slots = batch.text, batch.starts, batch.ends, self.slots
+        index: Size
+        for index in range(batch.count):
+            size: uint64_t = ends[index] - starts[index]
+            source: Bytes = text + starts[index]
+            first: uint64_t = TOO_LONG
+            second: uint64_t = 0
+            third: uint64_t = 0
+            if likely(size < TOO_LONG):
+                first = (_load(source) << 8 | size) & self.masks[size].words[0]
+                second = _load(source + 7) & self.masks[size].words[1]
+                third = _load(source + 15) & self.masks[size].words[2]
+            home = slots + 2 * ((first ^ (second + 3 * third) * SPREAD) * SPREAD >> (64 - PAIR_BITS))
+            prefetch(home)
+            key: cython.pointer[Key] = self.sought + index
+            key.words[0], key.words[1], key.words[2], key.home = first, second, third, home
+
+    def _count_in_second(self, pair: cython.pointer[Slot], key: cython.pointer[Key]) -> cython.int:
+        if not _holds(pair + 1, key):
+            self._push_out(pair + 1)
+            memcpy(pair[1].words, key.words, cython.sizeof(key.words))
+        pair[1].count += 1
+        if pair[1].count > pair[0].count:
+            pair[0], pair[1] = pair[1], pair[0]
+        return 0
+
+    def _push_out(self, slot: cython.pointer[Slot]) -> cython.int:
+        if slot.count:
+            stored: Bytes = cython.cast(Bytes, slot.words)
+            self._note(stored + 1, stored[0], 0, slot.count)
+            slot.count = 0
+        return 0
+
+    def _note_stretch(self, batch: cython.pointer[Batch], index: Size, place: cython.int) -> cython.int:
+        return self._note(batch.text + batch.starts[index], batch.ends[index] - batch.starts[index], place, 1)
+
+    def _note(self, text: Bytes, size: Size, place: cython.int, weight: int64_t) -> cython.int:
+        self.weight = weight
+        return self._model(text, size) if self.cutter is None else self._work_out(text, size, place)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _model(self, text: Bytes, size: Size) -> cython.int:
+        self.waiting.append(text, size)
+        self.waiting_ends[self.waiting_count] = self.waiting.size
+        self.waiting_counts[self.waiting_count] = self.weight
+        self.waiting_count += 1
+        # Long pieces must not pile up either.
+        return self._hand_over() if self.waiting_count == MOST_WAITING or self.waiting.size >> 20 else 0
+
+    def _hand_over(self) -> cython.int:
+        self.tally.add_all(self.waiting.data, self.waiting_ends, self.waiting_counts, self.waiting_count)
+        self.waiting.size = self.waiting_count = 0
+        return 0
