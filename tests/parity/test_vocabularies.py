@@ -19,6 +19,7 @@ from support.texts import TRICKY, unicode_texts
 from support.vocabularies import JSON_FAMILIES, vocabulary_file
 from textembed import Corpus, Tokenizer, convert_vocabulary
 from textembed.errors import InputError
+from textembed.spec import Unigram
 
 CORPORA = ["prose", "multi", "code"]
 SAMPLE_BYTES = 10_000_000
@@ -69,12 +70,17 @@ def rows(ids, offsets):
 
 def differs_on_purpose(tokenizer, text, ours, theirs, options):
     """The two cases that docs/vocabularies.md lists, both for text that spells a special token."""
-    spelled = {id for id in tokenizer.special_ids if tokenizer.token(id) in unicodedata.normalize("NFKC", text)}
+    spellings = text + unicodedata.normalize("NFKC", text)
+    spelled = {id for id in tokenizer.special_ids if tokenizer.token(id) in spellings}
     if tokenizer.name.endswith(".model"):
         # sentencepiece has no way to allow them.
         return options["allow_special"] and any(id in ours for id in spelled)
     # tokenizers finds them inside a Unigram model even when it is told not to.
-    return not options["allow_special"] and any((ours == id).sum() < (theirs == id).sum() for id in spelled)
+    if options["allow_special"] or not isinstance(tokenizer.spec.model, Unigram):
+        return False
+    before, after = map(len, tokenizer.markers) if options["template"] else (0, 0)
+    ours, theirs = ({*ids[before : len(ids) - after].tolist()} for ids in (ours, theirs))
+    return bool(spelled & theirs) and ours & tokenizer.special_ids <= {tokenizer.unknown_id}
 
 
 def assert_same_ids(tokenizer, texts, expected, options):
