@@ -214,3 +214,18 @@ def test_threads_share_a_decoder():
     texts = [line * 50 for line in STORY.splitlines()] * 20
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda text: tokenizer.decode(tokenizer.encode(text, template=False)), texts)) == texts
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_tokens_bytes_at_once(family):
+    tokenizer = load(family)
+    expected = [b"" if tokenizer.token(id) is None else tokenizer.token_bytes(id) for id in range(tokenizer.size)]
+    assert tokenizer.decoder.all_token_bytes() == expected
+
+
+@pytest.mark.parametrize("widest", ["a", "ÿ", "Ā", "\uffff", "🍵"])
+def test_megabytes_of_text_of_every_width(widest):
+    tokenizer, text = load("gpt2"), f"the {widest * 3} ring" * 200_000
+    ids = tokenizer.encode(text)
+    assert tokenizer.decode(ids) == text
+    assert tokenizer.decode([*ids, tokenizer.token_id("Ã")]) == text + "\ufffd"

@@ -42,6 +42,7 @@ class Decoder:
         self._text = memoryview(tables.arrays["token_text"]).cast("B")
         self._starts = memoryview(tables.arrays["token_starts"]).cast("B").cast("I")
         self._flags = memoryview(tables.arrays["token_flags"]).cast("B")
+        self._added = [id for id, *_ in tables.settings["added"]]
         self._joiner = Joiner(tables.arrays["decoder_slots"], tables.arrays["decoder_pool"], self._opening)
 
     def decode_bytes(self, ids: Ids, skip_special: bool = False) -> bytes:
@@ -83,6 +84,13 @@ class Decoder:
         if self._flags[id] & ADDED or self._steps == [["Spaces"]]:
             return self._stored(id)
         return self._joiner.to_bytes([id], False, 0)
+
+    def all_token_bytes(self) -> list[bytes]:
+        """`token_bytes` of every ID, with b"" for one that no token has."""
+        texts = self._joiner.texts()
+        for id in range(len(texts)) if self._steps == [["Spaces"]] else self._added:
+            texts[id] = self._stored(id)
+        return texts
 
     def _resume(self, ids: Ids, skip_special: bool, state: int) -> tuple[bytes, int]:
         try:

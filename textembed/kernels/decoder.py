@@ -17,12 +17,12 @@ from cython.cimports.cpython.buffer import PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyB
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.long import PyLong_CheckExact
 from cython.cimports.cpython.sequence import PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
-from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textembed.kernels.buffers import Buffer, View
 from cython.cimports.textembed.kernels.intrinsics import likely
 from cython.cimports.textembed.kernels.model import EXISTS, SPECIAL
+from cython.cimports.textembed.kernels.wide_text import as_text
 
 LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
 
@@ -93,12 +93,22 @@ class Joiner:
 
     def to_text(self, ids: object, skip_special: cython.bint, state: cython.int, replace: cython.bint) -> str:
         out: Buffer = self._join(ids, skip_special, cython.address(state))
-        return PyUnicode_DecodeUTF8(cython.cast(cython.p_char, out.data), out.size, "replace" if replace else "strict")
+        return as_text(out.data, out.size, "replace" if replace else "strict")
 
     def resume(self, ids: object, skip_special: cython.bint, state: cython.int) -> tuple[bytes, int]:
         """The bytes of one part of a document, and the state for the next part."""
         data = _as_bytes(self._join(ids, skip_special, cython.address(state)))
         return data, state
+
+    def texts(self) -> list[bytes]:
+        """Every ID's text; an ID that no token has gets none."""
+        texts = []
+        for slot in self.slots[: self.count]:
+            if slot.length <= INLINE:
+                texts.append(cython.cast(cython.p_char, cython.address(slot))[: slot.length])
+            else:
+                texts.append(self.held_pool.data[slot.start : slot.start + slot.size])
+        return texts
 
     def _join(self, ids: object, skip_special: cython.bint, state: cython.p_int) -> Buffer:
         """The result is valid until Python code runs again."""
