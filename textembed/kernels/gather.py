@@ -5,7 +5,8 @@
     |  1  2  2 |     | table[1] + positions[0] | table[2] + positions[1] | table[2] + positions[2] |
 
 A negative ID is padding. The constructor checks every size and ID, so the loops need not.
-The work is cut into strips. Any number of threads may call `run`; each claims strips until none is left.
+The work is cut into strips. Any number of threads may call `run`; each claims strips until none is left, and
+returns when all are finished.
 """
 
 import cython
@@ -13,9 +14,9 @@ from cython.cimports.libc.math import sqrt
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textembed.kernels.buffers import Buffer, View
-from cython.cimports.textembed.kernels.intrinsics import RELAXED, atomic_add, prefetch
+from cython.cimports.textembed.kernels.intrinsics import ACQUIRE, RELAXED, RELEASE, atomic_add, atomic_load, prefetch
 from cython.cimports.textembed.kernels.rows import Rows
-from cython.cimports.textembed.kernels.streaming import QUADS_PER_LINE, Quad, finish_streaming, stream
+from cython.cimports.textembed.kernels.streaming import QUADS_PER_LINE, Quad, finish_streaming, give_way, stream
 
 # A strip is this many positions of this many documents, so that its rows of P are read from memory once.
 STRIP_POSITIONS = cython.declare(cython.Py_ssize_t, 32)
@@ -141,6 +142,7 @@ class Gather:
     length: cython.Py_ssize_t
     is_streamed: cython.bint
     claimed: uint64_t
+    finished: uint64_t
 
     def __init__(
         self,
@@ -182,6 +184,7 @@ class Gather:
         scratch = cython.cast(cython.p_float, memory.data)
         across: cython.Py_ssize_t = (self.length + STRIP_POSITIONS - 1) // STRIP_POSITIONS
         down: cython.Py_ssize_t = (self.documents + STRIP_DOCUMENTS - 1) // STRIP_DOCUMENTS
+        mine: uint64_t = 0
         strip: cython.Py_ssize_t
         b: cython.Py_ssize_t
         t: cython.Py_ssize_t
@@ -192,7 +195,12 @@ class Gather:
                 for b in range(top, min(top + STRIP_DOCUMENTS, self.documents)):
                     for t in range(left, min(left + STRIP_POSITIONS, self.length)):
                         self.fill(b * self.length + t, t, scratch)
+                mine += 1
             finish_streaming()
+            atomic_add(cython.address(self.finished), mine, RELEASE)
+            # The others have at most a strip to go, which is over sooner than a sleeping thread would be woken.
+            while atomic_load(cython.address(self.finished), ACQUIRE) < cython.cast(uint64_t, across * down):
+                give_way()
 
     @cython.cfunc
     @cython.nogil

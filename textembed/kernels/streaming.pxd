@@ -11,3 +11,6 @@ cdef extern from * nogil:
     void stream "STREAM_STORE" (float* to, Quad values)
     # Other threads may read what was streamed only after this.
     void finish_streaming "STREAM_FENCE" ()
+
+cdef extern from "<sched.h>" nogil:
+    int give_way "sched_yield" ()

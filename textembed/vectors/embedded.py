@@ -16,7 +16,7 @@ from textembed.vectors.model import Model
 from textembed.vectors.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
 from textembed.vectors.recycling import Recycler
 from textembed.vectors.tables import Floats, Ints, Stored, kernel_rows
-from textembed.workers import thread_count
+from textembed.workers import ordered_map, thread_count
 
 Part = Literal["E", "P", "X"]
 PARTS: tuple[Part, ...] = ("E", "P", "X")
@@ -135,13 +135,12 @@ class Embedded:
             self._fill(part, (documents, positions), out, threads, rotary)
             return out
         # Sines and rotations need room of their own, which small tiles keep small.
-        tiles = iter(list(self.tiles()))
 
-        def fill_tiles() -> None:
-            for down, across in tiles:
-                self._fill(part, (down, across), out[down.start : down.stop, across.start : across.stop], 1, rotary)
+        def fill(tile: Tile) -> None:
+            down, across = tile
+            self._fill(part, tile, out[down.start : down.stop, across.start : across.stop], 1, rotary)
 
-        share(fill_tiles, threads)
+        list(ordered_map(fill, self.tiles(), max(threads, 1)))
         return out
 
     def _fill(self, part: Part, tile: Tile, out: Floats, threads: int, rotary: Rotary | None) -> None:
