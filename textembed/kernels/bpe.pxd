@@ -1,9 +1,9 @@
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 from textembed.kernels.merger cimport Merger, Symbol
-from textembed.kernels.model cimport Model
+from textembed.kernels.model cimport Job, Model
 
 cdef enum:
     FOLDED_CHARACTERS = 0x10000
@@ -28,20 +28,19 @@ cdef class BytePairModel(Model):
     cdef View prefix, suffix, whole, folds, byte_pairs
     cdef int byte_symbols[256]
     cdef uint8_t neighbour_bits[256]
+    cdef Size symbols_per_byte
     cdef Buffer spelling, kept
 
-    cdef Size merge_range(
-        self, Bytes text, Size size, Size start, Size end
-    ) except -2 nogil
+    cdef Size merge_range(self, Bytes text, Size size, Size start, Size end) except -2 nogil
     cdef Size trace_whole(self, Bytes text, Size size) except -2 nogil
+    cdef Size _encode_together(self, Bytes text, Job* jobs, Size count) except -1 nogil
+    cdef inline int _whole_token(self, Bytes text, Size size, uint64_t tag) noexcept nogil
+    cdef inline void _emit_symbols(self, Symbol* symbols, Size count) noexcept nogil
     cdef int _encode_windows(self, Bytes text, Size size) except -1 nogil
     cdef int _encode_known(self, Bytes text, Size size) except -1 nogil
-    cdef Size _spell_bytes(self, Bytes text, Size start, Size end) except -2 nogil
+    cdef Size _spell(self, Bytes text, Size size, Size start, Size end, Symbol* symbols) except -2 nogil
+    cdef Size _spell_bytes(self, Bytes text, Size start, Size end, Symbol* symbols) noexcept nogil
     cdef inline Size _fold(self, Bytes text, Size start, Size end, Size at, Symbol* symbols) noexcept nogil
-    cdef Size _spell_units(
-        self, Bytes text, Size size, Size start, Size end
-    ) except -2 nogil
-    cdef Bytes _spelling(
-        self, Bytes text, Size size, Size start, Size end, Size* length
-    ) except NULL nogil
+    cdef Size _spell_units(self, Bytes text, Size size, Size start, Size end, Symbol* symbols) except -2 nogil
+    cdef Bytes _spelling(self, Bytes text, Size size, Size start, Size end, Size* length) except NULL nogil
     cdef Size _unit_end(self, Bytes text, Size size, Size start) noexcept nogil

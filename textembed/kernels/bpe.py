@@ -12,10 +12,10 @@ within one window. If not, it starts twice as far back.
 from typing import Any
 
 import cython
-from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t
+from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.merger import NO_TOKEN, Merger, Step, Symbol
-from cython.cimports.textembed.kernels.model import Model
+from cython.cimports.textembed.kernels.merger import MOST_RUNS, NO_TOKEN, Merger, Run, Step, Symbol
+from cython.cimports.textembed.kernels.model import Job, Model
 
 WINDOW = cython.declare(cython.const[Size], 224)
 OVERLAP = cython.declare(cython.const[Size], 3)
@@ -46,6 +46,7 @@ class BytePairModel(Model):
         self.byte_level, self.fuse_unknown, self.ignore_merges = byte_level, fuse_unknown, ignore_merges
         self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
         self.whole, self.folds, self.byte_pairs = View(whole), View(folds), View(byte_pairs)
+        self.symbols_per_byte = 1 + self.prefix.size + self.suffix.size
         self.spelling, self.kept = Buffer(), Buffer()
         byte: uint8_t
         value: cython.int
@@ -56,11 +57,67 @@ class BytePairModel(Model):
             self.neighbour_bits[byte] = byte % 24 if byte >= 0x80 else 24 if byte == 0x20 else 25 + byte % 7
 
     def encode(self, text: Bytes, size: Size) -> cython.int:
-        if self.ignore_merges or (self.whole.size and size <= WINDOW):
-            token: cython.int = self.find(text, size)
-            if token >= 0 and (self.ignore_merges or self.whole.data[token]):
-                return self.emit(token, size)
+        token: cython.int = self._whole_token(text, size, self.tokens.expect(text, size))
+        if token >= 0:
+            return self.emit(token, size)
         return 0 if self._encode_windows(text, size) else self._encode_known(text, size)
+
+    def encode_all(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> cython.int:
+        while count:
+            done: Size = self._encode_together(text, jobs, min(count, MOST_RUNS))
+            if not done:
+                done = 1 + Model.encode_all(self, text, jobs, 1)
+            jobs += done
+            count -= done
+        return 0
+
+    def _encode_together(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> Size:
+        """Stops at the first piece that is long or has text with no token, and returns how many came before it."""
+        tags = cython.declare(uint64_t[MOST_RUNS])
+        runs = cython.declare(Run[MOST_RUNS])
+        room: Size = 0
+        index: Size
+        for index in range(count):
+            if jobs[index].size > WINDOW:
+                count = index
+                break
+            tags[index] = self.tokens.expect(text + jobs[index].start, jobs[index].size)
+            room += jobs[index].size * self.symbols_per_byte + 2
+        symbols = self.merger.reserve(room)
+        for index in range(count):
+            piece = text + jobs[index].start
+            size: Size = jobs[index].size
+            token: cython.int = self._whole_token(piece, size, tags[index])
+            symbols[0].token, symbols[0].end = token, size
+            length: Size = 1 if token >= 0 else self._spell(piece, size, 0, size, symbols)
+            if length == UNSPELLABLE:
+                count = index
+                break
+            runs[index].symbols, runs[index].count = symbols, length
+            symbols += length + 2
+        self.merger.merge_all(cython.address(runs[0]), count)
+        self.ids.reserve(4 * room)
+        self.ends.reserve(4 * room)
+        for index in range(count):
+            self._emit_symbols(runs[index].symbols, runs[index].count)
+            jobs[index].ids_end, jobs[index].dropped = self.ids.size // 4, self.dropped
+        return count
+
+    def _whole_token(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
+        """The one token that the piece becomes, where that is known without merging; or -1."""
+        token: cython.int = self.tokens.find_expected(text, size, tag)
+        if token < 0 or self.flags.data[token] & self.barred:
+            return -1
+        return token if self.ignore_merges or (self.whole.size and self.whole.data[token]) else -1
+
+    def _emit_symbols(self, symbols: cython.pointer[Symbol], count: Size) -> cython.void:
+        """The caller has reserved room."""
+        ids = cython.cast(cython.pointer[uint32_t], self.ids.data + self.ids.size)
+        ends = cython.cast(cython.pointer[uint32_t], self.ends.data + self.ends.size)
+        index: Size
+        for index in range(count):
+            ids[index], ends[index] = symbols[index].token, symbols[index].end
+        self.ids.size = self.ends.size = self.ids.size + 4 * count
 
     def _encode_windows(self, text: Bytes, size: Size) -> cython.int:
         """Returns 0, having emitted nothing, if some of the text has no token."""
@@ -84,13 +141,9 @@ class BytePairModel(Model):
                 overlap *= 2
                 continue
             self.ids.size = self.ends.size = 4 * kept
-            ids = cython.cast(cython.pointer[uint32_t], self.ids.reserve(4 * count))
-            ends = cython.cast(cython.pointer[uint32_t], self.ends.reserve(4 * count))
-            index: Size
-            for index in range(count):
-                ids[index] = symbols[index].token
-                ends[index] = symbols[index].end
-            self.ids.size = self.ends.size = 4 * (kept + count)
+            self.ids.reserve(4 * count)
+            self.ends.reserve(4 * count)
+            self._emit_symbols(symbols, count)
             done, overlap = end, OVERLAP
         return 1
 
@@ -102,7 +155,8 @@ class BytePairModel(Model):
             start: Size = 0
             while start < size:
                 end: Size = self._unit_end(text, size, start)
-                if self._spell_units(text, size, start, end) == UNSPELLABLE:
+                symbols = self.merger.reserve((end - start) * self.symbols_per_byte)
+                if self._spell_units(text, size, start, end, symbols) == UNSPELLABLE:
                     self.drop(text + start, end - start)
                     start = end
                 while start < end:
@@ -115,24 +169,19 @@ class BytePairModel(Model):
                 break
         return 0
 
-    def merge_range(
-        self,
-        text: Bytes,
-        size: Size,
-        start: Size,
-        end: Size,
-    ) -> Size:
+    def merge_range(self, text: Bytes, size: Size, start: Size, end: Size) -> Size:
         """Leave the tokens of a part of a piece in the merger, and return their number."""
-        count: Size = UNSPELLABLE
-        if self.folds.size and not self.merger.tracing:
-            count = self._spell_bytes(text, start, end)
-        if count == UNSPELLABLE:
-            count = self._spell_units(text, size, start, end)
+        count: Size = self._spell(text, size, start, end, self.merger.reserve((end - start) * self.symbols_per_byte))
         return count if count == UNSPELLABLE else self.merger.merge(count)
 
-    def _spell_bytes(self, text: Bytes, start: Size, end: Size) -> Size:
+    def _spell(self, text: Bytes, size: Size, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
+        count: Size = UNSPELLABLE
+        if self.folds.size and not self.merger.tracing:
+            count = self._spell_bytes(text, start, end, symbols)
+        return self._spell_units(text, size, start, end, symbols) if count == UNSPELLABLE else count
+
+    def _spell_bytes(self, text: Bytes, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
         """A symbol per byte, with those merges done ahead of their turn that nothing nearby can get in the way of."""
-        symbols = self.merger.reserve(end - start)
         pairs = cython.cast(cython.pointer[BytePair], self.byte_pairs.data)
         count: Size = 0
         lacking: cython.int = 0
@@ -175,22 +224,15 @@ class BytePairModel(Model):
         blocked |= fold.blocked_after >> self.neighbour_bits[text[stop]] if stop < end else 0
         if blocked & 1:
             return 0
-        symbols[0] = Symbol(fold.tokens[0], stop, 0, 0)
+        symbols[0] = Symbol(fold.tokens[0], stop, 0, 0, 0)
         if fold.tokens[1] == NO_TOKEN:
             return 1
         symbols[0].end = at + self.tokens.starts[fold.tokens[0] + 1] - self.tokens.starts[fold.tokens[0]]
-        symbols[1] = Symbol(fold.tokens[1], stop, 0, 0)
+        symbols[1] = Symbol(fold.tokens[1], stop, 0, 0, 0)
         return 2
 
-    def _spell_units(
-        self,
-        text: Bytes,
-        size: Size,
-        start: Size,
-        end: Size,
-    ) -> Size:
+    def _spell_units(self, text: Bytes, size: Size, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
         """A symbol per character (or byte): its own token, else its bytes' tokens, else the unknown token."""
-        symbols = self.merger.reserve((end - start) * (1 + self.prefix.size + self.suffix.size))
         count: Size = 0
         after_unknown: cython.bint = False
         length: Size = 0
@@ -204,23 +246,16 @@ class BytePairModel(Model):
             if token < 0 and not is_unknown:
                 index: Size
                 for index in range(length):
-                    symbols[count] = Symbol(self.byte_tokens[spelling[index]], min(start + index + 1, stop), 0, 0)
+                    symbols[count] = Symbol(self.byte_tokens[spelling[index]], min(start + index + 1, stop), 0, 0, 0)
                     count += 1
             else:
                 count -= is_unknown and after_unknown and self.fuse_unknown
-                symbols[count] = Symbol(self.unknown_id if is_unknown else token, stop, 0, 0)
+                symbols[count] = Symbol(self.unknown_id if is_unknown else token, stop, 0, 0, 0)
                 count += 1
             start, after_unknown = stop, is_unknown
         return count
 
-    def _spelling(
-        self,
-        text: Bytes,
-        size: Size,
-        start: Size,
-        end: Size,
-        length: cython.pointer[Size],
-    ) -> Bytes:
+    def _spelling(self, text: Bytes, size: Size, start: Size, end: Size, length: cython.pointer[Size]) -> Bytes:
         """A character with the prefix that marks a piece's inside, and the suffix that marks its end."""
         length[0] = end - start
         if not self.prefix.size and not self.suffix.size:

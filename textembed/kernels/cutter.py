@@ -1,4 +1,4 @@
-"""Find the places where text may be cut without changing its IDs. Which those are is data: see engine/cuts.py.
+"""Find the places where text may be cut without changing its IDs. Which those are is data: see engine/cut_rules.py.
 
 A rule names the classes that four characters must have, for a cut between the middle two. Up to 16 rules are
 matched at once, by shift-or. A class's mask has a bit set where the class fails a rule at a position:
@@ -76,6 +76,9 @@ class Cutter:
                     index: cython.int
                     for index in range(8):
                         count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
+                    # The same bits again, but not waiting for all that came before them.
+                    state.failed = (self.ascii_masks[here[5]] << 16 | self.ascii_masks[here[6]]) << 16
+                    state.failed |= self.ascii_masks[here[7]]
                 else:
                     count += _step(cython.address(state), self.ascii_masks[code], 1, cuts + count)
             elif code < 0xE0:

@@ -2,7 +2,7 @@
 
     document  -> added tokens, and the segments between them
     segment   -> stretches, about a word each, cut where that cannot change the IDs
-    stretch   -> its IDs from the memo; or, the first time, normalizer -> pre-tokenizer -> pieces -> model
+    stretch   -> its IDs from the memo; or a gap, filled later by normalizer -> pre-tokenizer -> pieces -> model
 
 Without a Cutter, the whole segment goes through the pre-tokenizer, and the memo holds pieces instead.
 All text must have a Buffer's slack behind it. IDs are written at their final width, two bytes or four.
@@ -15,10 +15,11 @@ from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.cutter import Cutter, Scan
+from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, Gaps, narrow
 from cython.cimports.textembed.kernels.memo import BATCH, Batch, Memo
 from cython.cimports.textembed.kernels.model import Model
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT
@@ -53,6 +54,7 @@ class Encoder:
     ) -> None:
         self.added, self.cutter, self.memo, self.pretokenizer, self.model = added, cutter, memo, pretokenizer, model
         self.id_size, self.emits_added = id_size, emits_added
+        self.gaps = Gaps(None if cutter is None else pretokenizer, model, id_size)
         self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
         self.before.extend(array("I", markers[0]))
         self.after.extend(array("I", markers[1]))
@@ -69,13 +71,16 @@ class Encoder:
             self.text.append(cython.cast(cython.p_char, utf8), len(utf8))
         out: Buffer = self.own_out
         out.size = 0
-        self.begin(out)
+        size: int64_t = 0
+        self.begin(out, cython.address(size))
         self.write_markup(cython.cast(cython.pointer[uint32_t], self.before.data), template * self.before.size // 4)
         if self.text.size < WORTH_RELEASING:
             self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+            self._fill_gaps()
         else:
             with cython.nogil:
                 self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+                self._fill_gaps()
         self.write_markup(cython.cast(cython.pointer[uint32_t], self.after.data), template * self.after.size // 4)
         self.table = None
         if self.text.size > WORTH_KEEPING:
@@ -85,9 +90,9 @@ class Encoder:
 
         ids: list = PyList_New(out.size // self.id_size)  # type: ignore[type-arg]
         index: Size
-        narrow, wide = cython.cast(cython.pointer[uint16_t], out.data), cython.cast(cython.pointer[uint32_t], out.data)
+        shorts, longs = cython.cast(cython.pointer[uint16_t], out.data), cython.cast(cython.pointer[uint32_t], out.data)
         for index in range(len(ids)):
-            number: object = narrow[index] if self.id_size == 2 else wide[index]
+            number: object = shorts[index] if self.id_size == 2 else longs[index]
             Py_INCREF(number)
             PyList_SET_ITEM(ids, index, number)
         return ids
@@ -101,8 +106,10 @@ class Encoder:
         finished: Size = held.size // 8
         out: Buffer = Buffer(text.size * self.id_size // 2)
         id_ends: Buffer = Buffer()
-        id_ends.resize(held.size)
-        self.begin(out)
+        # Each document's size in bytes, until the end. The last is that of one that goes on.
+        id_ends.resize(held.size + 8)
+        sizes = cython.cast(cython.pointer[int64_t], memset(id_ends.data, 0, id_ends.size))
+        self.begin(out, sizes)
         start: Size = 0
         index: Size
         with cython.nogil:
@@ -112,29 +119,29 @@ class Encoder:
                     raise ValueError("a document's end lies outside its block")
                 if index == finished and start == end:
                     break
-                place: cython.int = (STARTS if index or not continued else 0) | (
-                    ENDS_SEGMENT if index < finished else 0
-                )
-                if template and place & STARTS:
+                place: cython.int = STARTS if index or not continued else 0
+                self.document_number, self.document_start = index, out.size
+                if template and place:
                     self.write_markup(cython.cast(cython.pointer[uint32_t], self.before.data), self.before.size // 4)
-                self.document(text.data + start, end - start, place)
-                if self.model.dropped and not skip_unknown:
-                    with cython.gil:
-                        raise UnrepresentableError(bytes(self.model.missing), index)
-                if index < finished:
-                    self.write_markup(
-                        cython.cast(cython.pointer[uint32_t], self.after.data), template * self.after.size // 4
-                    )
-                    cython.cast(cython.pointer[int64_t], id_ends.data)[index] = out.size // self.id_size
+                self.document(text.data + start, end - start, place | (ENDS_SEGMENT if index < finished else 0))
+                if template and index < finished:
+                    self.write_markup(cython.cast(cython.pointer[uint32_t], self.after.data), self.after.size // 4)
+                sizes[index] += out.size - self.document_start
                 start = end
+            self._fill_gaps()
+            for index in range(finished):
+                sizes[index] = (sizes[index] >> self.id_size // 2) + (sizes[index - 1] if index else 0)
             unknown: Size = self._count_unknown()
         self.table = self.out = None
+        if self.model.dropped and not skip_unknown:
+            raise UnrepresentableError(bytes(self.model.missing), self.gaps.first_loss)
+        id_ends.size = held.size
         return out, id_ends, unknown
 
-    def begin(self, out: Buffer) -> cython.int:
-        self.out = out
+    def begin(self, out: Buffer, sizes: cython.pointer[int64_t]) -> cython.int:
+        self.out, self.sizes = out, sizes
         self.table = self.memo.current()
-        self.model.dropped = self.unknown_as_markup = 0
+        self.model.dropped = self.unknown_as_markup = self.document_number = self.gaps.count = 0
         return 0
 
     def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
@@ -187,51 +194,27 @@ class Encoder:
                 batch.count = 0
             if piece.added >= 0:
                 self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(piece.added)), self.emits_added)
-        return 0
+        # The pieces last only until the next segment is split.
+        return self._fill_gaps()
 
     def _batch(self, text: Bytes, ends: cython.pointer[Size]) -> Batch:
         return Batch(text, cython.address(self.starts[0]), ends, 0, cython.address(self.keys[0]))
 
     def _look_up(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.int:
         self.table.prepare(batch, first_place, last_place)
-        index: Size = self.table.recall(batch, 0, self.out)
-        while index < batch.count:
-            text = batch.text + batch.starts[index]
-            size: Size = batch.ends[index] - batch.starts[index]
-            written: Size = self.out.size
-            dropped: Size = self.model.dropped
-            if self.cutter is None:
-                self._model(text, size)
-            else:
-                self._work_out(
-                    text, size, (0 if index else first_place) | (last_place if index + 1 == batch.count else 0)
-                )
-            # A stretch that lost text is never remembered, so that each loss is counted.
-            if self.model.dropped == dropped:
-                self.table.store(batch, index, self.out.data + written, self.out.size - written)
-            index = self.table.recall(batch, index + 1, self.out)
-        return 0
+        self.gaps.count += self.table.recall(batch, self.out, self.gaps.open + self.gaps.count, self.document_number)
+        return self._fill_gaps() if self.gaps.count >= WORTH_FILLING else 0
 
-    def _work_out(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
-        self.pretokenizer.split(text, size, place)
-        for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
-            self._model(self.pretokenizer.text + piece.start, piece.end - piece.start)
+    def _fill_gaps(self) -> cython.int:
+        if self.gaps.count:
+            size: Size = self.out.size
+            self.gaps.fill(self.table, self.out, self.sizes)
+            self.document_start += self.out.size - size
         return 0
-
-    def _model(self, text: Bytes, size: Size) -> cython.int:
-        self.model.ids.size = self.model.ends.size = 0
-        self.model.encode(text, size)
-        return self.write(cython.cast(cython.pointer[uint32_t], self.model.ids.data), self.model.ids.size // 4)
 
     def write(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
-        into = self.out.reserve(count * self.id_size)
+        narrow(self.out.reserve(count * self.id_size), ids, count, self.id_size)
         self.out.size += count * self.id_size
-        index: Size
-        if self.id_size == 4:
-            memcpy(into, ids, 4 * count)
-        else:
-            for index in range(count):
-                cython.cast(cython.pointer[uint16_t], into)[index] = ids[index]
         return 0
 
     def write_markup(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
@@ -245,8 +228,8 @@ class Encoder:
         unknown: cython.int = self.model.unknown_id
         count: Size = 0
         if unknown >= 0 and self.id_size == 2:
-            for narrow in cython.cast(cython.pointer[uint16_t], self.out.data)[: self.out.size // 2]:
-                count += narrow == cython.cast(uint16_t, unknown)
+            for short in cython.cast(cython.pointer[uint16_t], self.out.data)[: self.out.size // 2]:
+                count += short == cython.cast(uint16_t, unknown)
         elif unknown >= 0:
             for wide in cython.cast(cython.pointer[uint32_t], self.out.data)[: self.out.size // 4]:
                 count += wide == cython.cast(uint32_t, unknown)

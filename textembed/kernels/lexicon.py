@@ -9,6 +9,7 @@ import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.kernels.intrinsics import prefetch
 
 
 @cython.cfunc
@@ -71,7 +72,15 @@ class Lexicon:
 
     def find(self, text: Bytes, size: Size) -> cython.int:
         """The string's number, or -1."""
+        return self.find_expected(text, size, hash_bytes(text, size) >> 32)
+
+    def expect(self, text: Bytes, size: Size) -> uint64_t:
+        """Start to fetch a string's slot, and return its tag for `find_expected`."""
         tag: uint64_t = hash_bytes(text, size) >> 32
+        prefetch(self.slots + (tag & self.mask))
+        return tag
+
+    def find_expected(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
         at: uint64_t = tag & self.mask
         while self.slots[at]:
             if self.slots[at] >> 32 == tag:

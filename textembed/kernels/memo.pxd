@@ -5,6 +5,7 @@ from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
 
 cdef enum:
     BATCH = 1024
+    PLACE_SHIFT = 60
 
 cdef extern from *:
     const uint64_t LONG "(1ULL << 63)"
@@ -28,25 +29,47 @@ cdef struct Batch:
     Size count
     Key* keys
 
+# A stretch whose IDs belong at byte `at` of the output, but were not in its home slot.
+cdef struct Gap:
+    Key key
+    Bytes text
+    Size size
+    Size at
+    Size document
+    Bytes ids
+    Size ids_size
+    Size first_job
+    Size job_end
+    bint is_new
+
+@cython.final
+cdef class Arena:
+    cdef View memory
+    # Threads write `used`, so it is kept off the cache lines of what they read.
+    cdef uint8_t before[64]
+    cdef uint64_t used
+    cdef uint8_t after[64]
+
 @cython.final
 cdef class Table:
     cdef View memory
     cdef Slot* slots
     cdef uint64_t slot_count
     cdef int shift
-    cdef uint8_t* arena
-    cdef uint64_t arena_size
-    # Threads write what follows, so it is kept off the cache line of what they read.
-    cdef uint8_t gap[64]
-    cdef uint64_t arena_used
+    cdef Arena arena
+    cdef uint8_t before[64]
     cdef uint64_t refusals
 
     cdef void prepare(self, Batch* batch, int first_place, int last_place) noexcept nogil
-    cdef Size recall(self, Batch* batch, Size index, Buffer out) except -1 nogil
-    cdef void store(self, Batch* batch, Size index, Bytes ids, Size size) noexcept nogil
+    cdef Size recall(self, Batch* batch, Buffer out, Gap* gaps, Size document) except -1 nogil
+    cdef bint search(self, Gap* gap) noexcept nogil
+    cdef void store(self, Gap* gap) noexcept nogil
+    cdef Slot* _claim(self, Slot* home) noexcept nogil
+    cdef void take_over(self, Table smaller) noexcept nogil
 
 @cython.final
 cdef class Memo:
     cdef Table table
 
     cdef Table current(self)
+    cdef int _grow(self, uint64_t slot_count) except -1

@@ -7,7 +7,8 @@ Up to 15 bytes are their own key. For more, `low` is a hash and `high` has the s
 with many IDs, is SPILLED: the slot points into an arena, at | size of the IDs | IDs | text |.
 
 A slot is written once. A thread claims it by swapping `high` from 0 to BUSY, and publishes it by storing `high`
-last. A table that fills up is replaced by an empty one, and lives on until its last user is done.
+last. A table that fills up is copied to a larger one, and lives on until its last user is done. At the largest size,
+the memo starts afresh once much has been refused.
 """
 
 import cython
@@ -37,7 +38,10 @@ LONGEST = cython.declare(cython.const[Size], 1024)
 # At half load, one stretch in 25 finds no free slot within these.
 PROBES = cython.declare(cython.const[cython.int], 8)
 FEWEST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 12)
+# Few corpora need more, and fresh memory is costly.
+MOST_EXPECTED_SLOTS = cython.declare(cython.const[uint64_t], 1 << 20)
 MOST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 21)
+ARENA_SIZE = cython.declare(cython.const[uint64_t], 40 << 20)
 
 # For each size, the bits of 16 loaded bytes that belong to the text.
 _low_masks = cython.declare(uint64_t[16])
@@ -50,25 +54,26 @@ _high_masks = [(1 << 8 * max(size - 8, 0)) - 1 for size in list(range(16))]
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _key(
-    slots: cython.pointer[Slot],
-    shift: cython.int,
-    text: Bytes,
-    size: uint64_t,
-    place: uint64_t,
-) -> Key:
+def _hash(low: uint64_t, high: uint64_t) -> uint64_t:
+    return low * SPREAD ^ high * OTHER_SPREAD
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _key(slots: cython.pointer[Slot], shift: cython.int, text: Bytes, size: uint64_t, place: uint64_t) -> Key:
     low: uint64_t = 0
     high: uint64_t = 0
     if likely(size < 16):
         memcpy(cython.address(low), text, 8)
         memcpy(cython.address(high), text + 8, 8)
         low &= _low_masks[size]
-        high = high & _high_masks[size] | size << 56 | place << 60
+        high = high & _high_masks[size] | size << 56 | place << PLACE_SHIFT
     else:
         low = hash_bytes(text, min(size, cython.cast(uint64_t, LONGEST)))
-        high = LONG | place << 60 | size
-    hashed: uint64_t = low * SPREAD ^ high * OTHER_SPREAD
-    home = slots + (hashed >> shift)
+        high = LONG | place << PLACE_SHIFT | size
+    home = slots + (_hash(low, high) >> shift)
     prefetch(home)
     return Key(low, high, home)
 
@@ -85,38 +90,28 @@ def _holds(slot: cython.pointer[Slot], key: cython.pointer[Key]) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _search(batch: cython.pointer[Batch], index: Size, size: cython.pointer[uint32_t]) -> cython.pointer[uint8_t]:
-    """A stretch's IDs and their size in bytes, or NULL."""
-    key = batch.keys + index
-    slot = key.home
-    while not _holds(slot, key):
-        if not atomic_load(cython.address(slot.high), RELAXED) or slot == key.home + PROBES - 1:
-            return cython.NULL
-        slot += 1
-    if slot.size != SPILLED:
-        size[0] = slot.size
-        return slot.ids
-    spill: cython.pointer[uint8_t] = cython.NULL
+def _spill_of(slot: cython.pointer[Slot]) -> Bytes:
+    spill: Bytes = cython.NULL
     memcpy(cython.address(spill), slot.ids, cython.sizeof(spill))
-    memcpy(size, spill, 4)
-    start: Size = batch.starts[index]
-    if key.high & LONG and memcmp(spill + 4 + size[0], batch.text + start, batch.ends[index] - start):
-        return cython.NULL
-    return spill + 4
+    return spill
+
+
+@cython.final
+@cython.cclass
+class Arena:
+    def __init__(self) -> None:
+        self.memory = View(zeroed_pages(ARENA_SIZE, touched_in_order=True))
 
 
 @cython.final
 @cython.cclass
 class Table:
-    def __init__(self, slot_count: uint64_t) -> None:
-        self.slot_count = slot_count
+    def __init__(self, slot_count: uint64_t, arena: Arena) -> None:
+        self.slot_count, self.arena = slot_count, arena
         self.shift = 65 - int(slot_count).bit_length()
-        self.arena_size = 16 * slot_count
-        # Probes run past the last slot rather than wrap round, and copies past the last spill.
-        slots_size: Size = (slot_count + PROBES) * cython.sizeof(Slot)
-        self.memory = View(zeroed_pages(slots_size + self.arena_size + 16))
+        # Probes run past the last slot rather than wrap round.
+        self.memory = View(zeroed_pages((slot_count + PROBES) * cython.sizeof(Slot)))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
-        self.arena = cython.cast(cython.pointer[uint8_t], self.memory.data) + slots_size
 
     def prepare(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.void:
         """Make all the keys, and start to fetch their slots. The places are those of the first and last stretch."""
@@ -130,71 +125,94 @@ class Table:
         if last:
             keys[last] = _key(slots, shift, text + starts[last], ends[last] - starts[last], last_place)
 
-    def recall(self, batch: cython.pointer[Batch], index: Size, out: Buffer) -> Size:
-        """Append the IDs of the stretches from `index` on. Returns the index of the first that is not known."""
+    def recall(self, batch: cython.pointer[Batch], out: Buffer, gaps: cython.pointer[Gap], document: Size) -> Size:
+        """Append the IDs that are in their home slots, leave a Gap for each other stretch, and count those."""
         count: Size = batch.count
         keys = batch.keys
-        into = out.reserve(16 * (count - index))
-        size: uint32_t = 0
-        while index < count:
+        into = out.reserve(16 * count)
+        gap = gaps
+        index: Size
+        for index in range(count):
             slot = keys[index].home
-            if likely(_holds(slot, keys + index) and slot.size != SPILLED):
-                size = slot.size
+            is_home: cython.bint = _holds(slot, keys + index)
+            if likely(is_home and slot.size != SPILLED):
+                size: Size = slot.size
                 memcpy(into, slot.ids, 16)
-            else:
-                ids = _search(batch, index, cython.address(size))
-                if ids == cython.NULL:
-                    break
-                if size <= 15:
-                    memcpy(into, ids, 16)
-                else:
-                    out.size = into - out.data
-                    into = out.reserve(size + 16 * (count - index))
-                    memcpy(into, ids, size)
-            into += size
-            index += 1
+                into += size
+                continue
+            prefetch(_spill_of(slot) if is_home else cython.cast(Bytes, slot + 2))
+            gap.key, gap.at, gap.document = keys[index], into - out.data, document
+            gap.text, gap.size = batch.text + batch.starts[index], batch.ends[index] - batch.starts[index]
+            gap += 1
         out.size = into - out.data
-        return index
+        return gap - gaps
 
-    def store(
-        self,
-        batch: cython.pointer[Batch],
-        index: Size,
-        ids: Bytes,
-        size: Size,
-    ) -> cython.void:
-        """Remember a stretch's IDs, if there is room. `ids` has a Buffer's slack behind it."""
-        key = batch.keys + index
-        text_size: Size = batch.ends[index] - batch.starts[index] if key.high & LONG else 0
+    def search(self, gap: cython.pointer[Gap]) -> cython.bint:
+        """Point the gap at its IDs, or at NULL if they are not known."""
+        gap.ids = cython.NULL
+        slot = gap.key.home
+        while not _holds(slot, cython.address(gap.key)):
+            if not atomic_load(cython.address(slot.high), RELAXED) or slot == gap.key.home + PROBES - 1:
+                return False
+            slot += 1
+        if slot.size != SPILLED:
+            gap.ids, gap.ids_size = slot.ids, slot.size
+            return True
+        spill: Bytes = _spill_of(slot)
+        size: uint32_t = 0
+        memcpy(cython.address(size), spill, 4)
+        if gap.key.high & LONG and memcmp(spill + 4 + size, gap.text, gap.size):
+            return False
+        gap.ids, gap.ids_size = spill + 4, size
+        return True
+
+    def store(self, gap: cython.pointer[Gap]) -> cython.void:
+        """Remember a gap's IDs, if there is room. They have a Buffer's slack behind them."""
+        text_size: Size = gap.size if gap.key.high & LONG else 0
         if text_size > LONGEST:
             return
         spill: cython.pointer[uint8_t] = cython.NULL
-        if text_size or size > 15:
-            used: uint64_t = atomic_add(cython.address(self.arena_used), 4 + size + text_size, RELAXED)
-            if used + 4 + size + text_size > self.arena_size:
-                atomic_add(cython.address(self.refusals), 1, RELAXED)
+        if text_size or gap.ids_size > 15:
+            size: uint32_t = gap.ids_size
+            used: uint64_t = atomic_add(cython.address(self.arena.used), 4 + size + text_size, RELAXED)
+            if used + 4 + size + text_size > ARENA_SIZE:
                 return
-            spill = self.arena + used
-            stored_size: uint32_t = size
-            memcpy(spill, cython.address(stored_size), 4)
-            memcpy(spill + 4, ids, size)
-            memcpy(spill + 4 + size, batch.text + batch.starts[index], text_size)
-        slot = key.home
-        while atomic_load(cython.address(slot.high), RELAXED) or not compare_and_swap(
-            cython.address(slot.high), 0, BUSY
-        ):
-            slot += 1
-            if slot == key.home + PROBES:
-                atomic_add(cython.address(self.refusals), 1, RELAXED)
-                return
-        slot.low = key.low
+            spill = cython.cast(cython.pointer[uint8_t], self.arena.memory.data) + used
+            memcpy(spill, cython.address(size), 4)
+            memcpy(spill + 4, gap.ids, size)
+            memcpy(spill + 4 + size, gap.text, text_size)
+        slot = self._claim(gap.key.home)
+        if not slot:
+            return
+        slot.low = gap.key.low
         if spill:
             memcpy(slot.ids, cython.address(spill), cython.sizeof(spill))
             slot.size = SPILLED
         else:
-            memcpy(slot.ids, ids, 15)
-            slot.size = size
-        atomic_store(cython.address(slot.high), key.high, RELEASE)
+            memcpy(slot.ids, gap.ids, 15)
+            slot.size = gap.ids_size
+        atomic_store(cython.address(slot.high), gap.key.high, RELEASE)
+
+    def _claim(self, home: cython.pointer[Slot]) -> cython.pointer[Slot]:
+        index: cython.int
+        for index in range(PROBES):
+            high = cython.address(home[index].high)
+            if not atomic_load(high, RELAXED) and compare_and_swap(high, 0, BUSY):
+                return home + index
+        atomic_add(cython.address(self.refusals), 1, RELAXED)
+        return cython.NULL
+
+    def take_over(self, smaller: Table) -> cython.void:
+        """Copy a table that may still be in use into this one, which is not yet. Both are walked in order."""
+        index: uint64_t
+        for index in range(smaller.slot_count + PROBES):
+            old = smaller.slots + index
+            if atomic_load(cython.address(old.high), ACQUIRE) > BUSY:
+                home = self.slots + (_hash(old.low, old.high) >> self.shift)
+                slot = home
+                while slot.high and slot < home + PROBES - 1:
+                    slot += 1
+                slot[0] = old[0]
 
 
 @cython.final
@@ -203,15 +221,24 @@ class Memo:
     """The table in use. It starts small, since a line of text should not wait for megabytes to be cleared."""
 
     def __init__(self) -> None:
-        self.table = Table(FEWEST_SLOTS)
+        self.table = Table(FEWEST_SLOTS, Arena())
 
     def expect(self, text_size: int) -> None:
-        """Make room for the stretches of this much text, which saves learning them anew in table after table."""
-        slot_count: uint64_t = min(1 << (text_size // 96).bit_length(), MOST_SLOTS)
-        if slot_count > self.table.slot_count:
-            self.table = Table(slot_count)
+        """Make room for the stretches of this much text, which saves copying them from table to table."""
+        self._grow(min(1 << (text_size // 96).bit_length(), MOST_EXPECTED_SLOTS))
 
     def current(self) -> Table:
-        if atomic_load(cython.address(self.table.refusals), RELAXED) > self.table.slot_count // 128:
-            self.table = Table(min(8 * self.table.slot_count, MOST_SLOTS))
+        slot_count: uint64_t = self.table.slot_count
+        refusals: uint64_t = atomic_load(cython.address(self.table.refusals), RELAXED)
+        if refusals > MOST_SLOTS // 2 or atomic_load(cython.address(self.table.arena.used), RELAXED) > 2 * ARENA_SIZE:
+            self.table = Table(slot_count, Arena())
+        elif refusals > slot_count // 32:
+            self._grow(min(4 * slot_count, MOST_SLOTS))
         return self.table
+
+    def _grow(self, slot_count: uint64_t) -> cython.int:
+        if slot_count > self.table.slot_count:
+            larger: Table = Table(slot_count, self.table.arena)
+            larger.take_over(self.table)
+            self.table = larger
+        return 0

@@ -7,6 +7,7 @@ cdef enum:
     # In `Merge.token`, above the ID.
     MAKES_SPECIAL = 1 << 30
     NO_TOKEN = 0x7FFFFFFF
+    MOST_RUNS = 32
 
 cdef extern from *:
     const uint64_t NO_MERGE "0xFFFFFFFF00000000ULL"
@@ -22,6 +23,20 @@ cdef struct Symbol:
     uint32_t end
     uint32_t previous
     uint32_t next
+    # With its right neighbour, if they merge.
+    uint32_t makes
+
+# One piece's symbols while they merge. There is a free Symbol on either side of them.
+cdef struct Run:
+    Symbol* symbols
+    Size count
+    uint64_t* tree
+    uint64_t leaves
+    # The last merge's two symbols, and the slots for its result with each neighbour.
+    uint32_t made
+    uint32_t taken
+    const Merge* with_before
+    const Merge* with_after
 
 cdef struct Step:
     Merge merge
@@ -41,4 +56,5 @@ cdef class Merger:
 
     cdef Symbol* reserve(self, Size count) except NULL nogil
     cdef Size merge(self, Size count) except -1 nogil
-    cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank, uint32_t token) except -1 nogil
+    cdef int merge_all(self, Run* runs, Size count) except -1 nogil
+    cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank) except -1 nogil

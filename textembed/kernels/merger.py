@@ -11,13 +11,16 @@ Symbols form a linked list between two sentinels. A tournament tree over `rank <
 merge at its root, so n symbols take n log n steps:
 
     tree:  | - | root | ... minima of two children ... | a leaf per symbol, for it and its right neighbour |
+
+Each merge needs the look-ups of the one before it, so several pieces take turns: a turn ends by starting to fetch
+what the piece's next turn will read.
 """
 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
-from cython.cimports.textembed.kernels.intrinsics import leading_zeros, unlikely
+from cython.cimports.textembed.kernels.intrinsics import leading_zeros, prefetch, unlikely
 from cython.cimports.textembed.kernels.lexicon import SPREAD
 
 
@@ -58,15 +61,29 @@ def _slot(hashed: uint64_t, seed: uint64_t, count: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _leaf(
-    merger: Merger, left: uint32_t, right: uint32_t, position: uint32_t, results: cython.pointer[uint32_t]
-) -> uint64_t:
-    """The tree's key for a pair, and in `results` the token that it would make."""
+def _fetch(merger: Merger, left: uint32_t, right: uint32_t) -> cython.pointer[cython.const[Merge]]:
+    """The one slot that could hold the pair's merge."""
     hashed: uint64_t = _hash(left, right)
     seed: uint64_t = merger.seeds[_scale(hashed, merger.seed_count)]
     merge = merger.merges + _slot(hashed, seed & 0xFF, merger.merge_count & -(seed >> _filter_bit(hashed) & 1))
-    differs: uint32_t = (merge.left ^ left) | (merge.right ^ right) | (merge.token & merger.barred)
-    results[position] = merge.token & ~MAKES_SPECIAL
+    prefetch(merge)
+    return merge
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _leaf(
+    merger: Merger,
+    merge: cython.pointer[cython.const[Merge]],
+    symbol: cython.pointer[Symbol],
+    right: uint32_t,
+    position: uint32_t,
+) -> uint64_t:
+    """The tree's key for a symbol and the token to its right, given their slot."""
+    differs: uint32_t = (merge.left ^ symbol.token) | (merge.right ^ right) | (merge.token & merger.barred)
+    symbol.makes = merge.token & ~MAKES_SPECIAL
     return cython.cast(uint64_t, merge.rank | -cython.cast(uint32_t, differs != 0)) << 32 | position
 
 
@@ -74,13 +91,92 @@ def _leaf(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _update(tree: cython.pointer[uint64_t], node: uint64_t, key: uint64_t) -> uint64_t:
-    """Set a leaf, and return the new root."""
-    while node > 1:
-        tree[node] = key
-        key = min(key, tree[node ^ 1])
-        node >>= 1
-    return key
+def _begin(merger: Merger, run: cython.pointer[Run]) -> cython.void:
+    """Link the symbols. Until `_plant`, each leaf holds the address of its slot."""
+    symbols = run.symbols - 1
+    leaves = run.tree + run.leaves
+    symbols[0] = Symbol(NO_TOKEN, 0, 0, 1, 0)
+    symbols[run.count + 1].token = NO_TOKEN
+    at: uint32_t
+    for at in range(1, run.count + 1):
+        symbols[at].previous = at - 1
+        symbols[at].next = at + 1
+        leaves[at] = cython.cast(cython.size_t, _fetch(merger, symbols[at].token, symbols[at + 1].token))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _plant(merger: Merger, run: cython.pointer[Run]) -> uint64_t:
+    """Build the tree, and return its root."""
+    symbols, tree = run.symbols - 1, run.tree
+    leaves: uint64_t = run.leaves
+    tree[leaves] = NO_MERGE
+    at: uint32_t
+    for at in range(1, run.count + 1):
+        merge = cython.cast(cython.pointer[Merge], cython.cast(cython.size_t, tree[leaves + at]))
+        tree[leaves + at] = _leaf(merger, merge, symbols + at, symbols[at + 1].token, at)
+    for at in range(run.count + 1, leaves):
+        tree[leaves + at] = NO_MERGE
+    for at in range(leaves - 1, 0, -1):
+        tree[at] = min(tree[2 * at], tree[2 * at + 1])
+    return tree[1]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _join(merger: Merger, run: cython.pointer[Run], left: uint32_t) -> cython.void:
+    """Merge a symbol with its right neighbour. Until `_replay`, that one's leaf is stale too."""
+    symbols = run.symbols - 1
+    token: uint32_t = symbols[left].makes
+    right: uint32_t = symbols[left].next
+    after: uint32_t = symbols[right].next
+    symbols[left].token, symbols[left].end, symbols[left].next = token, symbols[right].end, after
+    symbols[after].previous = left
+    run.made, run.taken = left, right
+    run.with_before = _fetch(merger, symbols[symbols[left].previous].token, token)
+    run.with_after = _fetch(merger, token, symbols[after].token)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _replay(merger: Merger, run: cython.pointer[Run]) -> uint64_t:
+    """Bring the three leaves that the last merge changed up to date, and return the new root."""
+    symbols, tree = run.symbols - 1, run.tree
+    made = symbols + run.made
+    first: uint64_t = run.leaves + made.previous
+    second: uint64_t = run.leaves + run.made
+    third: uint64_t = run.leaves + run.taken
+    first_key: uint64_t = _leaf(merger, run.with_before, symbols + made.previous, made.token, made.previous)
+    second_key: uint64_t = _leaf(merger, run.with_after, made, symbols[made.next].token, run.made)
+    third_key: uint64_t = NO_MERGE
+    while second > 1:
+        tree[first], tree[second], tree[third] = first_key, second_key, third_key
+        first_key = min(first_key, tree[first ^ 1])
+        second_key = min(second_key, tree[second ^ 1])
+        third_key = min(third_key, tree[third ^ 1])
+        first, second, third = first >> 1, second >> 1, third >> 1
+    return second_key
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _close_up(run: cython.pointer[Run]) -> cython.void:
+    symbols = run.symbols - 1
+    kept: Size = 0
+    at: uint32_t = 1
+    while at <= run.count:
+        kept += 1
+        symbols[kept].token, symbols[kept].end = symbols[at].token, symbols[at].end
+        at = symbols[at].next
+    run.count = kept
 
 
 @cython.final
@@ -103,55 +199,50 @@ class Merger:
 
     def merge(self, count: Size) -> Size:
         """Merge the reserved symbols in place, and return how many are left."""
-        if count < 2:
-            return count
-        symbols = cython.cast(cython.pointer[Symbol], self.symbol_room.data)
-        leaves: uint64_t = cython.cast(uint64_t, 2) << (63 - leading_zeros(count))
-        tree = cython.cast(cython.pointer[uint64_t], self.work_room.reserve(20 * leaves))
-        results = cython.cast(cython.pointer[uint32_t], tree + 2 * leaves)
-        symbols[0] = Symbol(NO_TOKEN, 0, 0, 1)
-        symbols[count + 1].token = NO_TOKEN
-        at: uint32_t
-        tree[leaves] = NO_MERGE
-        for at in range(1, count + 1):
-            symbols[at].previous = at - 1
-            symbols[at].next = at + 1
-            tree[leaves + at] = _leaf(self, symbols[at].token, symbols[at + 1].token, at, results)
-        for at in range(count + 1, leaves):
-            tree[leaves + at] = NO_MERGE
-        for at in range(leaves - 1, 0, -1):
-            tree[at] = min(tree[2 * at], tree[2 * at + 1])
+        run = cython.declare(Run)
+        run.symbols, run.count = self.reserve(0), count
+        self.merge_all(cython.address(run), 1)
+        return run.count
 
-        root: uint64_t = tree[1]
-        while root < NO_MERGE:
-            left: uint32_t = cython.cast(uint32_t, root)
-            token: uint32_t = results[left]
-            if unlikely(self.tracing):
-                self._record(symbols, left, root >> 32, token)
-            before: uint32_t = symbols[left].previous
-            right: uint32_t = symbols[left].next
-            after: uint32_t = symbols[right].next
-            symbols[left] = Symbol(token, symbols[right].end, before, after)
-            symbols[after].previous = left
-            with_before: uint64_t = _leaf(self, symbols[before].token, token, before, results)
-            with_after: uint64_t = _leaf(self, token, symbols[after].token, left, results)
-            _update(tree, leaves + right, NO_MERGE)
-            _update(tree, leaves + before, with_before)
-            root = _update(tree, leaves + left, with_after)
+    def merge_all(self, runs: cython.pointer[Run], count: Size) -> cython.int:
+        """Merge up to MOST_RUNS runs in place. The caller sets `symbols` and `count`, which is then what is left."""
+        active = cython.declare(cython.pointer[Run][MOST_RUNS])
+        active_count: Size = 0
+        nodes: Size = 0
+        index: Size
+        for index in range(count):
+            run = runs + index
+            run.leaves = cython.cast(uint64_t, 2) << (63 - leading_zeros(run.count | 1))
+            nodes += 2 * run.leaves
+            active[active_count] = run
+            active_count += run.count > 1
+        tree = cython.cast(cython.pointer[uint64_t], self.work_room.reserve(8 * nodes))
+        for run in active[:active_count]:
+            run.tree = tree
+            tree += 2 * run.leaves
+            _begin(self, run)
 
-        kept: Size = 0
-        at = 1
-        while at <= count:
-            kept += 1
-            symbols[kept] = symbols[at]
-            at = symbols[kept].next
-        return kept
+        is_first_turn: cython.bint = True
+        while active_count:
+            count, active_count = active_count, 0
+            for index in range(count):
+                run = active[index]
+                root: uint64_t = _plant(self, run) if is_first_turn else _replay(self, run)
+                if root >= NO_MERGE:
+                    _close_up(run)
+                    continue
+                if unlikely(self.tracing):
+                    self._record(run.symbols - 1, cython.cast(uint32_t, root), root >> 32)
+                _join(self, run, cython.cast(uint32_t, root))
+                active[active_count] = run
+                active_count += 1
+            is_first_turn = False
+        return 0
 
-    def _record(self, symbols: cython.pointer[Symbol], left: uint32_t, rank: uint32_t, token: uint32_t) -> cython.int:
+    def _record(self, symbols: cython.pointer[Symbol], left: uint32_t, rank: uint32_t) -> cython.int:
         right = symbols + symbols[left].next
-        step = Step(
-            Merge(symbols[left].token, right.token, rank, token), symbols[symbols[left].previous].end, right.end
-        )
+        merge = Merge(symbols[left].token, right.token, rank, symbols[left].makes)
+        step = Step(merge, symbols[symbols[left].previous].end, right.end)
         return self.history.append(cython.address(step), cython.sizeof(Step))
 
 

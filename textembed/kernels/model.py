@@ -47,6 +47,14 @@ class Model:
         token: cython.int = self.find(text, size)
         return self.emit(token, size) if token >= 0 else self.emit_unknown(text, 0, size)
 
+    def encode_all(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> cython.int:
+        """Several pieces, in order. A model that can overlap their work overrides this."""
+        index: Size
+        for index in range(count):
+            self.encode(text + jobs[index].start, jobs[index].size)
+            jobs[index].ids_end, jobs[index].dropped = self.ids.size // 4, self.dropped
+        return 0
+
     def find(self, text: Bytes, size: Size) -> cython.int:
         """The ID of the token that text spells, or -1 where there is none that text may give."""
         token: cython.int = self.tokens.find(text, size)

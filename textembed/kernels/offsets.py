@@ -85,8 +85,10 @@ class OffsetEncoder(Encoder):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode_piece(self, base: Size, piece: Piece) -> cython.int:
-        self._model(self.pretokenizer.text + piece.start, piece.end - piece.start)
+        self.model.ids.size = self.model.ends.size = 0
+        self.model.encode(self.pretokenizer.text + piece.start, piece.end - piece.start)
         ids = cython.cast(cython.pointer[uint32_t], self.model.ids.data)
+        self.write(ids, self.model.ids.size // 4)
         ends = cython.cast(cython.pointer[uint32_t], self.model.ends.data)
         start: Size = piece.start
         end: Size = piece.start

@@ -1,0 +1,32 @@
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+cimport cython
+
+from textembed.kernels.buffers cimport Buffer, Bytes, Size
+from textembed.kernels.memo cimport BATCH, Gap, Table
+from textembed.kernels.model cimport Model
+from textembed.kernels.pretokenizer cimport Pretokenizer
+
+cdef enum:
+    # Enough for the model to have other work while one piece waits for memory.
+    WORTH_FILLING = 96
+    RECENT = 512
+
+cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
+
+@cython.final
+cdef class Gaps:
+    cdef Pretokenizer pretokenizer
+    cdef Model model
+    cdef int id_size
+    cdef Buffer text, jobs
+    # The document in which the model first dropped text.
+    cdef Size first_loss
+    cdef Size count
+    cdef uint16_t recent[RECENT]
+    cdef Gap open[WORTH_FILLING + BATCH]
+
+    cdef int fill(self, Table table, Buffer out, int64_t* sizes) except -1 nogil
+    cdef int _plan(self, Size index) except -1 nogil
+    cdef int _add_job(self, Bytes text, Size size) except -1 nogil
+    cdef int _work_out(self, Table table) except -1 nogil
+    cdef int _splice(self, Buffer out, int64_t* sizes) except -1 nogil
