@@ -29,8 +29,6 @@ cdef class Counter(Encoder):
     # For each size, the bits of the loaded words that belong to the text.
     cdef Slot masks[TOO_LONG]
     cdef Key sought[BATCH]
-    # How often the stretch occurred whose pieces are being noted.
-    cdef int64_t weight
     cdef Buffer waiting
     cdef int64_t waiting_ends[MOST_WAITING]
     cdef int64_t waiting_counts[MOST_WAITING]
@@ -41,4 +39,5 @@ cdef class Counter(Encoder):
     cdef int _push_out(self, Slot* slot) except -1 nogil
     cdef int _note_stretch(self, Batch* batch, Size index, int place) except -1 nogil
     cdef int _note(self, Bytes text, Size size, int place, int64_t weight) except -1 nogil
+    cdef int _note_piece(self, Bytes text, Size size, int64_t weight) except -1 nogil
     cdef int _hand_over(self) except -1 nogil

@@ -124,16 +124,18 @@ class Counter(Encoder):
         return self._note(batch.text + batch.starts[index], batch.ends[index] - batch.starts[index], place, 1)
 
     def _note(self, text: Bytes, size: Size, place: cython.int, weight: int64_t) -> cython.int:
-        self.weight = weight
-        return self._model(text, size) if self.cutter is None else self._work_out(text, size, place)
+        """Pass on the pieces of a stretch that occurred `weight` times."""
+        if self.cutter is None:
+            return self._note_piece(text, size, weight)
+        self.pretokenizer.split(text, size, place)
+        for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
+            self._note_piece(self.pretokenizer.text + piece.start, piece.end - piece.start, weight)
+        return 0
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def _model(self, text: Bytes, size: Size) -> cython.int:
+    def _note_piece(self, text: Bytes, size: Size, weight: int64_t) -> cython.int:
         self.waiting.append(text, size)
         self.waiting_ends[self.waiting_count] = self.waiting.size
-        self.waiting_counts[self.waiting_count] = self.weight
+        self.waiting_counts[self.waiting_count] = weight
         self.waiting_count += 1
         # Long pieces must not pile up either.
         return self._hand_over() if self.waiting_count == MOST_WAITING or self.waiting.size >> 20 else 0
