@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from textembed.corpus import Corpus
-from textembed.errors import UsageError
+from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import IdCounts, LengthLimit
 from textembed.tokenizer import Tokenizer
@@ -59,6 +59,11 @@ def _encode(
             details["ids"], details["type_ids"] = tokenizer.encode_pair(text, seconds[number], **options)
         else:
             details["ids"], details["offsets"] = tokenizer.encode_with_offsets(text, **options)
+        if max_len and seconds and len(details["ids"]) > max_len:
+            raise InputError(
+                f"pair {number + 1} has {len(details['ids']):,} tokens, more than --max-len {max_len}; "
+                "shorten one of its texts, with chunk --first for example"
+            )
         if limit:
             kept = _positions_within(limit, len(details["ids"]), f"document {number + 1}")
             details = {name: [values[at] for at in kept] for name, values in details.items()}

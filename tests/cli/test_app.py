@@ -17,6 +17,9 @@ from textembed_cli import parsing
 from textembed_cli.app import COMMANDS
 
 HEAVY = {"numpy", "rich", "regex", "hashlib", "huggingface_hub", "platformdirs", "concurrent", "xopen", "tempfile"}
+EMPTY_APP = """import typer
+def main(size: int = 1, name: str = ""): pass
+typer.run(main)"""
 
 
 def examples(command):
@@ -134,7 +137,7 @@ def imported_by(*arguments):
 def test_a_piped_one_liner_imports_nothing_heavy(command):
     arguments = [command, *options("gpt2")]
     run(*arguments, stdin="1 2").ok()
-    ours = imported_by("-m", "textembed_cli", *arguments) - imported_by("-c", "import typer")
+    ours = imported_by("-m", "textembed_cli", *arguments) - imported_by("-c", EMPTY_APP)
     assert "textembed.tokenizer" in ours
     assert not {name.partition(".")[0] for name in ours} & HEAVY
     assert not ours & {"textembed.spec", "dataclasses", "textembed.engine.compiler"}

@@ -141,6 +141,8 @@ def test_usage_agrees_with_counting_by_hand(family, block_size):
     assert usage.unknown == counts[tokenizer.unknown_id]
     assert usage.commonest(5) == sorted(counts, key=lambda id: (-counts[id], id))[:5]
     assert usage.unused() == [id for id in range(tokenizer.size) if id not in counts]
+    assert (usage.used_tokens, usage.unused_tokens) == (len(counts), tokenizer.size - len(counts))
+    assert usage.commonest(tokenizer.size) == sorted(counts, key=lambda id: (-counts[id], id))
 
 
 def test_stats():

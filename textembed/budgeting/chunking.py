@@ -80,16 +80,21 @@ class Chunker:
         return list(chain.from_iterable(self._documents([[text]], None)))
 
     def split_corpus(
-        self, corpus: CorpusLike, *, keep: Literal["all", "first", "last"] = "all", progress: Progress | None = None
+        self,
+        corpus: CorpusLike,
+        *,
+        keep: Literal["all", "first", "last"] = "all",
+        threads: int | None = None,
+        progress: Progress | None = None,
     ) -> Iterator[Chunk]:
         """The chunks of every document, or its first or last one. A long document is never held whole.
 
-        With `keep`, every document gives one chunk, so an empty one gives an empty chunk.
+        With `keep`, every document gives one chunk, so an empty one gives an empty chunk. `threads` read ahead.
         """
         corpus = as_corpus(corpus)
         self._encoders.memo.expect(corpus.size or 0)
         documents = (
-            map(itemgetter(1), parts) for _, parts in groupby(_document_parts(corpus, progress), itemgetter(0))
+            map(itemgetter(1), parts) for _, parts in groupby(_document_parts(corpus, threads, progress), itemgetter(0))
         )
         for number, chunks in enumerate(self._documents(documents, 1 if keep == "first" else None)):
             if keep == "all":
@@ -117,7 +122,7 @@ class _Cutter:
     def chunks(self, window: "_Window", document: int) -> Iterator[Chunk]:
         # Text before `done` is in some chunk; from `start` to there it is repeated.
         start = done = 0
-        guess = self.room * CHARACTERS_PER_TOKEN
+        guess: float = self.room * CHARACTERS_PER_TOKEN
         while done < len(window.text) or window.reach(done + 1) > done:
             try:
                 text, tokens = self.fill(window, start, done, guess)
@@ -177,7 +182,7 @@ class _Cutter:
         if not unknown and text.endswith(spelled):
             return len(text) - len(spelled)
         # Case, accents and spacing may have changed, but seldom the number of other characters.
-        return matching_start(text, unicodedata.normalize("NFC", spelled), unknown)
+        return int(matching_start(text, unicodedata.normalize("NFC", spelled), unknown))
 
     def first_fit(self, text: str, start: int, ends: Iterable[int]) -> tuple[str, int] | None:
         for end in ends:
@@ -216,10 +221,10 @@ class _Window:
         self.origin += end
 
 
-def _document_parts(corpus: Corpus, progress: Progress | None) -> Iterator[tuple[int, str]]:
+def _document_parts(corpus: Corpus, threads: int | None, progress: Progress | None) -> Iterator[tuple[int, str]]:
     """The corpus's text in order, each part with its document's number."""
     number = 0
-    for block in corpus.map_blocks(lambda block: block, cut=_last_character, threads=1, progress=progress):
+    for block in corpus.map_blocks(lambda block: block, cut=_last_character, threads=threads, progress=progress):
         yield from enumerate(block.texts(), number)
         number += len(block.ends)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from textembed.budgeting.counting import TokenCounts, count_block, count_tokens, sum_counts
-from textembed.corpus import CorpusLike, Progress, as_corpus
+from textembed.budgeting.counting import BlockCounts, TokenCounts, count_block, count_tokens, sum_counts
+from textembed.corpus import Block, CorpusLike, Progress, as_corpus
 from textembed.inspection.tokens import token_texts
 from textembed.tokenizer import Tokenizer
 
@@ -49,18 +49,24 @@ def align_splits(tokenizers: Sequence[Tokenizer], text: str, **options: Any) -> 
 
 
 def compare_counts(
-    tokenizers: Sequence[Tokenizer], corpus: CorpusLike, *, progress: Progress | None = None, **options: Any
+    tokenizers: Sequence[Tokenizer],
+    corpus: CorpusLike,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> list[TokenCounts]:
-    """Each vocabulary's `count_tokens`, without markers. A corpus that can be read only once is held in memory."""
+    """Each vocabulary's `count_tokens`, without markers. From a pipe, each document is held whole."""
     corpus = as_corpus(corpus)
+    options["template"] = False
     if corpus.repeatable:
-        return [count_tokens(each, corpus, template=False, progress=progress, **options) for each in tokenizers]
-    blocks = list(corpus.map_blocks(lambda block: block, cut=None, progress=progress))
-    options.pop("threads", None)
-    return [
-        sum_counts(corpus.names, (count_block(each, block, template=False, **options) for block in blocks))
-        for each in tokenizers
-    ]
+        return [count_tokens(each, corpus, threads=threads, progress=progress, **options) for each in tokenizers]
+
+    def count(block: Block) -> list[BlockCounts]:
+        return [count_block(each, block, **options) for each in tokenizers]
+
+    blocks = list(corpus.map_blocks(count, cut=None, threads=threads, progress=progress))
+    return [sum_counts(corpus.names, (block[row] for block in blocks)) for row in range(len(tokenizers))]
 
 
 def vocabulary_overlap(tokenizers: Sequence[Tokenizer]) -> list[Overlap]:

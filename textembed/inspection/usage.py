@@ -1,9 +1,8 @@
 """How well a vocabulary fits a corpus."""
 
-import heapq
 import threading
-from itertools import compress
-from operator import not_
+from collections.abc import Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
@@ -12,7 +11,7 @@ from textembed.tokenizer import Tokenizer
 
 
 class Usage(NamedTuple):
-    """A corpus's sizes, and `counts[ID]`. Markers are not counted; a word is a run without ASCII whitespace."""
+    """A corpus's sizes, and its tokens' counts. Markers are not counted; a word is a run without ASCII whitespace."""
 
     tokenizer: Tokenizer
     documents: int
@@ -21,7 +20,7 @@ class Usage(NamedTuple):
     words: int
     tokens: int
     unknown: int
-    counts: list[int]
+    histogram: Histogram
 
     @property
     def bytes_per_token(self) -> float | None:
@@ -35,14 +34,32 @@ class Usage(NamedTuple):
     def unknown_rate(self) -> float | None:
         return self.unknown / self.tokens if self.tokens else None
 
+    @property
+    def counts(self) -> Sequence[int]:
+        """How often each token occurs, by ID."""
+        return memoryview(self.histogram.counts).cast("q")
+
+    @property
+    def used_tokens(self) -> int:
+        return int(self.histogram.distinct())
+
+    @property
+    def unused_tokens(self) -> int:
+        gaps = bytes(self.tokenizer.tables.arrays["token_flags"]).count(0)
+        return self.tokenizer.size - gaps - self.used_tokens
+
     def commonest(self, most: int) -> list[int]:
         """The IDs that occur most often. Of equals, the lower comes first."""
-        return heapq.nlargest(most, compress(range(len(self.counts)), self.counts), key=self.counts.__getitem__)
+        # Lowering a threshold spares sorting a large vocabulary.
+        least = self.tokens // 256 + 1
+        while len(ids := self.histogram.reaching(least)) < most and least > 1:
+            least = least // 8 or 1
+        return sorted(ids, key=self.counts.__getitem__, reverse=True)[:most]
 
-    def unused(self) -> list[int]:
-        """The IDs of the tokens that never occur."""
+    def unused(self, most: int | None = None) -> list[int]:
+        """The IDs of the tokens that never occur, or the lowest of them."""
         exists = memoryview(self.tokenizer.tables.arrays["token_flags"])
-        return [id for id in compress(range(len(self.counts)), map(not_, self.counts)) if exists[id]]
+        return list(islice((id for id, count in enumerate(self.counts) if not count and exists[id]), most))
 
 
 def measure_usage(
@@ -79,9 +96,8 @@ def measure_usage(
         split_words += bool(last_tail.strip() and head.strip())
         last_tail = tail
 
-    whole = Histogram(tokenizer.size)
-    for histogram in histograms.values():
+    whole, *others = histograms.values() or [Histogram(tokenizer.size)]
+    for histogram in others:
         whole.absorb(histogram)
     documents, size, characters, words, tokens, unknowns = totals
-    counts = memoryview(whole.counts).cast("q").tolist()
-    return Usage(tokenizer, documents, size, characters, words - split_words, tokens, unknowns, counts)
+    return Usage(tokenizer, documents, size, characters, words - split_words, tokens, unknowns, whole)

@@ -51,6 +51,23 @@ class Histogram:
         for id in range(min(self.size, other.size)):
             counts[id] += more[id]
 
+    def distinct(self) -> cython.Py_ssize_t:
+        """How many IDs have occurred."""
+        found: cython.Py_ssize_t = 0
+        for count in cython.cast(cython.pointer[int64_t], self.counts.data)[: self.size]:
+            found += count > 0
+        return found
+
+    def reaching(self, least: int64_t) -> list[int]:
+        """The IDs that have occurred at least this often."""
+        counts = cython.cast(cython.pointer[int64_t], self.counts.data)
+        id: cython.Py_ssize_t
+        found = []
+        for id in range(self.size):
+            if counts[id] >= least:
+                found.append(id)
+        return found
+
 
 @cython.cfunc
 @cython.nogil

@@ -7,7 +7,7 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
-from textembed_cli.options import EncodingOptions, FormatOption, TextInput, VocabularyOptions
+from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def chunk(
     vocabulary: VocabularyOptions,
     encoding: EncodingOptions,
     format: FormatOption = None,
+    threads: Threads = None,
 ) -> None:
     """Cut text into chunks that fit a token budget.
 
@@ -47,7 +48,7 @@ def chunk(
     chosen = output.choose_format(format)
     keep: Literal["all", "first", "last"] = "first" if first else "last" if last else "all"
     with ProgressBar("Chunking", beside_output=chosen != "table") as progress:
-        chunks = chunker.split_corpus(corpus, keep=keep, progress=progress)
+        chunks = chunker.split_corpus(corpus, keep=keep, threads=threads, progress=progress)
         if chosen == "table":
             from textembed_cli.views.chunks import chunk_table
 

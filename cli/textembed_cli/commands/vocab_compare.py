@@ -65,7 +65,7 @@ def _compare_splits(
             tokens = list(map(tokenizer.token_bytes, ids))
             records.append({"document": number, "vocabulary": tokenizer.name, "ids": ids, "texts": tokens})
     if format == "plain":
-        print_plain(((each["vocabulary"], len(each["ids"]), *each["texts"]) for each in records))
+        print_plain((each["vocabulary"], len(each["ids"]), *each["texts"]) for each in records)
     else:
         output.write_records(records, format)
 

@@ -20,13 +20,13 @@ from textembed_cli.rows import print_plain
 if TYPE_CHECKING:
     from textembed import Usage
 
-FACTS = "documents bytes characters words tokens bytes_per_token tokens_per_word unknown unknown_rate"
+FACTS = "documents bytes characters words tokens bytes_per_token tokens_per_word unknown unknown_rate unused_tokens"
 
 
 def vocab_stats(
     *,
     paths: CorpusPaths,
-    top: Annotated[int, Option("--top", min=0, metavar="N", help="How many common and unused tokens to list.")] = 10,
+    top: Annotated[int, Option("--top", min=0, max=1 << 32, metavar="N", help="How many common and unused tokens to list.")] = 10,
     plot: PlotFile = None,
     force: Force = False,
     reading: CorpusOptions,
@@ -68,12 +68,11 @@ def vocab_stats(
 
 
 def _print_data(usage: "Usage", top: int, format: output.Format) -> None:
-    unused, text = usage.unused(), usage.tokenizer.token_bytes
+    text = usage.tokenizer.token_bytes
     facts = {"vocabulary": usage.tokenizer.name} | {name: getattr(usage, name) for name in FACTS.split()}
-    facts["unused_tokens"] = len(unused)
     lists = {
         "commonest": [{"id": id, "text": text(id), "count": usage.counts[id]} for id in usage.commonest(top)],
-        "unused": [{"id": id, "text": text(id)} for id in unused[:top]],
+        "unused": [{"id": id, "text": text(id)} for id in usage.unused(top)],
     }
     if format == "plain":
         listed = [(name, *entry.values()) for name, entries in lists.items() for entry in entries]

@@ -10,8 +10,7 @@ from textembed_cli.views.bars import bar
 
 def show_usage(usage: Usage, top: int) -> None:
     tokenizer = usage.tokenizer
-    unused = usage.unused()
-    used = len(usage.counts) - usage.counts.count(0)
+    used, unused = usage.used_tokens, usage.unused_tokens
     facts: dict[str, object] = {
         "Documents": usage.documents,
         "Bytes": usage.bytes,
@@ -20,7 +19,7 @@ def show_usage(usage: Usage, top: int) -> None:
         "Bytes per token": usage.bytes_per_token,
         "Tokens per word": usage.tokens_per_word,
         "Unknown": f"{usage.unknown:,} ({usage.unknown_rate or 0:.3%})",
-        "Vocabulary used": f"{used:,} of {used + len(unused):,} ({used / (used + len(unused)):.1%})",
+        "Vocabulary used": f"{used:,} of {used + unused:,} ({used / (used + unused):.1%})",
     }
     views: list[RenderableType] = [screen.facts(facts, title=f"Fit · {tokenizer.name}")]
     if commonest := usage.commonest(top):
@@ -38,7 +37,7 @@ def show_usage(usage: Usage, top: int) -> None:
         ]
         views.append(screen.table(["ID", "Text", "Count", "Share", ""], rows, title="Commonest"))
     if unused and top:
-        rows_unused = [(id, tokenizer.token_bytes(id)) for id in unused[:top]]
-        caption = f"{top:,} of {len(unused):,}." if len(unused) > top else None
+        rows_unused = [(id, tokenizer.token_bytes(id)) for id in usage.unused(top)]
+        caption = f"{top:,} of {unused:,}." if unused > top else None
         views.append(screen.table(["ID", "Text"], rows_unused, title="Unused", caption=caption))
     screen.show(views[0], Columns(views[1:], padding=1))
