@@ -1,46 +1,55 @@
 """Counting, chunking and the vocabulary views
 
-Whole processes. `count` and `vocab stats` run beside our own `encode -o`. `chunk` gets the first 10 MB of a corpus;
-semchunk counts with the library named after it, and has a process for each core where there are several documents.
-The views draw their tables for XLM-R, which has 250,002 tokens, and the tree for o200k_base.
+Whole processes. `count` and `vocab stats` run beside our own `encode -o`. A size in a file's name says how much of the
+corpus it has. semchunk counts with the library named after it, and has a process for each core where there are
+several documents. The views draw their tables for XLM-R, which has 250,002 tokens, and the tree for o200k_base.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Faster, Job, Settings, Within, corpus, peer, textembed, vocabulary
+from textembed import Tokenizer
 
-CHUNKED_BYTES = 10_000_000
+MB = 1_000_000
 SPLITTER = "semantic-text-splitter"
 
 
 def jobs(settings: Settings) -> Iterator[Job]:
-    yield from counting()
+    yield from counting(settings)
     yield from chunking(settings)
     yield from views(settings)
 
 
-def counting() -> Iterator[Job]:
-    for file, name in ("gpt2.json", "prose.txt"), ("gpt2.json", "code.jsonl"), ("xlm-roberta.json", "multi.jsonl"):
-        chosen, path = ("-v", vocabulary(file)), corpus(name)
+def counting(settings: Settings) -> Iterator[Job]:
+    for file, path in (
+        ("gpt2.json", _start_of(corpus("prose.txt"), settings.scratch, 1000)),
+        ("gpt2.json", corpus("prose.txt")),
+        ("gpt2.json", corpus("code.jsonl")),
+        ("xlm-roberta.json", corpus("multi.jsonl")),
+        ("o200k_base.tiktoken", corpus("logs.txt")),
+    ):
+        chosen, name = ("-v", _cached(file)), path.name
         saving = {"`encode -o`": textembed("encode", *chosen, "-i", path, "-o", "ids.npy")}
         for command, ours in ("count", ("count", "-i", path)), ("vocab stats", ("vocab", "stats", path)):
-            yield Job(f"`{command}`, {file}, {name}", ours=textembed(*ours, *chosen), peers=saving, target=Faster(1))
+            yield Job(f"`{command}`, {file}, {name}", textembed(*ours, *chosen), saving, Faster(1), repeats=7)
 
 
 def chunking(settings: Settings) -> Iterator[Job]:
-    for file, name, size, counter in (
-        ("gpt2.json", "prose.txt", 512, "gigatoken"),
-        ("gpt2.json", "prose.jsonl", 512, "gigatoken"),
-        ("gpt2.json", "prose.txt", 64, "gigatoken"),
-        ("r50k_base.tiktoken", "manuals.jsonl", 512, "tiktoken"),
-        ("deepseek.json", "go.jsonl", 512, "gigatoken"),
-        ("llama2.json", "chinese.txt", 512, "gigatoken"),
-        ("bert-uncased.json", "prose.txt", 256, "tokie"),
+    for file, name, length, size, counter in (
+        ("gpt2.json", "prose.txt", 1000, 64, "gigatoken"),
+        ("gpt2.json", "prose.txt", 10 * MB, 512, "gigatoken"),
+        ("gpt2.json", "prose.jsonl", 10 * MB, 512, "gigatoken"),
+        ("gpt2.json", "prose.jsonl", 100 * MB, 512, "gigatoken"),
+        ("gpt2.json", "prose.txt", 10 * MB, 64, "gigatoken"),
+        ("r50k_base.tiktoken", "manuals.jsonl", 10 * MB, 512, "tiktoken"),
+        ("deepseek.json", "go.jsonl", 10 * MB, 512, "gigatoken"),
+        ("llama2.json", "chinese.txt", 10 * MB, 512, "gigatoken"),
+        ("bert-uncased.json", "prose.txt", 10 * MB, 256, "tokie"),
     ):
-        chosen, path = vocabulary(file), _start_of(corpus(name), settings.scratch)
+        chosen, path = _cached(file), _start_of(corpus(name), settings.scratch, length)
         yield Job(
-            f"`chunk --size {size}`, {file}, {name}",
+            f"`chunk --size {size}`, {file}, {path.name}",
             ours=textembed("chunk", "-i", path, "-v", chosen, "--size", size),
             peers={each: peer("chunk", each, chosen, path, size) for each in (f"semchunk+{counter}", SPLITTER)},
             target=Faster(2),
@@ -49,7 +58,7 @@ def chunking(settings: Settings) -> Iterator[Job]:
 
 
 def views(settings: Settings) -> Iterator[Job]:
-    large, largest_bpe = vocabulary("xlm-roberta.json"), vocabulary("o200k_base.tiktoken")
+    large, largest_bpe = _cached("xlm-roberta.json"), _cached("o200k_base.tiktoken")
     text = _start_of(corpus("multi.txt"), settings.scratch, 100_000)
     for name, arguments in {
         "show": ("show", "-v", large),
@@ -64,9 +73,15 @@ def views(settings: Settings) -> Iterator[Job]:
         yield Job(f"`vocab {name}`", ours=textembed("vocab", *arguments, "--format", "table"), target=Within(0.5))
 
 
-def _start_of(path: Path, scratch: Path, size: int = CHUNKED_BYTES) -> Path:
+def _cached(name: str) -> Path:
+    """A vocabulary's file, once its tables are in the cache."""
+    Tokenizer.load(vocabulary(name))
+    return vocabulary(name)
+
+
+def _start_of(path: Path, scratch: Path, size: int) -> Path:
     """A copy of about the first `size` bytes, in whole lines."""
-    copy = scratch / f"{size}-{path.name}"
+    copy = scratch / (f"{size // MB}MB-{path.name}" if size >= MB else f"{size // 1000}kB-{path.name}")
     with path.open("rb") as file:
         copy.write_bytes(file.read(size) + file.readline())
     return copy

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Faster, Job, Process, Settings, Within, peer, python, textembed, vocabulary
+from textembed import Tokenizer
 
 TEXT = "the ring fell"
 EMPTY_APP = """import typer
@@ -32,6 +33,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
     script.write_text(EMPTY_APP)
     empty = {"an empty Typer app": python(script, TEXT)}
     gpt2 = vocabulary("gpt2.json")
+    Tokenizer.load(gpt2)
     for command, argument in ("encode", TEXT), ("decode", "1169 5858 3214"), ("count", TEXT):
         ours = textembed(command, "-v", gpt2, argument)
         yield Job(f"`{command}`, gpt2.json", ours, empty, Within(0.02), repeats=2 * REPEATS)
@@ -46,6 +48,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
     }
     for name, library in others.items():
         path = vocabulary(name)
+        Tokenizer.load(path)
         yield Job(f"`encode`, {name}", _encode(path), empty, Within(0.03), repeats=REPEATS)
         yield Job(f"`encode`, {name}, beside its library", _encode(path), _peers(path, library), Faster(1), repeats=4)
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from textembed.budgeting.counting import BlockCounts, TokenCounts, count_block, count_tokens, sum_counts
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
-from textembed.inspection.tokens import token_texts
 from textembed.tokenizer import Tokenizer
 
 
@@ -71,7 +70,7 @@ def compare_counts(
 
 def vocabulary_overlap(tokenizers: Sequence[Tokenizer]) -> list[Overlap]:
     """The overlap of each pair. Tokens are compared by the text that they stand for, so "Ġring" equals "▁ring"."""
-    named = [(tokenizer.name, set(token_texts(tokenizer).values())) for tokenizer in tokenizers]
+    named = [(tokenizer.name, set(tokenizer.decoder.all_token_bytes()) - {b""}) for tokenizer in tokenizers]
     return [
         Overlap(first, second, len(ours & theirs), len(ours), len(theirs))
         for (first, ours), (second, theirs) in combinations(named, 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import compress
+from time import monotonic
 from typing import Literal, NamedTuple
 
 from textembed.errors import UsageError
@@ -43,8 +44,7 @@ def used_ids(tokenizer: Tokenizer, among: range | None = None) -> list[int]:
 
 def token_texts(tokenizer: Tokenizer) -> dict[int, bytes]:
     """Each ID in use, with the text that it stands for."""
-    ids = used_ids(tokenizer)
-    return dict(zip(ids, map(tokenizer.token_bytes, ids), strict=True))
+    return dict(compress(enumerate(tokenizer.decoder.all_token_bytes()), tokenizer.tables.arrays["token_flags"]))
 
 
 def search_tokens(tokenizer: Tokenizer, query: str, *, regex: bool = False, ignore_case: bool = False) -> list[int]:
@@ -66,10 +66,13 @@ def _matches(texts: dict[int, bytes], pattern: str, ignore_case: bool) -> list[i
 
     try:
         search = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0).search
+        deadline = monotonic() + PATTERN_SECONDS
         return [
-            id for id, text in texts.items() if search(text.decode("utf-8", "surrogateescape"), timeout=PATTERN_SECONDS)
+            id
+            for id, text in texts.items()
+            if search(text.decode("utf-8", "surrogateescape"), timeout=max(deadline - monotonic(), 0))
         ]
     except regex.error as error:
         raise UsageError(f"'{pattern}' is not a regular expression: {error}") from None
     except TimeoutError:
-        raise UsageError(f"'{pattern}' took over {PATTERN_SECONDS} s on one token; simplify it") from None
+        raise UsageError(f"'{pattern}' took over {PATTERN_SECONDS} s; simplify it") from None
