@@ -32,6 +32,8 @@ cdef class Encoder:
     cdef Size ends[BATCH]
     cdef Key keys[BATCH]
 
+    cdef Size measure(self, object text, bint template, bint skip_unknown) except -1
+    cdef list ids_from(self, Size first)
     cdef int begin(self, Buffer out, int64_t* sizes) except -1
     cdef int document(self, Bytes text, Size size, int place) except -1 nogil
     cdef int added_token(self, Bytes text, Match* match) except -1 nogil

@@ -60,6 +60,14 @@ class Encoder:
         self.after.extend(array("I", markers[1]))
 
     def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
+        self.measure(text, template, skip_unknown)
+        ids = self.ids_from(0)
+        if self.text.size > WORTH_KEEPING:
+            self.text, self.own_out = Buffer(), Buffer()
+        return ids
+
+    def measure(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> Size:
+        """How many IDs a document has. They stay here, for `ids_from`."""
         if not isinstance(text, str):
             raise TypeError(f"encode takes one str, not {type(text).__name__}; encode_batch takes several")
         string = cython.cast(cython.pointer[PyObject], text)
@@ -82,17 +90,18 @@ class Encoder:
                 self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
                 self._fill_gaps()
         self.write_markup(cython.cast(cython.pointer[uint32_t], self.after.data), template * self.after.size // 4)
-        self.table = None
-        if self.text.size > WORTH_KEEPING:
-            self.text, self.own_out = Buffer(), Buffer()
+        self.table = self.out = None
         if self.model.dropped and not skip_unknown:
             raise UnrepresentableError(bytes(self.model.missing), 0)
+        return out.size // self.id_size
 
-        ids: list = PyList_New(out.size // self.id_size)  # type: ignore[type-arg]
-        index: Size
+    def ids_from(self, first: Size) -> list[int]:
+        out: Buffer = self.own_out
+        ids: list = PyList_New(out.size // self.id_size - first)  # type: ignore[type-arg]
         shorts, longs = cython.cast(cython.pointer[uint16_t], out.data), cython.cast(cython.pointer[uint32_t], out.data)
+        index: Size
         for index in range(len(ids)):
-            number: object = shorts[index] if self.id_size == 2 else longs[index]
+            number: object = shorts[first + index] if self.id_size == 2 else longs[first + index]
             Py_INCREF(number)
             PyList_SET_ITEM(ids, index, number)
         return ids
