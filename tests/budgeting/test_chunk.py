@@ -1,6 +1,9 @@
+import json
 import re
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +14,8 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, load, options, reference
 from textembed import Chunker, Corpus
 from textembed.errors import InputError, UsageError
+from textembed.kernels.json_string import escaped
+from textembed.kernels.ruler import Ruler
 
 FRAGMENTS = [*STORY.splitlines(keepends=True), *unicode_texts(200, seed=3), *(text[:200] for text in TRICKY), "\n\n"]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
@@ -61,6 +66,7 @@ def test_with_only_spaces_to_end_at_a_chunk_is_as_long_as_it_can_be(family):
         ('He said "no more." And\nthen left us', 26, 'He said "no more."'),
         ("He said no more.\nAnd then left", 26, "He said no more.\n"),
         ("pi is about\n3.14 or so I hear", 20, "pi is about\n"),
+        ("It fell far. The ring rolled away", 30, "It fell far."),
         ("the ring fell far", 13, "the ring fell"),
         ("the ring fell far", 12, "the ring"),
         ("a unbelievable", 13, "a"),
@@ -112,13 +118,17 @@ def test_a_long_document_is_not_held_whole(tmp_path):
 @pytest.mark.parametrize("text", ["a" * 50_000, " " * 50_000 + STORY, ("x" * 150 + " ") * 300], ids=len)
 @pytest.mark.parametrize("family", ["gpt2", "bert"])
 def test_the_work_is_in_proportion_to_the_text(monkeypatch, family, text):
-    tokenizer, lengths = load(family), []
-    encode = tokenizer.encode
-    monkeypatch.setattr(
-        tokenizer, "encode", lambda text, **keywords: lengths.append(len(text)) or encode(text, **keywords)
-    )
-    assert Chunker(tokenizer, 64).split(text)[-1].end == len(text)
-    assert sum(lengths) < 40 * len(text)
+    lengths = []
+
+    def recording_ruler(*arguments):
+        ruler = Ruler(*arguments)
+        return SimpleNamespace(
+            count=lambda text: lengths.append(len(text)) or ruler.count(text), last_ids=ruler.last_ids
+        )
+
+    monkeypatch.setattr("textembed.budgeting.chunking.Ruler", recording_ruler)
+    assert Chunker(load(family), 64).split(text)[-1].end == len(text)
+    assert len(text) <= sum(lengths) < 40 * len(text)
 
 
 def test_sizes_that_cannot_work():
@@ -128,6 +138,22 @@ def test_sizes_that_cannot_work():
         Chunker(load("bert"), 2)
     with pytest.raises(UsageError, match="overlap"):
         Chunker(load("bert"), 10, overlap=8)
+
+
+@given(st.text(st.characters(max_codepoint=0x90) | st.characters(codec="utf-8")))
+def test_text_is_escaped_as_the_json_module_does_it(text):
+    assert b'"%b"' % escaped(text.encode()) == json.dumps(text, ensure_ascii=False).encode()
+
+
+def test_text_that_cannot_be_encoded_is_named_with_its_place():
+    with pytest.raises(InputError, match=r"surrogate.* 900|900.*surrogate"):
+        Chunker(load("gpt2"), 20).split("the ring " * 100 + "\ud800")
+
+
+def test_a_chunker_can_be_shared_between_threads():
+    chunker, texts = Chunker(load("gpt2"), 900, overlap=30), [STORY[start:] * 40 for start in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(chunker.split, texts)) == list(map(chunker.split, texts))
 
 
 def test_the_command():

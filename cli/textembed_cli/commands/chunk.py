@@ -1,10 +1,10 @@
 from collections.abc import Iterator
-from json.encoder import encode_basestring
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from textembed.errors import UsageError
+from textembed.kernels.json_string import escaped
 from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
@@ -12,6 +12,8 @@ from textembed_cli.progress import ProgressBar
 
 if TYPE_CHECKING:
     from textembed import Chunk
+
+RECORD = b'{"text": "%b", "start": %d, "end": %d, "tokens": %d, "document": %d}'
 
 
 def chunk(
@@ -65,10 +67,8 @@ def chunk(
 
 
 def _as_json(chunk: "Chunk") -> bytes:
-    """Three times as fast as encoding a dict, which would take a third of a run."""
-    text, start, end, tokens, document = chunk
-    places = f'"start": {start}, "end": {end}, "tokens": {tokens}, "document": {document}'
-    return f'{{"text": {encode_basestring(text)}, {places}}}'.encode()
+    """The json module would take a third of a run."""
+    return RECORD % (escaped(chunk.text.encode()), *chunk[1:])
 
 
 def _print_texts(chunks: Iterator["Chunk"]) -> None:

@@ -65,8 +65,8 @@ def encode(
             if given:
                 raise UsageError(f"{mode} cannot be combined with {name}")
 
-    from textembed.ids.npy import id_paths, write_ids
-
+    if out:
+        from textembed.ids.npy import id_paths, write_ids
     corpus = source.open(exclude=id_paths(out) if out else ())
     tokenizer = vocabulary.load()
     chosen = output.choose_format(format)
