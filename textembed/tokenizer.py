@@ -174,7 +174,7 @@ class Tokenizer:
 
     def cut(self, allow_special: bool = False) -> Cut:
         """A function that finds where a long document may be divided without changing its IDs."""
-        return self._encoders_for(allow_special).cut()
+        return self._encoders_for(allow_special).cut
 
     def expect(self, size: int, *, allow_special: bool = False) -> None:
         """Say that about `size` bytes of text are coming, which saves the tokenizer from finding out."""

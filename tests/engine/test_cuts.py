@@ -89,7 +89,7 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
     spec = make_spec(name, added_tokens=ADDED[added])
     text = "".join(random_texts(1500, 12, [*ALPHABET, "a a", "1.a a", "<a", "s.", "a."]))
     counter = PieceCounter(spec)
-    blocks = list(Corpus.from_texts([text], block_size=16).parts(counter.cut()))
+    blocks = list(Corpus.from_texts([text], block_size=16).parts(counter.cut))
     # Whitespace is the only place to cut some of these, and a late token may strip any of it.
     assert len(blocks) > 50 or added == "normalized"
 
@@ -99,7 +99,7 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
 
 
 def test_a_cut_stays_within_bytes_that_are_not_utf8():
-    cut = PieceCounter(make_spec("gpt2", added_tokens=ADDED["one word"])).cut()
+    cut = PieceCounter(make_spec("gpt2", added_tokens=ADDED["one word"])).cut
     chance = random.Random(0)
     for size in range(400):
         assert 0 <= cut(memoryview(bytes(chance.choices(b"s. a\x80\xc3\xe2\xf0\xff", k=size)))) <= size

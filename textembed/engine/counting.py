@@ -1,19 +1,16 @@
 """Count a corpus's distinct pieces, for training. Memory follows their number, not the corpus's size."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
-from textembed.corpus import Corpus, Progress
+from textembed.corpus import Block, Corpus, Progress
 from textembed.engine.cut_tables import compile_cuts
-from textembed.engine.encoders import Encoders
 from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
+from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
 from textembed.kernels.counter import Counter
-from textembed.kernels.lexicon import Lexicon
-from textembed.kernels.model import Model
 from textembed.kernels.tally import Tally
 from textembed.spec import Spec
 
@@ -51,7 +48,7 @@ class PieceCounts:
         return PieceCounts, (bytes(self.text), bytes(self.ends), bytes(self.counts))
 
 
-class PieceCounter(Encoders):
+class PieceCounter(Walkers[Counter]):
     """Runs a spec's normalizers and pre-tokenizers, and counts the pieces where its model would encode them."""
 
     def __init__(self, spec: Spec) -> None:
@@ -62,17 +59,19 @@ class PieceCounter(Encoders):
         self.counts = PieceCounts()
 
     def make(self) -> Counter:
-        pretokenizer = make_pretokenizer(self.tables, allow_special=False)
-        no_model = Model(Lexicon(), b"", allow_special=False)
-        return Counter(self.counts.tally, self.added, self.cutter, self.memo, pretokenizer, no_model)
+        return Counter(self.counts.tally, self.added, self.cutter, make_pretokenizer(self.tables, allow_special=False))
+
+    def _count_block(self, block: Block) -> None:
+        counter = self.take()
+        counter.count(block.text, block.ends, block.continued)
+        self.idle.append(counter)
 
     def count(self, corpus: Corpus, *, threads: int | None = None, progress: Progress | None = None) -> PieceCounts:
-        count = partial(self.encode_block, template=False, skip_unknown=False)
         try:
-            for _ in corpus.map_blocks(count, cut=self.cut(), threads=threads, progress=progress):
+            for _ in corpus.map_blocks(self._count_block, cut=self.cut, threads=threads, progress=progress):
                 pass
             while self.idle:
-                cast(Counter, self.idle.pop()).finish()
+                self.idle.pop().finish()
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
         return self.counts

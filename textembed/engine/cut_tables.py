@@ -81,6 +81,11 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
         # Late tokens leave too few cuts for short stretches, but enough to divide blocks.
         stretches = None if has_late else whole if strips else cut_rules.masks(rules)
         tables.settings["cuts"].append({"classes": name, "blocks": whole, "stretches": stretches} if rules else None)
+    tables.settings["edges"] = {
+        "start_matters": bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers)),
+        # cl100k keeps the whitespace that ends a text in one piece.
+        "end_matters": bool(spec.normalizers) or "cl100k" in map(_scanner_name, spec.pre_tokenizers),
+    }
     tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
 
 

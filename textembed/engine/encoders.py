@@ -1,13 +1,12 @@
-"""Put a vocabulary's kernels together, and lend them to threads."""
+"""Put a vocabulary's kernels together as encoders."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from textembed.engine.models import make_model
-from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer, make_spelling_finder
+from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.tables import Tables
+from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
-from textembed.kernels.cutter import Cutter
 from textembed.kernels.encoder import Encoder, UnrepresentableError
 from textembed.kernels.memo import Memo
 
@@ -16,38 +15,24 @@ if TYPE_CHECKING:
     from textembed.kernels.buffers import Buffer
 
 
-class Encoders:
-    """Encoders that share one memo. A thread pops one from `idle`, or makes one, and puts it back when it is done.
-
-    That needs no lock, so a fork cannot leave one held.
-    """
+class Encoders(Walkers[Encoder]):
+    """Encoders that share one memo."""
 
     def __init__(self, tables: Tables, *, allow_special: bool) -> None:
-        self.tables = tables
-        self.allow_special = allow_special
+        super().__init__(tables, allow_special=allow_special)
         self.memo = Memo()
-        self.idle: list[Encoder] = []
-        self.added = make_added_tokens(tables, allow_special=allow_special)
-        self.cutter = self._make_cutter("stretches")
-
-    def _make_cutter(self, use: str) -> Cutter | None:
-        cuts = self.tables.settings["cuts"][self.allow_special]
-        return Cutter(self.tables.arrays[cuts["classes"]], cuts[use]) if cuts and cuts[use] else None
 
     def make(self) -> Encoder:
-        settings = self.tables.settings
-        model = make_model(self.tables, allow_special=self.allow_special)
-        return self.assemble(model, id_size=id_size(settings["size"]), markers=tuple(settings["markers"]))
-
-    def assemble(self, model: Any, **options: Any) -> Encoder:
-        pretokenizer = make_pretokenizer(self.tables, allow_special=self.allow_special)
-        return Encoder(self.added, self.cutter, self.memo, pretokenizer, model, **options)
-
-    def take(self) -> Encoder:
-        try:
-            return self.idle.pop()
-        except IndexError:
-            return self.make()
+        tables = self.tables
+        return Encoder(
+            self.added,
+            self.cutter,
+            make_pretokenizer(tables, allow_special=self.allow_special),
+            make_model(tables, allow_special=self.allow_special),
+            self.memo,
+            id_size=id_size(tables.settings["size"]),
+            markers=tuple(tables.settings["markers"]),
+        )
 
     def encode_block(self, block: "Block", template: bool, skip_unknown: bool) -> "tuple[Buffer, Buffer, int]":
         encoder = self.take()
@@ -57,16 +42,6 @@ class Encoders:
             raise unrepresentable(error, f"{block.locate(error.args[1])}: ") from None
         self.idle.append(encoder)
         return encoded
-
-    def cut(self) -> Callable[[memoryview], int]:
-        from textembed.kernels.block_cutter import BlockCutter
-
-        cutter = self._make_cutter("blocks")
-        if cutter is None:
-            return lambda window: 0
-        # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
-        added = self.added and make_spelling_finder(self.tables)
-        return BlockCutter(cutter, added, self.tables.settings["longest_added"])
 
 
 def id_size(vocabulary_size: int) -> int:

@@ -43,9 +43,9 @@ class OffsetEncoders:
         return OffsetEncoder(
             make_added_tokens(tables, allow_special=allow_special),
             None,
-            Memo(),
             make_pretokenizer(tables, allow_special=allow_special, track=True),
             make_model(tables, allow_special=allow_special),
+            Memo(),
             id_size=id_size(settings["size"]),
             markers=tuple(settings["markers"]),
             **settings["offsets"],

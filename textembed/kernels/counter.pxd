@@ -2,9 +2,8 @@ from libc.stdint cimport int64_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
-from textembed.kernels.encoder cimport Encoder
-from textembed.kernels.memo cimport BATCH, Batch
 from textembed.kernels.tally cimport Tally
+from textembed.kernels.walker cimport BATCH, Batch, Walker
 
 cdef enum:
     # The size of the shortest stretch that does not fit a slot.
@@ -22,7 +21,7 @@ cdef struct Key:
     Slot* home
 
 @cython.final
-cdef class Counter(Encoder):
+cdef class Counter(Walker):
     cdef Tally tally
     cdef View memory
     cdef Slot* slots

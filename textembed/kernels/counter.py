@@ -1,4 +1,4 @@
-"""One thread's way from documents to counted pieces: the encoder, with counts in place of the memo and the model.
+"""One thread's way from documents to counted pieces: no memo and no model, only counts.
 
     stretch -> +1 in this thread's own table -> when it is pushed out: its pieces, with that count -> the tally
 
@@ -14,11 +14,10 @@ import cython
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textembed.kernels.buffers import SLACK, Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.encoder import Encoder
 from cython.cimports.textembed.kernels.intrinsics import likely, prefetch
 from cython.cimports.textembed.kernels.lexicon import SPREAD
-from cython.cimports.textembed.kernels.memo import Batch
 from cython.cimports.textembed.kernels.tally import Tally
+from cython.cimports.textembed.kernels.walker import Batch, Walker
 
 from textembed.kernels.pages import zeroed_pages
 
@@ -43,16 +42,19 @@ def _load(text: Bytes) -> uint64_t:
 
 @cython.final
 @cython.cclass
-class Counter(Encoder):
-    """Give it blocks with `encode_block`, and `finish` after the last."""
+class Counter(Walker):
+    """Give it blocks with `count`, and `finish` after the last."""
 
     def __init__(self, tally: Tally, *stages: Any) -> None:
-        super().__init__(*stages, id_size=2, markers=([], []))
+        super().__init__(*stages)
         self.tally, self.waiting = tally, Buffer()
         self.memory = View(zeroed_pages((2 * cython.sizeof(Slot) << PAIR_BITS) + SLACK))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
         for size in range(TOO_LONG):
             memset(self.masks[size].words, 0xFF, 1 + size)
+
+    def count(self, text: Buffer, ends: object, continued: cython.bint) -> None:
+        self.walk(text, ends, continued)
 
     def finish(self) -> None:
         index: Size
@@ -64,14 +66,14 @@ class Counter(Encoder):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _look_up(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.int:
+    def visit(self, batch: cython.pointer[Batch]) -> cython.int:
         self._prepare(batch)
         last: Size = batch.count - 1
         # A stretch at the edge of a segment may have other pieces than it has elsewhere.
-        first: Size = first_place != 0
-        stop: Size = batch.count - (last_place != 0)
+        first: Size = batch.first_place != 0
+        stop: Size = batch.count - (batch.last_place != 0)
         if first:
-            self._note_stretch(batch, 0, first_place | (0 if last else last_place))
+            self._note_stretch(batch, 0, batch.first_place | (0 if last else batch.last_place))
         index: Size
         for index in range(first, stop):
             key: cython.pointer[Key] = self.sought + index
@@ -82,7 +84,7 @@ class Counter(Encoder):
             else:
                 self._count_in_second(key.home, key)
         if first <= stop <= last:
-            self._note_stretch(batch, last, last_place)
+            self._note_stretch(batch, last, batch.last_place)
         return 0
 
     def _prepare(self, batch: cython.pointer[Batch]) -> cython.void:

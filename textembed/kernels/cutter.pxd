@@ -18,6 +18,7 @@ cdef struct Scan:
 @cython.final
 cdef class Cutter:
     cdef View classes
+    cdef int places
     cdef uint64_t class_masks[256]
     cdef uint64_t ascii_masks[128]
 

@@ -14,6 +14,7 @@ import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
+from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT, STARTS_SEGMENT
 
 
 @cython.cfunc
@@ -42,7 +43,10 @@ def _step(scan: cython.pointer[Scan], mask: uint64_t, width: Size, cuts: cython.
 @cython.final
 @cython.cclass
 class Cutter:
-    def __init__(self, classes: object, masks: list[int]) -> None:
+    """The flags say whether a stretch's pieces can depend on its being at the start of a segment, or at the end."""
+
+    def __init__(self, classes: object, masks: list[int], *, start_matters: bool, end_matters: bool) -> None:
+        self.places = (STARTS_DOCUMENT | STARTS_SEGMENT) * start_matters | ENDS_SEGMENT * end_matters
         self.classes = View(classes)
         if self.classes.size != CLASSIFIED_CHARACTERS:
             raise ValueError("the table of character classes has the wrong size")

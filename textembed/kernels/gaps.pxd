@@ -2,9 +2,10 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.memo cimport BATCH, Gap, Table
+from textembed.kernels.memo cimport Gap, Table
 from textembed.kernels.model cimport Model
 from textembed.kernels.pretokenizer cimport Pretokenizer
+from textembed.kernels.walker cimport BATCH
 
 cdef enum:
     # Enough for the model to have other work while one piece waits for memory.

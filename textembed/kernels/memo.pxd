@@ -2,9 +2,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
+from textembed.kernels.walker cimport Batch
 
 cdef enum:
-    BATCH = 1024
     PLACE_SHIFT = 60
 
 cdef extern from *:
@@ -20,14 +20,6 @@ cdef struct Key:
     uint64_t low
     uint64_t high
     Slot* home
-
-# Up to BATCH stretches of one text, which must have a Buffer's slack behind it.
-cdef struct Batch:
-    Bytes text
-    const Size* starts
-    const Size* ends
-    Size count
-    Key* keys
 
 # A stretch whose IDs belong at byte `at` of the output, but were not in its home slot.
 cdef struct Gap:
@@ -60,8 +52,8 @@ cdef class Table:
     cdef uint8_t before[64]
     cdef uint64_t refusals
 
-    cdef void prepare(self, Batch* batch, int first_place, int last_place) noexcept nogil
-    cdef Size recall(self, Batch* batch, Buffer out, Gap* gaps, Size document) except -1 nogil
+    cdef Size recall(self, Batch* batch, Key* keys, Buffer out, Gap* gaps, Size document) except -1 nogil
+    cdef void _prepare(self, Batch* batch, Key* keys) noexcept nogil
     cdef bint search(self, Gap* gap) noexcept nogil
     cdef void store(self, Gap* gap) noexcept nogil
     cdef Slot* _claim(self, Slot* home) noexcept nogil

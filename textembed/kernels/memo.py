@@ -27,6 +27,7 @@ from cython.cimports.textembed.kernels.intrinsics import (
     prefetch,
 )
 from cython.cimports.textembed.kernels.lexicon import SPREAD, hash_bytes
+from cython.cimports.textembed.kernels.walker import Batch
 
 from textembed.kernels.pages import zeroed_pages
 
@@ -113,22 +114,30 @@ class Table:
         self.memory = View(zeroed_pages((slot_count + PROBES) * cython.sizeof(Slot)))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
 
-    def prepare(self, batch: cython.pointer[Batch], first_place: cython.int, last_place: cython.int) -> cython.void:
-        """Make all the keys, and start to fetch their slots. The places are those of the first and last stretch."""
+    def _prepare(self, batch: cython.pointer[Batch], keys: cython.pointer[Key]) -> cython.void:
+        """Make all the keys, and start to fetch their slots."""
         slots, shift = self.slots, self.shift
-        text, starts, ends, keys = batch.text, batch.starts, batch.ends, batch.keys
+        text, starts, ends = batch.text, batch.starts, batch.ends
         last: Size = batch.count - 1
-        keys[0] = _key(slots, shift, text + starts[0], ends[0] - starts[0], first_place | (0 if last else last_place))
+        place: cython.int = batch.first_place | (0 if last else batch.last_place)
+        keys[0] = _key(slots, shift, text + starts[0], ends[0] - starts[0], place)
         index: Size
         for index in range(1, last):
             keys[index] = _key(slots, shift, text + starts[index], ends[index] - starts[index], 0)
         if last:
-            keys[last] = _key(slots, shift, text + starts[last], ends[last] - starts[last], last_place)
+            keys[last] = _key(slots, shift, text + starts[last], ends[last] - starts[last], batch.last_place)
 
-    def recall(self, batch: cython.pointer[Batch], out: Buffer, gaps: cython.pointer[Gap], document: Size) -> Size:
+    def recall(
+        self,
+        batch: cython.pointer[Batch],
+        keys: cython.pointer[Key],
+        out: Buffer,
+        gaps: cython.pointer[Gap],
+        document: Size,
+    ) -> Size:
         """Append the IDs that are in their home slots, leave a Gap for each other stretch, and count those."""
+        self._prepare(batch, keys)
         count: Size = batch.count
-        keys = batch.keys
         into = out.reserve(16 * count)
         gap = gaps
         index: Size

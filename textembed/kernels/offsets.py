@@ -62,7 +62,7 @@ class OffsetEncoder(Encoder):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def added_token(self, text: Bytes, match: cython.pointer[Match]) -> cython.int:
-        Encoder.added_token(self, text, match)
+        self.visit_added(match.id)
         return self.note(Span(match.start, match.end), self.added_margins(text, match.start, match.end))
 
     @cython.cfunc
@@ -74,7 +74,7 @@ class OffsetEncoder(Encoder):
         piece: Piece
         for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
             if piece.added >= 0:
-                self.write_markup(cython.cast(cython.pointer[uint32_t], cython.address(piece.added)), 1)
+                self.visit_added(piece.added)
                 margins: Margins = self.added_margins(self.pretokenizer.text, piece.start, piece.end)
                 self.note_part(base, piece.start, piece.end, margins)
             else:

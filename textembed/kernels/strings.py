@@ -66,15 +66,37 @@ def put_units(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def put_string(
-    out: cython.pointer[uint8_t], units: cython.p_const_void, width: cython.int, count: cython.Py_ssize_t
-) -> cython.pointer[uint8_t]:
-    """Write the `count` code points, of `width` bytes each, that a `str` holds. NULL if one is a surrogate."""
+def put_string(out: cython.pointer[uint8_t], text: cython.pointer[PyObject]) -> cython.pointer[uint8_t]:
+    """Write a `str`, and return where it ends. NULL if it has a surrogate."""
+    units: cython.p_const_void = units_of(text)
+    count: cython.Py_ssize_t = length_of(text)
+    width: cython.int = width_of(text)
+    if is_ascii(text):
+        return cython.cast(cython.pointer[uint8_t], memcpy(out, units, count)) + count
     if width == 1:
         return put_units(out, cython.cast(cython.pointer[uint8_t], units), count)
     if width == 2:
         return put_units(out, cython.cast(cython.pointer[uint16_t], units), count)
     return put_units(out, cython.cast(cython.pointer[uint32_t], units), count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def most_bytes(text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
+    return length_of(text) * (1 if is_ascii(text) else min(width_of(text) + 1, 4))
+
+
+def write_utf8(out: Buffer, string: object) -> cython.int:
+    """Replace the buffer's bytes with those of a `str`."""
+    text = cython.cast(cython.pointer[PyObject], string)
+    out.size = 0
+    end = put_string(out.reserve(most_bytes(text)), text)
+    if not end:
+        str.encode(string)  # raises, and says where
+    out.size = end - out.data
+    return 0
 
 
 @cython.final
@@ -98,8 +120,7 @@ class StringBatch:
                 self.held.append(item)
                 break
             self.strings.append(item)
-            text: cython.pointer[PyObject] = cython.cast(cython.pointer[PyObject], item)
-            self.room += length if is_ascii(text) else length * min(width_of(text) + 1, 4)
+            self.room += most_bytes(cython.cast(cython.pointer[PyObject], item))
             goal -= length + DOCUMENT_COST
             if goal <= 0:
                 break
@@ -120,14 +141,9 @@ class StringBatch:
         index: cython.Py_ssize_t
         with cython.nogil:
             for index in range(count):
-                string: cython.pointer[PyObject] = item_of(strings, index)
-                if is_ascii(string):
-                    memcpy(out, units_of(string), length_of(string))
-                    out += length_of(string)
-                else:
-                    out = put_string(out, units_of(string), width_of(string), length_of(string))
-                    if out == cython.NULL:
-                        break
+                out = put_string(out, item_of(strings, index))
+                if out == cython.NULL:
+                    break
                 text.size = out - text.data
                 cython.cast(cython.pointer[int64_t], ends.data)[index] = text.size
                 ends.size += 8

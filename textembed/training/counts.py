@@ -23,7 +23,7 @@ def _count_on_cluster(spec: Spec, corpus: Corpus, scheduler: str, progress: Prog
     from textembed.corpus.ranges import divide
 
     require_files(corpus)
-    tasks = divide(corpus, PieceCounter(spec).cut())
+    tasks = divide(corpus, PieceCounter(spec).cut)
     counts, skipped, done, total = PieceCounts(), corpus.begin_pass(), 0, corpus.size
     with Cluster(scheduler) as cluster:
         for index, (found, bad_records, first) in cluster.map(_count_task, spec, tasks):

@@ -1,0 +1,38 @@
+from libc.stdint cimport uint32_t
+
+from textembed.kernels.added_tokens cimport AddedTokens, Match
+from textembed.kernels.buffers cimport Buffer, Bytes, Size
+from textembed.kernels.cutter cimport Cutter
+from textembed.kernels.normalizer cimport STARTS_DOCUMENT, STARTS_SEGMENT
+from textembed.kernels.pretokenizer cimport Pretokenizer
+
+cdef enum:
+    BATCH = 1024
+    STARTS = STARTS_DOCUMENT | STARTS_SEGMENT
+
+# Up to BATCH stretches of one text, which must have a Buffer's slack behind it.
+cdef struct Batch:
+    Bytes text
+    const Size* starts
+    const Size* ends
+    Size count
+    # Of the first stretch and of the last. Those between them have none.
+    int first_place
+    int last_place
+
+cdef class Walker:
+    cdef AddedTokens added
+    cdef Cutter cutter
+    cdef Pretokenizer pretokenizer
+    cdef Size starts[BATCH + 2]
+    cdef Size ends[BATCH]
+
+    cdef int walk(self, Buffer text, object ends, bint continued) except -1
+    cdef int document(self, Bytes text, Size size, int place, Size number) except -1 nogil
+    cdef int added_token(self, Bytes text, Match* match) except -1 nogil
+    cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int visit(self, Batch* batch) except -1 nogil
+    cdef int visit_added(self, uint32_t token) except -1 nogil
+    cdef int leave_pieces(self) except -1 nogil
+    cdef int _by_stretches(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int _by_pieces(self, Bytes text, Size size, int place) except -1 nogil
