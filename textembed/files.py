@@ -52,9 +52,11 @@ def encoding_of(name: str, head: bytes, encoding: str | None) -> tuple[str, int]
 
 
 def undecodable(place: str, offset: int, encoding: str = "utf-8") -> InputError:
+    if not offset and ".npy" in place:
+        return InputError(f"{place} holds an array, not text; `decode` and `embed --ids` read saved IDs")
     return InputError(
         f"{place}: not valid {encoding.upper()} at byte {offset}; "
-        "name the file's encoding with --encoding (such as cp1252), or save it as UTF-8"
+        "if it is text, name its encoding with --encoding (such as cp1252), or save it as UTF-8"
     )
 
 

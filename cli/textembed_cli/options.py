@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -154,7 +155,18 @@ class CorpusOptions(OptionGroup):
         """`exclude` names the command's own output, which a folder must not bring in."""
         from textembed.corpus import Corpus
 
-        return Corpus(mention_keyboard(paths), exclude=[path for path in exclude if path is not None], **self.keywords)
+        corpus = Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
+        if "numpy" not in sys.modules and any(source.format == "parquet" for source in corpus.sources):
+            _import_pyarrow_alone()
+        return corpus
+
+
+def _import_pyarrow_alone() -> None:
+    """pyarrow imports NumPy if it can, which takes as long as encoding 40 MB. The reader needs only its buffers."""
+    sys.modules["numpy"] = None  # type: ignore[assignment]
+    with suppress(ImportError):
+        import pyarrow.parquet  # noqa: F401
+    del sys.modules["numpy"]
 
 
 def mention_keyboard(paths: list[str]) -> list[str]:

@@ -70,6 +70,10 @@ class Corpus:
         corpus.settings, corpus.options, corpus.sources = self.settings, self.options, list(sources)
         return corpus
 
+    def __repr__(self) -> str:
+        names = self.names
+        return f"Corpus({names[0]!r})" if len(names) == 1 else f"Corpus({len(names):,} files)"
+
     @property
     def names(self) -> list[str]:
         """The files, in the order in which they are read."""
@@ -151,6 +155,9 @@ class Corpus:
 CorpusLike = Corpus | StrPath | Iterable[StrPath]
 
 
-def as_corpus(source: CorpusLike) -> Corpus:
-    """`source` itself, or the corpus of a path or of several."""
-    return source if isinstance(source, Corpus) else Corpus(source)
+def as_corpus(source: CorpusLike, *, exclude: Iterable[StrPath] = ()) -> Corpus:
+    """`source` itself, or the corpus of a path or of several, without `exclude`."""
+    try:
+        return source if isinstance(source, Corpus) else Corpus(source, exclude=exclude)
+    except InputError as error:
+        raise InputError(f"{error} (a string is read as a path; for texts, use Corpus.from_texts)") from None

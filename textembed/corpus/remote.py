@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from textembed.corpus.sources import is_web
+from textembed.corpus.sources import is_hidden, is_web
 from textembed.errors import InputError, UsageError
 from textembed.files import unreadable
 
@@ -25,7 +25,7 @@ def list_url(url: str) -> list[tuple[str, str, int | None, str]]:
         _, chained, outer = url.partition("::")
         entries = []
         for name in sorted(found, key=lambda name: name.split("/")):
-            if found[name]["type"] == "file" and "/." not in "/" + name[len(root) :]:
+            if found[name]["type"] == "file" and not any(map(is_hidden, name[len(root) :].split("/"))):
                 entries.append(_entry(system.unstrip_protocol(name) + chained + outer, found[name]))
         return entries
 

@@ -96,6 +96,11 @@ def is_url(path: str) -> bool:
     return bool(found) and len(scheme) > 1 and "/" not in scheme
 
 
+def is_hidden(name: str) -> bool:
+    """Windows hides two files of its own by an attribute, which a copy loses."""
+    return name.startswith(".") or name.lower() in ("desktop.ini", "thumbs.db")
+
+
 def is_web(path: str) -> bool:
     return path.startswith(("http://", "https://"))
 
@@ -147,7 +152,7 @@ def _walk(name: str, folder: str, excluded: set[str], above: tuple[str, ...]) ->
     prefix = os.path.join(name, "")
     for entry in entries:
         path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-        if entry.name.startswith(".") or path in excluded or path in above:
+        if is_hidden(entry.name) or path in excluded or path in above:
             continue
         if entry.is_dir():
             yield from _walk(prefix + entry.name, path, excluded, above)

@@ -51,6 +51,16 @@ class IdFile:
     def __len__(self) -> int:
         return self._saved.documents
 
+    def __getitem__(self, number: int) -> Integers:
+        """`document`, with a list's rules for the index."""
+        return self.document(range(len(self))[number])
+
+    def __iter__(self) -> Iterator[Integers]:
+        return self.documents()
+
+    def __repr__(self) -> str:
+        return f"IdFile({str(self.path)!r}, documents={len(self)}, tokens={self.tokens})"
+
     def __reduce__(self) -> tuple[object, ...]:
         return _reopen, (self.path.absolute(), self._split, self.vocabulary_size)
 

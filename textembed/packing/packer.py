@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import textembed
 from textembed.cluster import Cluster, require_files
-from textembed.corpus import Corpus, CorpusLike, Progress
+from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.ranges import divide
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import Outputs, StrPath
@@ -72,7 +72,7 @@ def pack(
     if "://" in str(folder):
         raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
     chosen = choose_layout(layout, tokenizer, name)
-    source = corpus if isinstance(corpus, Corpus) else Corpus(corpus, exclude=[folder])
+    source = as_corpus(corpus, exclude=[folder])
     if scheduler:
         require_files(source)
     options = {

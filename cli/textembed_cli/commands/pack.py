@@ -64,12 +64,13 @@ def pack(
 ) -> None:
     """Turn a corpus into shards of IDs that a trainer reads.
 
-    Examples:
+    It needs a vocabulary from -v, $TEXTEMBED_VOCAB or ./vocab.json, and never takes the built-in one.
 
-        textembed pack corpus/ -v gpt2 -o shards --val 0.01
-        textembed pack input.txt -v vocab.json -o data --layout nanogpt --val 0.1
-        textembed pack corpus/ -v gpt2 -o shards --val 0.01 --resume
-        textembed pack --verify shards
+    Examples:
+      textembed pack corpus/ -v gpt2 -o shards --val 0.01
+      textembed pack input.txt -v vocab.json -o data --layout nanogpt --val 0.1
+      textembed pack corpus/ -v gpt2 -o shards --val 0.01 --resume
+      textembed pack --verify shards
     """
     import textembed
     from textembed.packing.folder import KEPT, can_resume
