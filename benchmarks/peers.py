@@ -52,7 +52,12 @@ def load(peer: str, vocab: str):
 def documents(corpus: str) -> list[str]:
     import json
 
-    with open(corpus, encoding="utf-8", newline="") as file:
+    with open(corpus, encoding=os.environ.get("PEER_ENCODING", "utf-8"), newline="") as file:
+        if corpus.endswith((".csv", ".tsv")):
+            import csv
+
+            csv.field_size_limit(1 << 30)
+            return [row[0] for row in csv.reader(file, "excel" if corpus.endswith(".csv") else "excel-tab")][1:]
         return [json.loads(line)["text"] for line in file] if corpus.endswith(".jsonl") else [file.read()]
 
 
@@ -68,7 +73,11 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
         source = gigatoken.JsonlFileSource if ".jsonl" in os.path.basename(corpus) else gigatoken.TextFileSource
         source = gigatoken.ParquetFileSource if corpus.endswith(".parquet") else source
         started = time.perf_counter()
-        ids = awkward.to_numpy(awkward.flatten(tokenizer.encode_files(source([corpus]))))
+        if corpus.endswith((".csv", ".tsv")) or "PEER_ENCODING" in os.environ:
+            rows = tokenizer.encode_batch(documents(corpus))
+        else:
+            rows = tokenizer.encode_files(source([corpus]))
+        ids = awkward.to_numpy(awkward.flatten(rows))
     elif peer == "tokie" and corpus.endswith(".txt"):
         ids = tokenizer.encode_files([corpus])[0]
     elif peer == "tokie":

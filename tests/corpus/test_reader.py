@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.corpora import at_last_space, read_in_blocks
-from textembed.corpus import Corpus, compression, limits
+from textembed.corpus import Corpus, as_corpus, compression, limits
 from textembed.errors import InputError, UsageError
 from textembed.kernels.utf8_check import is_valid
 
@@ -69,13 +69,29 @@ def test_stdin_with_a_field_is_jsonl(monkeypatch):
 
 
 def test_folders_are_sorted_and_leave_out_hidden_and_excluded_files(tmp_path):
-    for name in "b.txt", "a/z.txt", "a.txt", ".hidden", ".git/config", "out/ids", "vocab.json":
+    for name in "b.txt", "a/z.txt", "a.txt", ".hidden", "Desktop.ini", ".git/config", "out/ids", "vocab.json":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(name)
     os.symlink(tmp_path, tmp_path / "a/loop")
     corpus = Corpus(tmp_path, exclude=[tmp_path / "out", tmp_path / "vocab.json"])
     assert list(corpus.documents()) == ["a/z.txt", "a.txt", "b.txt"]
     assert list(pickle.loads(pickle.dumps(corpus)).documents()) == ["a/z.txt", "a.txt", "b.txt"]
+
+
+def test_lines_that_end_in_cr_alone_are_not_taken_for_one(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"the ring\rfell\r")
+    with pytest.raises(InputError, match="CR alone"):
+        list(Corpus(tmp_path, lines=True).documents())
+    assert list(Corpus(tmp_path, separator="\r").documents()) == ["the ring", "fell"]
+    assert list(Corpus(tmp_path, separator="\n").documents()) == ["the ring\rfell\r"]
+
+
+def test_a_text_given_for_a_path_and_an_array_given_for_text_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"Corpus\.from_texts"):
+        as_corpus(["the ring fell"])
+    (tmp_path / "ids.npy").write_bytes(b"\x93NUMPY")
+    with pytest.raises(InputError, match="holds an array"):
+        list(Corpus(tmp_path).documents())
 
 
 def test_small_files_share_a_block_that_knows_their_places(tmp_path):

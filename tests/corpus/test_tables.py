@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.cli import run
 from support.corpora import read_in_blocks
 from textembed.corpus import Corpus
 from textembed.errors import InputError
@@ -59,6 +60,13 @@ def test_an_unclosed_quote_never_swallows_rows(tmp_path):
 def test_parquet(tmp_path, kind, block_size):
     pq.write_table(pa.table({"id": range(12), "body": pa.array(TEXTS * 3, kind)}), tmp_path / "a.parquet", 5)
     assert read_in_blocks(Corpus(tmp_path, field="body", block_size=block_size)) == TEXTS * 3
+
+
+def test_the_command_line_reads_parquet_that_needs_converting(tmp_path):
+    texts = pa.array(["the ring", None, "the ring"]).dictionary_encode()
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet")
+    printed = run("encode", "-i", tmp_path / "a.parquet", "--on-error", "skip").ok().out
+    assert printed == run("encode", "the ring", "the ring").ok().out
 
 
 def test_repeated_texts_are_not_expanded_all_at_once(tmp_path):

@@ -30,6 +30,7 @@ def test_arrays_that_numpy_saved(path, dtype, monkeypatch):
         assert documents(path) == [[0, 1, 2], [3, 4, 5]]
     np.save(path.with_name("ids.mask.npy"), [[0, 1, 1], [0, 0, 0]])
     assert documents(path) == [[1, 2], []]
+    assert IdFile.open(path)[-2].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source, find_sources
-from textembed.errors import UsageError
+from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
 from textembed.workers import ordered_map
 

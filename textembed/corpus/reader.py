@@ -16,6 +16,8 @@ from textembed.kernels.records import count_newlines, first_separator, last_boun
 _MOST_FILES = 1024
 # A record of up to this many blocks is parsed whole; that is quicker than streaming it.
 _BLOCKS_IN_A_RECORD = 4
+# How far to look for the kind of line end.
+_FIRST_LINES = 1 << 16
 _RECORD_START = rb'\{[^\n]*"text": ?"'
 
 
@@ -56,8 +58,7 @@ class Reader:
                 yield part
             return
         with open_text(source, self.settings.encoding) as (stream, stored):
-            if source.is_doubtful and re.match(_RECORD_START, stream.peek(4096)):
-                raise UsageError(f"{source.name} may be JSONL or plain text; pass --input-format jsonl, or text")
+            self._refuse_ambiguous(source, stream)
             if source.format in ("csv", "tsv"):
                 from textembed.corpus.delimited import csv_parts
 
@@ -69,6 +70,17 @@ class Reader:
                 self.done = part.done = before + stored.offset
                 yield part
             self.done = before + stored.offset
+
+    def _refuse_ambiguous(self, source: Source, stream: Stream) -> None:
+        if source.is_doubtful and re.match(_RECORD_START, stream.peek(4096)):
+            raise UsageError(f"{source.name} may be JSONL or plain text; pass --input-format jsonl, or text")
+        if self.settings.lines and source.format == "text" and source.begins:
+            head = stream.peek(_FIRST_LINES)
+            if b"\n" not in head and b"\r" in head[:-1]:
+                raise InputError(
+                    rf"{source.name}: its lines seem to end in CR alone; in place of --lines, pass --separator '\r' "
+                    r"(or '\n', to keep each CR as text)"
+                )
 
     def _records(self, source: Source, stream: Stream) -> Iterator[Part]:
         separator = b"\n" if source.format == "jsonl" else self.settings.separator

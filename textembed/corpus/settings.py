@@ -26,6 +26,7 @@ class Settings:
         if block_size < 1:
             raise UsageError(f"a block must hold at least 1 byte, not {block_size}")
         self.field = "text" if field is None else field
+        self.lines = lines
         self.separator = b"\n" if lines else None
         try:
             self.key = self.field.encode()
