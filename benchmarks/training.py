@@ -1,17 +1,17 @@
 """Training vocabularies
 
-Whole processes, from a text file to a saved vocabulary. Each BPE has 32,000 tokens and GPT-2's pattern.
+Whole processes, from a text file to a saved vocabulary. Each BPE has 32,000 tokens and GPT-2's pattern. The
+untuned corpora have 20 to 40 MB, so starting Python and saving are a third of our time on most of them.
 """
 
 import sys
 from collections.abc import Iterator
 
+from benchmarks.encoding import NEAR_LINEAR, UNTUNED
 from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
 
 SIZE = 32_000
-# Ten times the input may take this many times as long.
-NEAR_LINEAR = 15
 
 
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
@@ -26,6 +26,18 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
             target=Faster(4),
             no_more_memory=True,
             repeats=2,
+        )
+    for name in UNTUNED:
+        path = corpus(f"{name}.txt")
+        yield Job(
+            f"`train-bpe`, untuned: {name}",
+            ours=textembed("train-bpe", path, "--vocab-size", SIZE),
+            peers={"gigabpe": peer("train", "gigabpe", SIZE, path, "vocab.json")},
+            target=Faster(4),
+            no_more_memory=True,
+            repeats=2,
+            # gigabpe is slow on long pieces. Where it is stopped, the ratio is a lower bound.
+            timeout=6,
         )
     yield Job(
         "`train-bpe --from` GPT-2 to 60,000, multi",

@@ -78,6 +78,20 @@ def test_folders_are_sorted_and_leave_out_hidden_and_excluded_files(tmp_path):
     assert list(pickle.loads(pickle.dumps(corpus)).documents()) == ["a/z.txt", "a.txt", "b.txt"]
 
 
+def test_a_file_that_output_is_redirected_to_is_never_read(tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    saved = os.dup(1)
+    with open(tmp_path / "out.txt", "w") as file:
+        try:
+            os.dup2(file.fileno(), 1)
+            assert list(Corpus(tmp_path).documents()) == ["a"]
+            with pytest.raises(UsageError, match="both an input and where the output goes"):
+                Corpus(tmp_path / "out.txt")
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
+
+
 def test_lines_that_end_in_cr_alone_are_not_taken_for_one(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"the ring\rfell\r")
     with pytest.raises(InputError, match="CR alone"):

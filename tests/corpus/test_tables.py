@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.cli import run
 from support.corpora import read_in_blocks
-from textembed.corpus import Corpus
+from textembed.corpus import Corpus, limits
 from textembed.errors import InputError
 
 TEXTS = ["the ring fell", "", 'a, "b"\r\nc\td;', "指輪 🍵 " * 30]
@@ -47,6 +47,18 @@ def test_a_bad_row_is_located_or_skipped(tmp_path, row, message):
     corpus = Corpus(tmp_path, on_error="skip")
     assert list(corpus.documents()) == ["a\nb", "c"]
     assert corpus.skipped == 1
+
+
+def test_a_header_and_a_row_have_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LONGEST_ROW", 100)
+    (tmp_path / "a.csv").write_text("text\n" + "a" * 99 + "\n" + "a" * 101 + "\n")
+    documents = Corpus(tmp_path, block_size=16).documents()
+    with pytest.raises(InputError, match="a row is over"):
+        list(documents)
+    (tmp_path / "a.csv").write_text("a," * limits.LONGEST_HEADER)
+    monkeypatch.undo()
+    with pytest.raises(InputError, match="too long for a row of column names"):
+        list(Corpus(tmp_path).documents())
 
 
 def test_an_unclosed_quote_never_swallows_rows(tmp_path):

@@ -32,6 +32,11 @@ def csv_parts(source: Source, stream: Stream, settings: Settings, cut: Cut | Non
     yield from table.bad_records()
 
 
+def _may_be_header(numbered: tuple[int, str]) -> bool:
+    number, line = numbered
+    return bool(line.strip(" \r\n,;\t|")) and not (number == 1 and line.startswith("sep="))
+
+
 class _Table:
     def __init__(self, source: Source, stream: Stream, settings: Settings) -> None:
         self.source = source
@@ -50,19 +55,15 @@ class _Table:
 
     def cells(self) -> Iterator[str]:
         lines = chain.from_iterable(self._line_batches())
-        leading = []
-        for line in lines:
-            leading.append(line)
-            if line.strip(" \r\n,;\t|") and not (len(leading) == 1 and line.startswith("sep=")):
-                break
-        else:
+        number, header = next(filter(_may_be_header, enumerate(lines, 1)), (0, ""))
+        if not header:
             return
-        delimiter, column, width = self._header(leading[-1], len(leading))
+        delimiter, column, width = self._header(header, number)
         # A header typed as `id, text` shows that a space after a delimiter is not part of the cell.
-        is_spaced = width > 1 and leading[-1].count(f"{delimiter} ") >= width - 1
+        is_spaced = width > 1 and header.count(f"{delimiter} ") >= width - 1
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
         while True:
-            start = len(leading) + rows.line_num + 1
+            start = number + rows.line_num + 1
             try:
                 row = next(rows, None)
             except csv.Error as error:
@@ -96,6 +97,8 @@ class _Table:
         place, field = self.source.place(number), self.settings.field
         if self.invalid_at is not None:
             raise undecodable(place, self.invalid_at)
+        if len(line) > limits.LONGEST_HEADER:
+            raise InputError(f"{place}: over {limits.LONGEST_HEADER >> 20} MiB is too long for a row of column names")
         readings = {
             delimiter: [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
             for delimiter in _DELIMITERS[self.source.format]
@@ -120,9 +123,10 @@ class _Table:
                 # It may go on, if only with the LF of a CRLF.
                 rest = lines.pop()
                 stream.unread(rest)
-                data, size = data[: -len(rest)], max(self.settings.block_size, 2 * len(rest))
-                if len(rest) > 2 * limits.LONGEST_CELL:
-                    raise InputError(f"{self.source.name}: a row is over {len(rest) >> 20} MiB long; use JSONL for it")
+                data = data[: -len(rest)]
+                size = max(self.settings.block_size, min(2 * len(rest), limits.LONGEST_ROW + 1))
+                if len(rest) > limits.LONGEST_ROW:
+                    raise InputError(f"{self.source.name}: a row is over {limits.LONGEST_ROW >> 20} MiB; use JSONL")
             if is_valid(data):
                 yield map(bytes.decode, lines)
             else:

@@ -6,6 +6,8 @@ BLOCK_SIZE = 1 << 19
 LONGEST_STRETCH = 1 << 30
 LONGEST_SKELETON = 1 << 28
 LONGEST_CELL = 1 << 26
+LONGEST_ROW = 1 << 27
+LONGEST_HEADER = 1 << 20
 LONGEST_SEPARATOR = 256
 # A document that has to be checked before it is used waits on disk when it is longer than this.
 SPOOL_MEMORY = 1 << 24

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import IO
 
 from textembed.errors import InputError, UsageError
@@ -111,7 +111,7 @@ def find_sources(
     """The files that `paths` name. A folder gives its files in sorted order, without hidden or excluded ones."""
     if input_format not in (None, *FORMATS):
         raise UsageError(f"unknown input format {input_format!r}; choose from {', '.join(FORMATS)}")
-    excluded = {os.path.realpath(path) for path in exclude}
+    excluded: set[object] = {*map(os.path.realpath, exclude), *_redirected_files()}
     sources: list[Source] = []
     for path in [os.fspath(path) for path in paths]:
         try:
@@ -132,7 +132,19 @@ def find_sources(
     return sources
 
 
-def _sources_at(path: str, excluded: set[str]) -> Iterable[Source]:
+def _redirected_files() -> Iterator[tuple[int, int]]:
+    """Where `>` and `2>` lead. Reading such a file would make it grow without end."""
+    for descriptor in 1, 2:
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+                yield _identity(status)
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
     if path == STDIN:
         return [Source("<stdin>", STDIN, None)]
     if is_url(path):
@@ -141,10 +153,12 @@ def _sources_at(path: str, excluded: set[str]) -> Iterable[Source]:
         return (Source(*found) for found in list_url(path))
     if os.path.isdir(path):
         return _walk(path, os.path.realpath(path), excluded, ())
-    return [_local(path, os.path.abspath(path), os.stat(path))]
+    if _identity(status := os.stat(path)) in excluded:
+        raise UsageError(f"{path} is both an input and where the output goes; redirect the output elsewhere")
+    return [_local(path, os.path.abspath(path), status)]
 
 
-def _walk(name: str, folder: str, excluded: set[str], above: tuple[str, ...]) -> Iterator[Source]:
+def _walk(name: str, folder: str, excluded: set[object], above: tuple[str, ...]) -> Iterator[Source]:
     """`folder` has no symbolic links in it, so that a loop of them and an excluded file can be recognised."""
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
@@ -157,7 +171,8 @@ def _walk(name: str, folder: str, excluded: set[str], above: tuple[str, ...]) ->
         if entry.is_dir():
             yield from _walk(prefix + entry.name, path, excluded, above)
         elif entry.is_file():
-            yield _local(prefix + entry.name, path, entry.stat())
+            if _identity(entry.stat()) not in excluded:
+                yield _local(prefix + entry.name, path, entry.stat())
         elif not os.path.exists(path):
             raise InputError(f"cannot read {prefix + entry.name}: it is a link to a file that does not exist")
 

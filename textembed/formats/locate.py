@@ -33,7 +33,7 @@ class VocabularySource:
 
     def read(self) -> list[bytes]:
         """The contents of `paths`."""
-        return [_read(path) for path in self.paths]
+        return [read_file(path) for path in self.paths]
 
 
 def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
@@ -118,7 +118,7 @@ def _with_companions(path: Path) -> tuple[Path, ...]:
     return tuple(paths)
 
 
-def _read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())

@@ -7,10 +7,12 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from textembed.errors import VocabularyError
-from textembed.files import StrPath, read_text
+from textembed.files import StrPath, decode_text
 from textembed.formats.checks import check_vocab, shown
+from textembed.formats.locate import read_file
 from textembed.patterns import UNSPACED
 from textembed.spec import AddedToken, Spec
 from textembed.tokenizer import Tokenizer
@@ -39,10 +41,13 @@ def vocab_from_list(
     a `level`, text is split into words, unless all the other entries are single characters.
     """
     asked = list_special_tokens(special, markers)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the list"
+    name, text = "the list", ""
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        text = decode_text(read_file(Path(source)), name, encoding)
     try:
         if isinstance(source, str | os.PathLike):
-            vocab = parse_token_list(read_text(source, encoding), is_json=name.lower().endswith(".json"))
+            vocab = parse_token_list(text, is_json=name.lower().endswith(".json"))
         else:
             vocab = dict(source) if isinstance(source, Mapping) else number_tokens(source)
         check_vocab(vocab)

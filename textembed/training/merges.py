@@ -39,7 +39,7 @@ def _floors(pieces: CountedPieces, model: BPE, vocab_size: int, min_count: int) 
         # They apply however rare their pairs are here.
         return [1]
     safe = max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
-    likely = pieces.size // (vocab_size * BYTES_PER_COUNT)
+    likely = 1 + round(pieces.size / (vocab_size * BYTES_PER_COUNT))
     return [likely, safe] if likely > safe else [safe]
 
 
