@@ -106,3 +106,10 @@ def test_a_pickled_table_is_never_opened(folder):
     np.save(folder / "embeddings.npy", np.array([[{}]]), allow_pickle=True)
     with pytest.raises(ModelError, match="file of numbers"):
         Model.load(folder)
+
+
+def test_a_header_too_large_for_safetensors_is_refused(tmp_path):
+    model = Model(word_tokenizer(["a"]), normal(1, 2), settings={"notes": "x" * 100_000_000})
+    with pytest.raises(ModelError, match="--save-model"):
+        export_model(model, tmp_path / "m.safetensors", to="safetensors")
+    assert not list(tmp_path.iterdir())

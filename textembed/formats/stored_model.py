@@ -94,7 +94,13 @@ def read_single_file(file: Safetensors) -> tuple[StoredModel, str]:
 
 
 def write_single_file(stored: StoredModel, vocabulary: str, path: StrPath, *, force: bool) -> None:
+    from safetensors import SafetensorError
     from safetensors.numpy import save
 
+    try:
+        content = save(stored.arrays, {DESCRIPTION_FILE: description_text(stored), VOCABULARY_FILE: vocabulary})
+    except SafetensorError as error:
+        # The vocabulary goes in the header, which the format limits to 100 MB.
+        raise ModelError(f"cannot write {path} ({error}); save a model folder with embed --save-model") from None
     with atomic_write(path, force=force) as file:
-        file.write(save(stored.arrays, {DESCRIPTION_FILE: description_text(stored), VOCABULARY_FILE: vocabulary}))
+        file.write(content)

@@ -150,11 +150,18 @@ def read_rows(
 
 
 @cython.cfunc
-def rare_number(value: cython.float) -> bytes:
-    """Spelled as Python's `json` and `float` both read it."""
-    if isfinite(value):
-        return b"%.9g" % value
-    return b"NaN" if isnan(value) else b"Infinity" if value > 0 else b"-Infinity"
+@cython.with_gil
+@cython.exceptval(-1, check=False)
+def print_rare_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py_ssize_t:
+    """Spelled as Python's `json` and `float` both read it.
+
+    It stands apart because a function with a Python object in it takes the GIL on every call.
+    """
+    spelled: bytes = b"%.9g" % value
+    if not isfinite(value):
+        spelled = b"NaN" if isnan(value) else b"Infinity" if value > 0 else b"-Infinity"
+    memcpy(out, cython.cast(cython.p_char, spelled), len(spelled))
+    return len(spelled)
 
 
 @cython.cfunc
@@ -164,10 +171,7 @@ def rare_number(value: cython.float) -> bytes:
 def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py_ssize_t:
     size: cython.double = fabs(value)
     if size != 0 and not 1e-12 < size < 1e6:
-        with cython.gil:
-            spelled: bytes = rare_number(value)
-            memcpy(out, cython.cast(cython.p_char, spelled), len(spelled))
-            return len(spelled)
+        return print_rare_number(value, out)
     decimals: cython.int = 0
     while size and size * POWERS[decimals] < POWERS[FEWEST_DIGITS - 1]:
         decimals += 1

@@ -115,7 +115,7 @@ def plot_loss(
         axes.set(title=visible(title), xlabel=visible(x_label), ylabel="loss (nats)")
         axes.grid(axis="y", color="0.9")
         if axes.lines:
-            axes.legend(frameon=False)
+            axes.legend(edgecolor="none", framealpha=1)
 
 
 def _label(token: str | bytes, *, spaces: bool = True) -> str:

@@ -113,6 +113,6 @@ def _from_word_vectors(
     if path.suffix == ".npy":
         raise ModelError(f"{name} is a table with no vocabulary; name its model folder, or give it to embed's --table")
     if path.suffix in (".json", ".tiktoken"):
-        raise ModelError(f"{name} has no table; -m takes a model's folder, and -v a vocabulary")
+        raise ModelError(f"{name} holds no vectors; name a model folder, a checkpoint, or a word2vec or GloVe file")
     vocab, table = read_word_vectors(os.fspath(path), encoding=encoding, threads=threads, progress=progress)
     return Model(Tokenizer.from_spec(word_list_spec(vocab, name), name), table, name=name)

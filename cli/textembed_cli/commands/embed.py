@@ -89,6 +89,8 @@ def embed(
         check_plot(plot, force=force)
 
     embedding = tables.load(threads)
+    if tables.positions.keywords["max_positions"] and embedding.model.position_kind == "sinusoidal" and not save_model:
+        output.warn("sinusoidal positions have no limit; --max-positions sizes the table of --positions learned")
     wants_vectors = text.paths != ["-"] or out or plot or pool or batch or show or heatmap or ids
     if not save_model or wants_vectors or (sys.stdin is not None and not sys.stdin.isatty()):
         corpus = None if ids else text.open(exclude=(*written, save_model, plot))

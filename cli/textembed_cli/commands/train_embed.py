@@ -211,7 +211,7 @@ def _report(model: "Model", out: Path, format: FormatOption) -> None:
     rows = [(step, loss, validation.get(step))[: len(columns)] for step, loss in curve if step in shown]
     print_rows(columns, rows, format, title=settings["objective"])
     corpus = settings["corpus"]
-    rare = f" ({corpus['unknown']:,} of them unknown or rare)" if corpus["unknown"] else ""
+    rare = f" ({corpus['unknown']:,} unknown)" if corpus["unknown"] else ""
     epochs = "1 epoch" if settings["epochs"] == 1 else f"{settings['epochs']:g} epochs"
     output.note(
         f"Wrote {out}: {model.size:,} rows of {model.dim:,}, from {epochs} over "
