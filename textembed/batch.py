@@ -1,9 +1,12 @@
 """The IDs of many documents: a block of them as it leaves the engine, and a whole batch in memory."""
 
 from collections.abc import Iterable, Iterator
+from operator import index
 from typing import TYPE_CHECKING, Any
 
+from textembed.errors import UsageError
 from textembed.kernels.buffers import Buffer
+from textembed.kernels.id_rows import Documents, shifted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,25 +40,37 @@ class Batch:
     def gather(cls, blocks: Iterable[EncodedBlock], dtype: str) -> "Batch":
         import numpy as np
 
-        ids, offsets, count, unknown = Buffer(), [np.zeros(1, np.int64)], 0, 0
+        ids, offsets, count, unknown = Buffer(), Buffer(), 0, 0
+        offsets.extend(bytes(8))
         for block in blocks:
             ids.extend(block.ids)
-            offsets.append(np.frombuffer(block.ends, np.int64) + count)
+            offsets.extend(shifted(block.ends, count))
             count += len(block.ids)
             unknown += block.unknown
-        return cls(np.frombuffer(memoryview(ids), dtype), np.concatenate(offsets), unknown)
+        return cls(np.frombuffer(memoryview(ids), dtype), np.frombuffer(memoryview(offsets), np.int64), unknown)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, document: int) -> "NDArray[Any]":
-        if not -len(self) <= document < len(self):
+        if not -len(self) <= index(document) < len(self):
             raise IndexError(f"there is no document {document} in a batch of {len(self)}")
         document %= len(self)
         return self.ids[self.offsets[document] : self.offsets[document + 1]]
 
     def __iter__(self) -> "Iterator[NDArray[Any]]":
         return map(self.__getitem__, range(len(self)))
+
+    def padded(self, pad_id: int) -> "tuple[NDArray[Any], NDArray[Any]]":
+        """The IDs as `(B, T)`, padded to the longest document, and a mask that is true for each real token."""
+        import numpy as np
+
+        if not isinstance(pad_id, int | np.integer) or not 0 <= pad_id <= np.iinfo(self.ids.dtype).max:
+            raise UsageError(f"cannot pad {self.ids.dtype} IDs with {pad_id!r}; give the ID of a pad or end token")
+        documents = Documents(self.ids, self.offsets[1:])
+        shape = len(self), documents.longest(0)
+        ids, mask = map(memoryview, documents.padded(shape[1], pad_id))
+        return np.frombuffer(ids, self.ids.dtype).reshape(shape), np.frombuffer(mask, bool).reshape(shape)
 
     def tolist(self) -> list[list[int]]:
         return [document.tolist() for document in self]

@@ -154,7 +154,7 @@ class Tokenizer:
         from textembed.corpus import as_corpus
 
         corpus = as_corpus(corpus)
-        self.expect(corpus.size or 0, allow_special=allow_special)
+        self.expect(corpus.rough_size, allow_special=allow_special)
         return corpus.map_blocks(
             lambda block: self.encode_block(block, allow_special=allow_special, template=template, unknown=unknown),
             cut=self.cut(allow_special),

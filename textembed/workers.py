@@ -26,18 +26,18 @@ def thread_count(threads: int | None) -> int:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, *, are_many: bool = False
 ) -> Generator[Result, None, None]:
     """Like `map`. The thread that draws an item also works on it, while the item is still in its cache.
 
-    An error, in `items` or in `work`, is raised at its place in the order. The first item is done on the
-    calling thread, so a small input starts none.
+    An error, in `items` or in `work`, is raised at its place in the order. Unless the items `are_many`, the first is
+    done on the calling thread, so a small input starts none.
     """
     count = thread_count(threads)
     stream = iter(items)
-    yield from map(work, stream if count == 1 else islice(stream, 1))
-    if second := list(islice(stream, 1)):
-        yield from _Team(work, chain(second, stream), count).results()
+    yield from map(work, stream if count == 1 else islice(stream, not are_many))
+    if following := list(islice(stream, 1)):
+        yield from _Team(work, chain(following, stream), count).results()
 
 
 class _Outcome(Generic[Result]):

@@ -9,7 +9,7 @@ import pytest
 
 from support.texts import STORY, TRICKY
 from support.vocabularies import FAMILIES, LOSSLESS_FAMILIES, load, reference, vocabulary_file
-from textembed import Corpus, Tokenizer
+from textembed import Corpus, Tokenizer, vocab_from_list
 from textembed.errors import InputError, UsageError
 from textembed.spec import Spec, WordLevel, WordSplit
 
@@ -132,3 +132,14 @@ def test_a_fork_in_the_middle_of_threaded_work():
     process.join(60)
     assert process.exitcode == 0
     assert sum(len(block.ends) for block in running) > len(documents)
+
+
+def test_a_batch_pads_to_its_longest_document():
+    tokenizer = vocab_from_list(["[PAD]", "the", "ring", "fell"])
+    ids, mask = tokenizer.encode_batch(["the ring fell", "", "ring"]).padded(0)
+    assert ids.tolist() == [[1, 2, 3], [0, 0, 0], [2, 0, 0]]
+    assert mask.tolist() == (ids != 0).tolist()
+    assert tokenizer.encode_batch([]).padded(0)[0].shape == (0, 0)
+    for wrong in None, -1, 1 << 16:
+        with pytest.raises(UsageError, match="cannot pad"):
+            tokenizer.encode_batch(["the"]).padded(wrong)

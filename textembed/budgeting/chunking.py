@@ -92,7 +92,7 @@ class Chunker:
         With `keep`, every document gives one chunk, so an empty one gives an empty chunk. `threads` read ahead.
         """
         corpus = as_corpus(corpus)
-        self._encoders.memo.expect(corpus.size or 0)
+        self._encoders.memo.expect(corpus.rough_size)
         documents = (
             map(itemgetter(1), parts) for _, parts in groupby(_document_parts(corpus, threads, progress), itemgetter(0))
         )

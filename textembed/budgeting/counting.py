@@ -36,7 +36,7 @@ def count_tokens(
 ) -> TokenCounts:
     """How many IDs `Tokenizer.encode` gives, with the same options, for the documents of each file."""
     corpus = as_corpus(corpus)
-    tokenizer.expect(corpus.size or 0, allow_special=allow_special)
+    tokenizer.expect(corpus.rough_size, allow_special=allow_special)
     count = partial(count_block, tokenizer, allow_special=allow_special, template=template, unknown=unknown)
     cut = tokenizer.cut(allow_special=allow_special)
     return sum_counts(corpus.names, corpus.map_blocks(count, cut=cut, threads=threads, progress=progress))

@@ -9,6 +9,7 @@ from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source, find_sources
+from textembed.corpus.texts import rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
 from textembed.workers import ordered_map
@@ -53,15 +54,17 @@ class Corpus:
         if field is not None and all(source.format == "text" for source in self.sources):
             raise UsageError("--field needs records, but the input is read as plain text; pass --input-format jsonl")
         self._texts: Iterable[str] | None = None
+        self._rough_length = 0
         self._skipped = Skipped()
 
     @classmethod
-    def from_texts(cls, texts: Iterable[str], *, block_size: int = BLOCK_SIZE // 2) -> Self:
+    def from_texts(cls, texts: Iterable[str], *, block_size: int | None = None) -> Self:
         """Each string is a document. The corpus can be read again if `texts` can."""
         if isinstance(texts, str | bytes):
             raise UsageError("expected several texts, not one; put it in a list")
-        corpus = cls((), block_size=block_size)
-        corpus._texts = texts
+        length = rough_length(texts)
+        corpus = cls((), block_size=text_block_size(length) if block_size is None else block_size)
+        corpus._texts, corpus._rough_length = texts, length
         return corpus
 
     def subset(self, sources: Sequence[Source]) -> Self:
@@ -85,6 +88,11 @@ class Corpus:
         if self._texts is not None or any(source.size is None for source in self.sources):
             return None
         return sum(source.length for source in self.sources)
+
+    @property
+    def rough_size(self) -> int:
+        """About how much text there is, or 0 where that cannot be known beforehand."""
+        return self._rough_length or self.size or 0
 
     @property
     def repeatable(self) -> bool:
@@ -119,7 +127,9 @@ class Corpus:
         `cut` says where a long document may be divided between blocks; None keeps every document whole.
         """
         size = self.size if progress else None
-        for result, done in ordered_map(lambda part: (work(part.block()), part.done), self.parts(cut), threads):
+        are_many = self.rough_size > self.settings.block_size
+        results = ordered_map(lambda part: (work(part.block()), part.done), self.parts(cut), threads, are_many=are_many)
+        for result, done in results:
             if progress:
                 progress(done, size)
             yield result
@@ -132,8 +142,6 @@ class Corpus:
 
             parts = Reader(self.settings, cut).parts(self.sources)
         else:
-            from textembed.corpus.texts import string_parts
-
             parts = string_parts(self._texts, cut, self.settings.block_size)
         for number, part in enumerate(parts):
             part.number = number

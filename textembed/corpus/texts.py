@@ -1,14 +1,31 @@
 """Parts made of Python strings."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import length_hint
 
 from textembed.corpus.block import Block, Cut, Origin
+from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part, int64s
 from textembed.errors import UsageError, lone_surrogate
 from textembed.kernels.strings import StringBatch
 
 # Given the index of a string and a count, the lines of that many strings from there on.
 Lines = Callable[[int, int], Sequence[int]]
+_SAMPLES = 32
+_WORTH_A_THREAD = 1 << 16
+
+
+def rough_length(texts: Iterable[str]) -> int:
+    """The characters in a list, judged by a few of its strings; 0 for other iterables."""
+    if not isinstance(texts, list | tuple) or not texts:
+        return 0
+    sample = texts[:: len(texts) // _SAMPLES + 1]
+    return sum(map(length_hint, sample)) * len(texts) // len(sample)
+
+
+def text_block_size(length: int) -> int:
+    """Small enough that threads share a list of `length` characters evenly, unless it is not worth sharing."""
+    return min(max(length // 8, _WORTH_A_THREAD // 2), BLOCK_SIZE // 2) if length > _WORTH_A_THREAD else BLOCK_SIZE // 2
 
 
 class StringPart(Part):

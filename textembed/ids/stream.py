@@ -102,7 +102,7 @@ class IdStream:
         self._encode = partial(tokenizer.encode_block, allow_special=allow_special, template=template, unknown=unknown)
         self._cut = tokenizer.cut(allow_special=allow_special)
         self._corpus = as_corpus(corpus)
-        tokenizer.expect(self._corpus.size or 0, allow_special=allow_special)
+        tokenizer.expect(self._corpus.rough_size, allow_special=allow_special)
         self._threads = threads
         self._progress = progress
         self.counts = IdCounts()

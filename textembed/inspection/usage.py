@@ -88,7 +88,7 @@ def measure_usage(
     totals = [0] * 6
     split_words, last_tail = 0, b""
     corpus = as_corpus(corpus)
-    tokenizer.expect(corpus.size or 0, allow_special=allow_special)
+    tokenizer.expect(corpus.rough_size, allow_special=allow_special)
     blocks = corpus.map_blocks(measure, cut=tokenizer.cut(allow_special), threads=threads, progress=progress)
     for amounts, head, tail in blocks:
         totals = [total + amount for total, amount in zip(totals, amounts, strict=True)]
