@@ -17,7 +17,8 @@ from benchmarks.harness import Custom, Faster, Row, Run, Settings, corpus, peer,
 from benchmarks.harness.report import duration
 
 TARGETS = {"skipgram": Faster(3), "cbow": Faster(2)}
-SETS = {"analogies": "questions-words.txt", "WordSim-353": "wordsim353.tsv"}
+# Each set's file, and how many of the commonest words it may use.
+SETS = {"analogies": ("questions-words.txt", 30_000), "WordSim-353": ("wordsim353.tsv", 300_000)}
 ALLOWED_SHORTFALL = 0.01
 OPTIONS = "--dim 128 --window 5 --negatives 5 --min-count 5 --subsample 0.001 --epochs 5 --threads 2 --lines"
 DOCUMENT_WORDS = 1000
@@ -39,7 +40,7 @@ def scores(folder: Path) -> dict[str, float]:
     from textembed import Model, evaluate
 
     model = Model.load(next(folder.glob("model*")))
-    return {name: evaluate(model, datapath(file)).score for name, file in SETS.items()}
+    return {name: evaluate(model, datapath(file), top=top).score for name, (file, top) in SETS.items()}
 
 
 def compare(objective: str, settings: Settings) -> Iterator[Row]:

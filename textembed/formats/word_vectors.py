@@ -49,6 +49,8 @@ def read_word_vectors(
                 stream.read(header.end())
                 spelled, values = _read_binary(stream, width, lambda: progress and progress(stored.offset, corpus.size))
                 text = _decode(spelled, path, encoding)
+            elif path.lower().endswith(".zip"):
+                raise ModelError(f"{path} is a zip archive; unzip it, and name the vector file inside")
             elif b"\0" in head[:256]:
                 raise ModelError(f"{path} is in no format that textembed knows; {_FORMS}")
             else:

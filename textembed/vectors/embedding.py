@@ -15,7 +15,7 @@ from textembed.ids.stream import EncodeOptions, IdCounts
 from textembed.ids.windows import draw_windows, random_starts
 from textembed.vectors.assembly import PositionKind, Table, with_positions, with_table
 from textembed.vectors.embedded import Embedded
-from textembed.vectors.inputs import Documents, check_ids, id_stream, join
+from textembed.vectors.inputs import Documents, all_ids, check_ids, id_stream
 from textembed.vectors.model import Model
 from textembed.vectors.pooling import Pooled
 from textembed.vectors.positions import Learned, RopeLayout
@@ -85,8 +85,9 @@ class InputEmbedding:
         """
         if options.get("truncate") and options.get("max_len") is None and isinstance(self.model.positions, Learned):
             options["max_len"] = self.model.positions.limit
-        stream = id_stream(self.tokenizer, documents, **options)
-        return Embedded(self.model, *join(stream), stream.counts, options.get("threads"), self._memory)
+        return Embedded(
+            self.model, *all_ids(self.tokenizer, documents, **options), options.get("threads"), self._memory
+        )
 
     def windows(
         self, documents: Documents, batch: int, seq_len: int, *, seed: int = 0, **options: Unpack[EncodeOptions]
@@ -99,10 +100,10 @@ class InputEmbedding:
         rng = np.random.default_rng(seed)
         if isinstance(documents, IdFile) and options.get("max_len") is None:
             ids, counts = documents.windows(random_starts(documents.tokens, batch, seq_len, rng), seq_len), IdCounts()
-            check_ids(self.tokenizer, ids, np.zeros(self.model.size, bool))
+            check_ids(self.tokenizer, ids)
         else:
-            stream = id_stream(self.tokenizer, documents, **options)
-            ids, counts = draw_windows(join(stream)[0], batch, seq_len, rng), stream.counts
+            ids, _, counts = all_ids(self.tokenizer, documents, **options)
+            ids = draw_windows(ids, batch, seq_len, rng)
         offsets = np.arange(batch + 1) * seq_len
         return Embedded(self.model, ids.ravel(), offsets, counts, options.get("threads"), self._memory)
 

@@ -22,6 +22,7 @@ Ids = NDArray[np.integer[Any]]
 Documents = str | Corpus | os.PathLike[str] | IdFile | Iterable[Any]
 
 _DOCUMENTS_IN_A_BLOCK = 1024
+_BATCH_OPTIONS = {"allow_special", "template", "unknown", "threads"}
 
 
 class GivenIds:
@@ -38,9 +39,9 @@ class GivenIds:
         self.counts = IdCounts()
 
     def __iter__(self) -> Iterator[IdBlock]:
-        counts, seen = self.counts, np.zeros(self._tokenizer.size, bool)
+        counts = self.counts
         for block in self._blocks:
-            check_ids(self._tokenizer, np.asarray(block.ids), seen)
+            check_ids(self._tokenizer, np.asarray(block.ids))
             if self._limit:
                 block = self._limit.apply(block, lambda index: f"document {counts.documents + index + 1}")
                 counts.truncated = self._limit.truncated
@@ -70,8 +71,21 @@ def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[En
     return GivenIds(tokenizer, _blocks(tokenizer, items if np.ndim(first[0]) else iter([list(items)])), **options)
 
 
-def join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
-    """All the IDs, end to end, and the documents' boundaries from 0."""
+def all_ids(
+    tokenizer: "Tokenizer", documents: Documents, **options: Unpack[EncodeOptions]
+) -> tuple[Ids, NDArray[np.int64], IdCounts]:
+    """All the IDs, end to end, the documents' boundaries from 0, and the counts."""
+    is_texts = isinstance(documents, list) and bool(documents) and isinstance(documents[0], str)
+    if not is_texts or not options.keys() <= _BATCH_OPTIONS:
+        stream = id_stream(tokenizer, documents, **options)
+        return *_join(stream), stream.counts
+    # A training loop's usual call. Setting a stream up would take a sixth of its time.
+    batch, counts = tokenizer.encode_batch(documents, **options), IdCounts()  # type: ignore[arg-type,misc]
+    counts.documents, counts.tokens, counts.unknown = len(batch), len(batch.ids), batch.unknown
+    return batch.ids, batch.offsets, counts
+
+
+def _join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
     ids, offsets, total = [], [np.zeros(1, np.int64)], 0
     for block in blocks:
         ids.append(np.asarray(block.ids))
@@ -80,17 +94,18 @@ def join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
     return np.concatenate(ids or [np.empty(0, np.uint16)]), np.concatenate(offsets)
 
 
-def check_ids(tokenizer: "Tokenizer", ids: Ids, seen: NDArray[np.bool_] | None = None) -> None:
-    """Refuse an ID that the vocabulary lacks. `seen` marks those that have passed, for the next call."""
+def check_ids(tokenizer: "Tokenizer", ids: Ids) -> None:
+    """Refuse an ID that the vocabulary lacks."""
+    _check_range(tokenizer, ids)
+    flags = np.frombuffer(tokenizer.tables.arrays["token_flags"], np.uint8).take(ids)
+    if not flags.all():
+        raise InputError(f"{ids[flags == 0][0]} is not an ID of {tokenizer.name}: no token has it")
+
+
+def _check_range(tokenizer: "Tokenizer", ids: Ids) -> None:
     for extreme in (int(ids.min()), int(ids.max())) if ids.size else ():
         if not 0 <= extreme < tokenizer.size:
             raise InputError(f"{extreme} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
-    if seen is not None:
-        fresh = np.unique(ids[~seen[ids]])
-        for token_id in fresh.tolist():
-            if tokenizer.token(token_id) is None:
-                raise InputError(f"{token_id} is not an ID of {tokenizer.name}: no token has it")
-        seen[fresh] = True
 
 
 def _blocks(tokenizer: "Tokenizer", documents: Iterator[Any]) -> Iterator[IdBlock]:
@@ -99,5 +114,5 @@ def _blocks(tokenizer: "Tokenizer", documents: Iterator[Any]) -> Iterator[IdBloc
             if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
                 raise InputError(f"a document of IDs is a list of whole numbers, not {array.dtype} {array.shape}")
         ids = np.concatenate(arrays, dtype=np.int64, casting="unsafe")
-        check_ids(tokenizer, ids)
+        _check_range(tokenizer, ids)
         yield IdBlock(ids.astype(np.uint32).data, np.cumsum([len(array) for array in arrays], dtype=np.longlong).data)

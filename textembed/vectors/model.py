@@ -172,7 +172,7 @@ class Model:
         if table.shape[1] != self.dim:
             raise ModelError(f"the position table has {table.shape[1]:,} columns, and the token table {self.dim:,}")
         if padding_id is not None and (type(padding_id) is not int or not 0 <= padding_id < len(table) - 1):
-            raise ModelError(f"the padding ID {padding_id!r} leaves no row of the position table")
+            raise ModelError(f"the padding ID {padding_id!r} is not a whole number from 0 to {len(table) - 2}")
         return Learned(table, padding_id)
 
 

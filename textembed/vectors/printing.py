@@ -7,6 +7,7 @@ jsonl    {"ids": [...], "tokens": [...], "X": [[...]]} for each document, with n
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Literal
 
 from textembed.kernels.decimals import print_rows
@@ -68,10 +69,13 @@ def _print_json(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None
 
 
 def _print_jsonl(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+    @cache
+    def quoted(token_id: int) -> str:
+        return json.dumps(embedded.model.tokenizer.token_bytes(token_id).decode(errors="replace"), ensure_ascii=False)
+
     for number in range(embedded.shape[0]):
         ids = embedded.document(number).tolist()
-        tokens = [embedded.model.tokenizer.token_bytes(token_id).decode(errors="replace") for token_id in ids]
-        write(json.dumps({"ids": ids, "tokens": tokens}, ensure_ascii=False).encode()[:-1])
+        write(f'{{"ids": {ids}, "tokens": [{", ".join(map(quoted, ids))}]'.encode())
         for part in parts:
             write(f', "{part}": '.encode())
             _print_document(embedded, write, part, number, len(ids))
