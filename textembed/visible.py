@@ -9,8 +9,8 @@ SPACE = "␣"
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 # Python reads a byte that is not UTF-8 as this plus the byte.
 _ESCAPED_BYTES = 0xDC00
-# Terminals disagree about the width of a character that one of these follows.
-_VARIATION_SELECTORS = "\ufe0e\ufe0f"
+# Terminals disagree about the width of variation selectors and skin tones, and Hangul fillers look like nothing.
+_UNCERTAIN = frozenset("\ufe0e\ufe0f\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff\u115f\u1160\u3164\uffa0")
 
 
 def visible(text: str | bytes, *, spaces: bool = False, lines: bool = False) -> str:
@@ -25,11 +25,14 @@ def visible_runs(text: str | bytes, *, spaces: bool = False, lines: bool = False
     """The parts of `visible(text)`, each with whether it stands for something else."""
     if isinstance(text, bytes):
         text = text.decode("utf-8", "surrogateescape")
+    if text.isascii() and text.isprintable() and not spaces:
+        yield text, False
+        return
     start = 0
     for place, character in enumerate(text):
         if character == " " and spaces:
             mark = SPACE
-        elif (character.isprintable() and character not in _VARIATION_SELECTORS) or (lines and character in "\n\t"):
+        elif (character.isprintable() and character not in _UNCERTAIN) or (lines and character in "\n\t"):
             continue
         else:
             mark = _escape(character)

@@ -3,9 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from functools import cache
 from typing import TypeVar
 
-from rich import box
+from rich import box, cells
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
@@ -20,6 +21,18 @@ PIPE_FOR_ALL = "A pipe or --format json gives them all."
 # Dim text is unreadable in some themes; this is legible on dark and on light.
 QUIET = "color(244)"
 ACCENT = "color(32)"
+
+
+_rich_cell_size = cells.get_character_cell_size
+
+
+@cache
+def _cell_size(character: str, *version: str) -> int:
+    """Rich gives the vowel signs of Indic scripts no cell, and a terminal gives them one, which breaks the borders."""
+    return 1 if unicodedata.category(character) == "Mc" else _rich_cell_size(character, *version)
+
+
+cells.get_character_cell_size = _cell_size
 
 
 class _Console(Console):

@@ -47,6 +47,11 @@ def test_the_list_of_commands_agrees_with_each_help(command):
     assert COMMANDS[command] in " ".join(run(*command.split()[:-1]).ok().out.split())
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_none_of_typers_notation(command):
+    assert not re.search(r"x[<>]=?\d|\[\]|\{[A-Z]", run(*command.split(), "--help").ok().out)
+
+
 def test_version():
     assert run("--version").ok().out == f"textembed {textembed.__version__}\n"
 

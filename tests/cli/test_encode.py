@@ -188,3 +188,8 @@ def test_skipped_records_are_reported(tmp_path):
 def test_a_table_of_the_wrong_shape_is_a_clear_error_and_damages_nothing(tmp_path, earlier):
     np.save(tmp_path / "W.npy", np.zeros((3, 4), np.float32))
     run("embed", "a", *GPT2, "--table", tmp_path / "W.npy", *earlier).fails(1, "3 rows")
+
+
+def test_a_pair_that_is_too_long_names_a_remedy_that_works():
+    error = run("encode", "a", "--pair", "b", "--max-len", 4, *options("bert")).fails(1, "pair 1", "chunk").err
+    assert "--truncate" not in error

@@ -1,4 +1,5 @@
 import re
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -6,9 +7,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from support.cli import on_terminal, run
-from support.vocabularies import options, reference
+from support.vocabularies import FAMILIES, options, reference
 from textembed.visible import visible
 from textembed_cli import progress
+from textembed_cli.views.pipeline import MEANINGS
 
 AWKWARD = "[red]x[/] :smile: \x1b[2J\x07\r\t東京 👩‍👩‍👧❤️ \u202e\x9b e\u0301\n" + "long" * 40
 
@@ -56,6 +58,33 @@ def test_every_view_fits_the_screen_and_obeys_no_text(arguments, columns):
     lines = result.ok().out.split("\n")
     assert any(line.startswith("╭") for line in lines)
     assert all(line.isprintable() and cell_len(line) <= columns for line in lines)
+
+
+def test_borders_line_up_by_a_terminals_own_widths():
+    def width(character):
+        is_wide = unicodedata.east_asian_width(character) in "WF"
+        return 0 if unicodedata.category(character) in ("Mn", "Me") else 1 + is_wide
+
+    texts = ["किताबें", "தமிழ்", "ค่ะ", "東京", "👸🏽", "❤️", "e\u0301", "\u3164", "ring"]
+    lines = run("count", *texts, "--format", "table").ok().out.splitlines()[1:]
+    assert len({sum(map(width, line)) for line in lines}) == 1
+
+
+def test_counts_of_many_vocabularies_keep_a_line_for_each_file(tmp_path):
+    for name in "the_first_of_two_stories_with_a_name_as_long_as_this.txt", "東京.txt":
+        (tmp_path / name).write_text("the ring fell")
+    families = ["gpt2", "bert", "sentencepiece-bpe", "sentencepiece-unigram"]
+    chosen = [argument for family in families for argument in options(family)]
+    shown = run("vocab", "compare", "-i", tmp_path, *chosen, "--format", "table").ok().out
+    counts = [len(reference(family).encode(["the ring fell"], template=False)[0]) for family in families]
+    for name in r"the_first.*…\w*this\.txt", r"東京\.txt":
+        assert re.search(f"│ {name} *│" + "".join(f" +{count} │" for count in counts), shown)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_stage_is_explained(family):
+    for step in run("vocab", "show", *options(family), "--format", "json").json()["stages"]:
+        assert step["description"].partition("(")[0] in MEANINGS[step["stage"]]
 
 
 def test_a_terminal_gets_a_table_and_coloured_running_text():

@@ -70,6 +70,8 @@ def test_show_gives_each_tokens_row(tmp_path):
     rows = run(*show, "--ids", "5-6", "--format", "json").json()
     assert [row["row"] for row in rows] == table[5:7].tolist()
     assert f"{table[5, 0]:.3f}" in run(*show, "--ids", "5-6", "--format", "table").ok().out
+    [found] = run("vocab", "search", "--id", 5, "-m", tmp_path / "model", "--format", "json").json()
+    assert found == rows[0]
     assert run(*show, "--format", "json").json()["parameters"] == table.size
 
 
@@ -86,6 +88,13 @@ def test_search_is_on_the_text_that_a_token_stands_for(arguments, is_match):
     assert sorted(found) == sorted(id for id, text in GPT2_TEXTS.items() if is_match(text)) != []
     lengths = [len(GPT2_TEXTS[id].strip()) for id in found]
     assert lengths == sorted(lengths)
+
+
+def test_a_listing_gives_ids_that_decode():
+    ids = run("vocab", "search", " the", "--limit", 1, *GPT2, "--format", "ids").ok().out
+    assert run("decode", *GPT2, stdin=ids).ok().out == " the"
+    assert run("vocab", "show", vocabulary_file("gpt2"), "--ids", "3-5", "--format", "ids").ok().out == "3 4 5\n"
+    run("vocab", "show", "built-in", *GPT2).fails(2, "one vocabulary")
 
 
 def test_search_by_id_and_its_mistakes():

@@ -59,7 +59,8 @@ class Usage(NamedTuple):
     def unused(self, most: int | None = None) -> list[int]:
         """The IDs of the tokens that never occur, or the lowest of them."""
         exists = memoryview(self.tokenizer.tables.arrays["token_flags"])
-        return list(islice((id for id, count in enumerate(self.counts) if not count and exists[id]), most))
+        unused = (id for id, count in enumerate(self.counts) if not count and exists[id])
+        return list(islice(unused, most and min(most, len(exists))))
 
 
 def measure_usage(

@@ -26,9 +26,7 @@ FACTS = "documents bytes characters words tokens bytes_per_token tokens_per_word
 def vocab_stats(
     *,
     paths: CorpusPaths,
-    top: Annotated[
-        int, Option("--top", min=0, max=1 << 32, metavar="N", help="How many common and unused tokens to list.")
-    ] = 10,
+    top: Annotated[int, Option("--top", min=0, metavar="N", help="How many common and unused tokens to list.")] = 10,
     plot: PlotFile = None,
     force: Force = False,
     reading: CorpusOptions,
