@@ -61,7 +61,7 @@ class ProgressBar:
         )
         return progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
+            progress.BarColumn(24),
             *amounts,
             progress.TimeRemainingColumn(),
             progress.TextColumn("{task.fields[status]}", markup=False),

@@ -13,10 +13,8 @@ def print_rows(
     format: output.Format | Literal["ids"] | None,
     *,
     title: str = "",
-    caption: str | None = None,
-    most: int | None = None,
 ) -> None:
-    """Print rows in the chosen format. A table shows at most `most` of them; the other formats always have all.
+    """Print rows in the chosen format.
 
     A `bytes` value is a token. `columns` are the headings, and in snake case the JSON keys.
     """
@@ -24,10 +22,7 @@ def print_rows(
     if chosen == "table":
         from textembed_cli import screen
 
-        listed = list(rows)
-        if most is not None and len(listed) > most:
-            caption = f"{caption + ' ' if caption else ''}{screen.PIPE_FOR_ALL}"
-        screen.show(screen.table(columns, screen.elide(listed, most or len(listed)), title=title, caption=caption))
+        screen.show(screen.table(columns, rows, title=title))
     elif chosen == "plain":
         print_plain(rows)
     else:

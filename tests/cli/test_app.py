@@ -123,6 +123,19 @@ def test_a_signal_leaves_no_partial_file_and_spares_the_earlier_one(tmp_path, nu
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_one_ctrl_d_ends_typed_input():
+    keyboard, terminal = pytest.importorskip("pty").openpty()
+    os.write(keyboard, b"the ring fell\n\x04")
+    with start("encode", stdin=terminal) as process:
+        try:
+            out, err = process.communicate(timeout=60)
+        finally:
+            os.close(keyboard)
+            os.close(terminal)
+    assert out == run("encode", "the ring fell\n").ok().data
+    assert b"Ctrl-D" in err
+
+
 def test_text_is_utf8_under_an_ascii_locale():
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     ids = spawn("encode", "café 東京", env=ascii_only).ok().out

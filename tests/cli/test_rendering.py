@@ -71,7 +71,7 @@ def test_borders_line_up_by_a_terminals_own_widths():
 
 
 def test_counts_of_many_vocabularies_keep_a_line_for_each_file(tmp_path):
-    for name in "the_first_of_two_stories_with_a_name_as_long_as_this.txt", "東京.txt":
+    for name in "the_first_of_two_stories_with_a_name_that_is_every_bit_as_long_as_this.txt", "東京.txt":
         (tmp_path / name).write_text("the ring fell")
     families = ["gpt2", "bert", "sentencepiece-bpe", "sentencepiece-unigram"]
     chosen = [argument for family in families for argument in options(family)]

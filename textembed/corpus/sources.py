@@ -63,7 +63,12 @@ class Source:
         if self.path == STDIN:
             if sys.stdin is None:
                 raise InputError("standard input is closed; name a file to read")
-            return nullcontext(sys.stdin.buffer)
+            # A buffered read would swallow the first Ctrl-D.
+            return (
+                open(sys.stdin.fileno(), "rb", 0, closefd=False)
+                if sys.stdin.isatty()
+                else nullcontext(sys.stdin.buffer)
+            )
         if is_url(self.path):
             from textembed.corpus.remote import open_url
 
