@@ -147,7 +147,7 @@ def test_nothing_is_lost_silently():
         ("--table vocab.json", 1, "not a whole .npy"),
         ("--table absent.npy", 1, "absent.npy"),
         ("-m W.npy", 1, "--table"),
-        ("-m vocab.json", 1, "-m takes"),
+        ("-m vocab.json", 1, "holds no vectors"),
         ("--truncate", 2, "--max-len"),
         ("-o X.txt", 2, ".npy"),
         ("--plot X.gif", 2, ".png"),
