@@ -69,7 +69,17 @@ def test_stdin_with_a_field_is_jsonl(monkeypatch):
 
 
 def test_folders_are_sorted_and_leave_out_hidden_and_excluded_files(tmp_path):
-    for name in "b.txt", "a/z.txt", "a.txt", ".hidden", "Desktop.ini", ".git/config", "out/ids", "vocab.json":
+    for name in (
+        "b.txt",
+        "a/z.txt",
+        "a.txt",
+        ".hidden",
+        "_SUCCESS",
+        "Desktop.ini",
+        ".git/config",
+        "out/ids",
+        "vocab.json",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(name)
     os.symlink(tmp_path, tmp_path / "a/loop")

@@ -102,8 +102,8 @@ def is_url(path: str) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    """Windows hides two files of its own by an attribute, which a copy loses."""
-    return name.startswith(".") or name.lower() in ("desktop.ini", "thumbs.db")
+    """Also what Windows hides by an attribute that a copy loses, and the empty file that marks Spark's output."""
+    return name.startswith(".") or name.lower() in ("desktop.ini", "thumbs.db", "_success")
 
 
 def is_web(path: str) -> bool:

@@ -13,6 +13,7 @@ from textembed.errors import InputError
 from textembed.kernels.counter import Counter
 from textembed.kernels.tally import Tally
 from textembed.spec import Spec
+from textembed.workers import ordered_map
 
 
 class PieceCounts:
@@ -70,8 +71,8 @@ class PieceCounter(Walkers[Counter]):
         try:
             for _ in corpus.map_blocks(self._count_block, cut=self.cut, threads=threads, progress=progress):
                 pass
-            while self.idle:
-                self.idle.pop().finish()
+            counters, self.idle = self.idle, []
+            list(ordered_map(Counter.finish, counters, threads))
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
         return self.counts

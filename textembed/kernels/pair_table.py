@@ -1,6 +1,6 @@
 """The pairs of neighbouring tokens during BPE training: how often each occurs, where, and which is commonest.
 
-    slots:   left << 32 | right -> its count, and its stretch of `places`      open addressing, at most half full
+    slots:   left << 32 | right -> its count, and its stretch of `places`      open addressing, at most 3/4 full
     places:  | unused | where one pair starts, ascending | another pair ... |  uint32
     spare:   a merged pair's stretch, which new pairs use before fresh memory
     heap:    each pair, under a count that it once had
@@ -100,7 +100,7 @@ class PairTable:
         else:
             tally.cursor = self.places_used
             self.places_used += size
-        if self.pair_count >> (self.slot_bits - 1):
+        if self.pair_count >> (self.slot_bits - 2) == 3:
             with cython.gil:
                 self.resize(self.slot_bits + 1)
         self.pair_count += 1
