@@ -3,6 +3,7 @@
 Those engines are Oniguruma (tokenizers 0.23), fancy-regex (tokenizers 1.0 and tiktoken) and Python's `regex`.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -64,7 +65,30 @@ def read(pattern: str) -> list[Symbol]:
     for symbol in _scan(pattern):
         _check(symbol, symbols[-1].kind if symbols else "open")
         symbols.append(symbol)
+    _check_groups(symbols)
     return symbols
+
+
+def _check_groups(symbols: list[Symbol]) -> None:
+    """Engines disagree on a reference to a group that has not ended, and on which groups end a flag set inside them."""
+    numbers = map(str, itertools.count(1))
+    opened: list[tuple[str, list[str]]] = []
+    ended: set[str] = set()
+    for kind, text, *_ in symbols:
+        if kind == "open":
+            captures = re.fullmatch(r"\((?:\?P?<(\w+)>)?", text)
+            opened.append((text, [next(numbers), captures[1] or ""] if captures else []))
+        elif kind == "close":
+            ended.update(opened.pop()[1])
+        elif kind == "reference" and referenced(text) not in ended:
+            raise PatternError(f"{text} before the end of its group, which regex engines read differently")
+        elif kind == "flags" and opened and not opened[-1][0].endswith(":"):
+            raise PatternError(f"{text} inside a group, which regex engines read differently; write {text[:-1]}:...)")
+
+
+def referenced(text: str) -> str:
+    r"""The group's number in \1, or its name in \k<name>."""
+    return text[1:].removeprefix("k").strip("<>")
 
 
 def _scan(pattern: str) -> Iterator[Symbol]:

@@ -11,6 +11,7 @@ TARGETS = {
     "vocabulary_fields": 300,
     "vocabulary_bytes": 200,
     "pipelines": 40,
+    "patterns": 200,
     "texts": 300,
     "records": 300,
     "corpora": 300,

@@ -104,7 +104,7 @@ def test_a_users_bad_pattern_is_refused_by_its_cause(pattern, cause):
             ("[z-a]", "not a range"),
             (r"\p{Klingon}", "Klingon"),
         ],
-        *[(r"\2", "not valid"), ("(?:(?:a{999}){999}){999}", "multiply"), ("(?(1)a)", "(?(")],
+        *[(r"\2", "before the end of its group"), ("(?:(?:a{999}){999}){999}", "multiply"), ("(?(1)a)", "(?(")],
     ],
 )
 def test_a_saved_bad_pattern_is_refused_by_its_cause(pattern, cause):
@@ -123,3 +123,15 @@ def test_a_search_that_explodes_is_stopped(monkeypatch):
     monkeypatch.setattr(regexes, "TURN_SECONDS", 0.05)
     with pytest.raises(InputError, match="backtracks too much"):
         span_finder(r"(a|aa)+\1b")(b"a" * 80 + b"!b")
+
+
+@pytest.mark.parametrize("pattern", [r"(\1*+a)", r"\1(a)", r"(a)(b\2)", r"(?<x>a\k<x>?)", r"(?:a)(?>b)\1"])
+def test_a_reference_must_follow_its_group(pattern):
+    with pytest.raises(VocabularyError, match="before the end of its group"):
+        span_finder(pattern)
+
+
+@pytest.mark.parametrize("pattern", [r"(?>(?i)a)b", r"(?<=(?i))b", r"((?i)a)b"])
+def test_a_flag_that_tokenizers_lets_out_of_its_group_is_refused(pattern):
+    with pytest.raises(VocabularyError, match="inside a group"):
+        span_finder(pattern)

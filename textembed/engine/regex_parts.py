@@ -5,7 +5,7 @@ from collections import deque
 
 from textembed.engine import code_point_sets as sets
 from textembed.engine.code_point_sets import CodePoints
-from textembed.regex_syntax import MAX_COUNT, PatternError, Symbol, boundary, code_point, property_name
+from textembed.regex_syntax import MAX_COUNT, PatternError, Symbol, boundary, code_point, property_name, referenced
 
 Part = str | CodePoints
 
@@ -61,7 +61,7 @@ def _atom(symbol: Symbol, symbols: deque[Symbol]) -> list[Part]:
         case "reference" if "i" in symbol.flags:
             raise PatternError(f"{symbol.text} under (?i), which is not supported")
         case "reference":
-            return [rf"\g<{symbol.text[1:].removeprefix('k').strip('<>')}>"]
+            return [rf"\g<{referenced(symbol.text)}>"]
         case "anchor" if symbol.text in _ANCHORS:
             return _ANCHORS[symbol.text]
         case "anchor":
