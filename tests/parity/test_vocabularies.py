@@ -70,7 +70,7 @@ def rows(ids, offsets):
 
 def differs_on_purpose(tokenizer, text, ours, theirs, options):
     """The two cases that docs/vocabularies.md lists, both for text that spells a special token."""
-    spellings = text + unicodedata.normalize("NFKC", text)
+    spellings = unicodedata.normalize("NFKD", text)
     spelled = {id for id in tokenizer.special_ids if tokenizer.token(id) in spellings}
     if tokenizer.name.endswith(".model"):
         # sentencepiece has no way to allow them.
@@ -176,9 +176,10 @@ def test_a_saved_vocabulary_gives_the_same_ids_in_both_releases_of_tokenizers(na
     expected = expect(saved, texts, **options)
     assert_same_ids(Tokenizer.load(saved), texts, expected, options)
     assert np.array_equal(tokenizer.encode_batch(texts, unknown="skip", **options).ids, expected["ids"])
-    assert Tokenizers(saved).encode(TRICKY, **options) == [
-        tokenizer.encode(text, unknown="skip", **options) for text in TRICKY
-    ]
+    # Release 0.23 has older Unicode tables, so where it can read the original, that is what it must agree with.
+    ours = [tokenizer.encode(text, unknown="skip", **options) for text in TRICKY]
+    original = Tokenizers(published(name)).encode(TRICKY, **options) if name in JSON_NAMES else ours
+    assert Tokenizers(saved).encode(TRICKY, **options) == original
 
 
 @pytest.mark.parametrize("name", JSON_NAMES + JSON_FAMILIES)
