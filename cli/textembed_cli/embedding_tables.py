@@ -87,7 +87,7 @@ def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatm
         heading, lines = _numbers(values, room)
     remaining = iter(lines)
     table = screen.table([*columns, heading], [row and [*row, next(remaining)] for row in labels], title=title)
-    table.caption, table.min_width = legend, None
+    table.caption = legend
     for column, name in zip(table.columns, [*columns, ""], strict=True):
         column.no_wrap, column.justify = True, "right" if name in ("b", "t", "ID") else "left"
     return table

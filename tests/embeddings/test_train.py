@@ -130,3 +130,9 @@ def test_too_little_text_is_an_error(texts):
 def test_a_missing_scratch_folder_is_named(tmp_path):
     with pytest.raises(OutputError, match="nowhere"):
         train(topical(), scratch=tmp_path / "nowhere")
+
+
+def test_next_token_takes_many_small_steps_on_a_tiny_corpus():
+    settings = train_embeddings(Corpus.from_texts(["a b c d e " * 40]), objective="next-token").settings
+    assert settings["batch_size"] == 1
+    assert settings["steps"] > 50

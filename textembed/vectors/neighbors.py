@@ -50,7 +50,7 @@ def neighbors(model: Model | StrPath, query: str, k: int = 10, *, keep_variants:
     term_vectors = unit(np.stack([_term_vector(model, term) for term in terms]))
     for term, direction in zip(terms, term_vectors, strict=True):
         if not direction.any():
-            raise InputError(f"the row of {term.text!r} is zero or not finite, so nothing is near to it")
+            raise InputError(f"{model.name} has learned nothing about {term.text!r}: its row is zero or not finite")
     total = np.sum([term.sign * direction for term, direction in zip(terms, term_vectors, strict=True)], axis=0)
     if np.abs(total).max() < 1e-6:
         raise InputError(f"the terms of {query!r} cancel out, so nothing is near to it")

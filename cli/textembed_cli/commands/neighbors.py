@@ -62,18 +62,11 @@ def neighbors(
 
 
 def _show(result: "Neighbors", name: str) -> None:
-    from rich.bar import Bar
-
     from textembed_cli import screen
+    from textembed_cli.views.bars import bar
 
     rows = [
-        (
-            rank,
-            found.token,
-            found.id,
-            found.similarity,
-            Bar(1, 0, found.similarity, width=BAR_WIDTH, color=screen.ACCENT),
-        )
+        (rank, found.token, found.id, found.similarity, bar(max(found.similarity, 0), 1, BAR_WIDTH))
         for rank, found in enumerate(result.found, 1)
     ]
     columns = ["", "Token", "ID", "Cosine", ""]

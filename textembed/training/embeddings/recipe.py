@@ -32,6 +32,8 @@ EPOCHS = {"skipgram": (15_000_000, 5, 16), "cbow": (30_000_000, 5, 50), "next-to
 SPARED_COUNT = 300
 BATCH_SIZE = 16
 SEQ_LEN = 64
+# A tiny corpus gets smaller batches, rather than only a handful of steps.
+WANTED_STEPS = 100
 # The scores of attention, (B, heads, T, T), are the largest array of a step.
 MAX_ATTENTION = 1 << 26
 
@@ -83,7 +85,9 @@ class Recipe:
             subsample = round(min(max(SPARED_COUNT / tokens, 0.001), 1), 4)
             defaults |= {"window": 5, "negatives": 5, "subsample": subsample}
         else:
-            defaults |= {"batch_size": BATCH_SIZE, "seq_len": min(SEQ_LEN, tokens - 1)}
+            seq_len = min(SEQ_LEN, tokens - 1)
+            windows = defaults["epochs"] * tokens // seq_len
+            defaults |= {"batch_size": min(max(windows // WANTED_STEPS, 1), BATCH_SIZE), "seq_len": seq_len}
         return replace(self, **(defaults | self.given()))
 
 
