@@ -185,7 +185,7 @@ def test_a_saved_vocabulary_gives_the_same_ids_in_both_releases_of_tokenizers(na
 @pytest.mark.parametrize("name", JSON_NAMES + JSON_FAMILIES)
 def test_schema_2(name, published, record, expect, tmp_path):
     original, saved = published(name) if name in NAMES else vocabulary_file(name), tmp_path / "saved.json"
-    saved.write_bytes(record(recordings.saved_again, original)["file"].tobytes())
+    saved.write_bytes(record(recordings.saved_again, original)["saved"].tobytes())
     assert json.loads(saved.read_bytes())["version"] == "2.0"
     tokenizer = Tokenizer.load(saved)
     texts, options = short_texts(tokenizer, 3000), {"allow_special": True, "template": True}

@@ -69,7 +69,7 @@ def saved_again(vocabulary):
     """The file as this release of tokenizers saves it."""
     import tokenizers
 
-    return {"file": np.frombuffer(tokenizers.Tokenizer.from_file(vocabulary).to_str().encode(), np.uint8)}
+    return {"saved": np.frombuffer(tokenizers.Tokenizer.from_file(vocabulary).to_str().encode(), np.uint8)}
 
 
 def checksum(text):

@@ -24,6 +24,7 @@ from textembed.spec import (
 )
 
 _ROBERTA_CLASSES = ("Roberta", "Bart", "Longformer")
+_ROBERTA_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 _BERT_CLASSES = ("Bert", "DistilBert", "Electra", "MobileBert")
 _BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _BRACKETED = re.compile(r"\[.+\]|<.+>")
@@ -44,10 +45,12 @@ def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Field
         raise VocabularyError(f"no merge makes its token {shown(following)}, so its merges.txt seems to be cut off")
     template = Template()
     kind = config_class(config, ("GPT2", *_ROBERTA_CLASSES))
-    if kind in _ROBERTA_CLASSES or (kind is None and special[:4] == ["<s>", "<pad>", "</s>", "<unk>"]):
+    if kind in _ROBERTA_CLASSES or (kind is None and special[:4] == _ROBERTA_SPECIAL[:4]):
         if not {"<s>", "</s>"} <= vocab.keys():
             raise VocabularyError(f"it lacks <s> or </s>, which a {kind} tokenizer puts around a document")
         template = roberta_template(vocab["<s>"], vocab["</s>"])
+        # Its "<|endoftext|>" is only a leftover of GPT-2.
+        special = [token for token in special if token in _ROBERTA_SPECIAL]
     return Spec(
         BPE(vocab, merges),
         added_tokens=tuple(AddedToken(vocab[token], token, lstrip=token == "<mask>") for token in special),
