@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 CHECKOUT = Path(__file__).parent.parent
-COLUMNS = 88
+COLUMNS = 94
 SET_UP = [
     "build-vocab sample_corpora/stories -o words.json",
     "train-bpe sample_corpora --vocab-size 500 -o small.json",

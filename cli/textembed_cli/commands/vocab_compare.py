@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from textembed.errors import UsageError
+from textembed.errors import TextembedError, UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.options import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
@@ -34,17 +34,27 @@ def vocab_compare(
       textembed vocab compare "Unbelievably, 12345 rings!" -v gpt2 -v bert-base-uncased -v t5-small
       textembed vocab compare -i corpus/ -v gpt2 -v vocab.json
     """
-    from textembed.tokenizer import Tokenizer
-
     if len(vocabularies) < 2:
         raise UsageError("give two vocabularies or more, each after its own -v")
     corpus = source.open()
-    tokenizers = [Tokenizer.load(name, pattern=pattern) for name in vocabularies]
+    tokenizers = [_load(name, pattern) for name in vocabularies]
     chosen = output.choose_format(format)
     if source.texts:
         _compare_splits(tokenizers, source.texts, chosen, matching.keywords)
     else:
         _compare_counts(tokenizers, corpus, chosen, matching.keywords | {"threads": threads})
+
+
+def _load(name: str, pattern: str | None) -> "Tokenizer":
+    """One --pattern serves several vocabularies, so it goes only to those that do not open without it."""
+    from textembed.tokenizer import Tokenizer
+
+    try:
+        return Tokenizer.load(name)
+    except TextembedError:
+        if pattern is None:
+            raise
+        return Tokenizer.load(name, pattern=pattern)
 
 
 def _compare_splits(
