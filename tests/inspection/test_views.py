@@ -201,3 +201,9 @@ def test_compare_on_a_corpus(tmp_path, path):
     assert shown["total"] == shown["files"][0]["tokens"] == expected
     shared = reference("gpt2").library.get_vocab().keys() & reference("roberta").library.get_vocab().keys()
     assert shown["overlap"][0]["shared"] == len(shared)
+
+
+def test_a_pattern_goes_only_to_the_vocabulary_that_needs_it():
+    records = run("vocab", "compare", "The ring", *GPT2, *options("tiktoken"), "--format", "json").json()
+    expected = [reference(family).encode(["The ring"], template=False)[0] for family in ("gpt2", "tiktoken")]
+    assert [record["ids"] for record in records] == expected
