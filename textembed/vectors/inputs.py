@@ -79,7 +79,7 @@ def all_ids(
     if not is_texts or not options.keys() <= _BATCH_OPTIONS:
         stream = id_stream(tokenizer, documents, **options)
         return *_join(stream), stream.counts
-    # A training loop's usual call. Setting a stream up would take a sixth of its time.
+    # A training loop's usual call, where the cost of setting a stream up would show.
     batch, counts = tokenizer.encode_batch(documents, **options), IdCounts()  # type: ignore[arg-type,misc]
     counts.documents, counts.tokens, counts.unknown = len(batch), len(batch.ids), batch.unknown
     return batch.ids, batch.offsets, counts
