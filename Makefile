@@ -56,21 +56,23 @@ pictures: build
 	$(BIN)/python tools/picture.py
 
 $(VENV)/pyvenv.cfg:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q 'pip>=25.1' || { rm -r $(VENV); false; }
+	@echo "Making a virtual environment in $(VENV)."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install -q 'pip>=25.1' || { rm -r $(VENV); false; }
 
 $(VENV)/%.group: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install -q --group $*
+	@echo "Installing the $* dependencies."
+	@$(BIN)/python -m pip install -q --group $*
 	@touch $@
 
 $(VENV)/install.stamp: $(VENV)/build.group
-	@echo "Compiling the kernels, which takes a few minutes the first time."
-	$(BIN)/python -m pip install -q --no-build-isolation -e .
+	@echo "Compiling the kernels, which takes a minute or two."
+	@PYTHONWARNINGS="ignore:Editable installation" $(BIN)/python -m pip install -q --no-build-isolation -e .
 	@touch $@ $(VENV)/kernels.stamp
 
 # An editable install would keep running a stale kernel.
 $(VENV)/kernels.stamp: $(KERNELS) setup.py | $(VENV)/install.stamp
-	$(BIN)/python setup.py -q build_ext --inplace
+	@$(BIN)/python setup.py -q build_ext --inplace
 	@touch $@
 
 $(CURDIR)/.venv-peers/bin/python:
