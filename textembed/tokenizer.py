@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from textembed.engine.cache import cached_tables, content_key
-from textembed.engine.encoders import Encoders, id_size, unrepresentable
+from textembed.engine.encoders import EncodedBlock, Encoders, id_size, unrepresentable
 from textembed.engine.models import make_lexicon
 from textembed.errors import UsageError, VocabularyError, lone_surrogate
 from textembed.formats.locate import locate
-from textembed.kernels.encoder import UnrepresentableError
+from textembed.kernels.encoder import Encoder, NoneIdleError, UnrepresentableError, encode_with_idle
 from textembed.kernels.model import RAW_BYTES
 from textembed.lazy import cached_property
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from textembed.batch import Batch, EncodedBlock
+    from textembed.batch import Batch
     from textembed.corpus import Block, CorpusLike, Cut, Progress
     from textembed.engine.decoding import Decoder, DecodeStream
     from textembed.engine.offsets import OffsetEncoders
@@ -46,6 +46,8 @@ class Tokenizer:
         self._source = source
         self._pattern = pattern
         self._encoders: dict[bool, Encoders] = {}
+        # For `encode`, by `allow_special`.
+        self._idle: tuple[list[Encoder], list[Encoder]] = [], []
 
     @classmethod
     def load(cls, source: StrPath | None = None, *, pattern: str | None = None) -> Self:
@@ -78,21 +80,15 @@ class Tokenizer:
         self, text: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
     ) -> list[int]:
         """The IDs of one document."""
-        # Written out, since on a short text one more call would be a tenth of the time.
         try:
-            encoders = self._encoders[allow_special]
-            encoder = encoders.idle.pop()
-        except LookupError:
-            encoders = self._encoders_for(allow_special)
-            encoder = encoders.make()
-        try:
-            return encoder.encode(text, template, unknown != "token" and _skips(unknown))
+            return encode_with_idle(self._idle, allow_special, text, template, unknown != "token" and _skips(unknown))
+        except NoneIdleError:
+            self._idle[bool(allow_special)].append(self._encoders_for(allow_special).make())
         except UnrepresentableError as error:
             raise unrepresentable(error) from None
         except UnicodeEncodeError as error:
             raise lone_surrogate("the text", text[error.start], error.start) from None
-        finally:
-            encoders.idle.append(encoder)
+        return self.encode(text, allow_special=allow_special, template=template, unknown=unknown)
 
     def encode_pair(
         self, first: str, second: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
@@ -134,11 +130,9 @@ class Tokenizer:
         threads: int | None = None,
     ) -> Batch:
         """The IDs of many documents, as flat NumPy arrays that can be indexed by document."""
-        from textembed.batch import Batch
-        from textembed.corpus import Corpus
+        from textembed.batch import encode_texts
 
-        options: dict[str, Any] = {"allow_special": allow_special, "template": template, "unknown": unknown}
-        return Batch.gather(self.encode_corpus(Corpus.from_texts(texts), threads=threads, **options), self.dtype)
+        return encode_texts(self._encoders_for(allow_special), texts, template, _skips(unknown), threads)
 
     def encode_corpus(
         self,
@@ -153,24 +147,14 @@ class Tokenizer:
         """Stream files of any size, a block at a time and in order."""
         from textembed.corpus import as_corpus
 
-        corpus = as_corpus(corpus)
-        self.expect(corpus.rough_size, allow_special=allow_special)
-        return corpus.map_blocks(
-            lambda block: self.encode_block(block, allow_special=allow_special, template=template, unknown=unknown),
-            cut=self.cut(allow_special),
-            threads=threads,
-            progress=progress,
-        )
+        encoders = self._encoders_for(allow_special)
+        return encoders.encode_corpus(as_corpus(corpus), template, _skips(unknown), threads, progress)
 
     def encode_block(
         self, block: Block, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
     ) -> EncodedBlock:
         """One step of `encode_corpus`. A document that spans blocks must have been divided by `cut`."""
-        from textembed.batch import EncodedBlock
-
-        ids, ends, lost = self._encoders_for(allow_special).encode_block(block, template, _skips(unknown))
-        typed = memoryview(ids).cast("H") if self.dtype == "uint16" else memoryview(ids).cast("I")
-        return EncodedBlock(typed, memoryview(ends).cast("q"), lost, block)
+        return self._encoders_for(allow_special).encode_block(block, template, _skips(unknown))
 
     def cut(self, allow_special: bool = False) -> Cut:
         """A function that finds where a long document may be divided without changing its IDs."""

@@ -12,7 +12,8 @@ from textembed.kernels.strings import StringBatch
 # Given the index of a string and a count, the lines of that many strings from there on.
 Lines = Callable[[int, int], Sequence[int]]
 _SAMPLES = 32
-_WORTH_A_THREAD = 1 << 16
+# Fewer characters are encoded sooner than threads can start.
+WORTH_SHARING = 1 << 16
 
 
 def rough_length(texts: Iterable[str]) -> int:
@@ -25,7 +26,7 @@ def rough_length(texts: Iterable[str]) -> int:
 
 def text_block_size(length: int) -> int:
     """Small enough that threads share a list of `length` characters evenly, unless it is not worth sharing."""
-    return min(max(length // 8, _WORTH_A_THREAD // 2), BLOCK_SIZE // 2) if length > _WORTH_A_THREAD else BLOCK_SIZE // 2
+    return min(max(length // 8, WORTH_SHARING // 2), BLOCK_SIZE // 2) if length > WORTH_SHARING else BLOCK_SIZE // 2
 
 
 class StringPart(Part):

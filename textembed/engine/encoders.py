@@ -1,6 +1,7 @@
 """Put a vocabulary's kernels together as encoders."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
 
 from textembed.engine.models import make_model
 from textembed.engine.pretokenizing import make_pretokenizer
@@ -11,8 +12,21 @@ from textembed.kernels.encoder import Encoder, UnrepresentableError
 from textembed.kernels.memo import Memo
 
 if TYPE_CHECKING:
-    from textembed.corpus.block import Block
-    from textembed.kernels.buffers import Buffer
+    from textembed.corpus import Block, Corpus, Progress
+
+
+class EncodedBlock:
+    """The IDs of a `block` of text, with markers in place.
+
+    `ends` has the position in `ids` at which each document that ends here does so. IDs after the last belong to a
+    document that goes on. `unknown` counts the unknown tokens, and any text that was dropped.
+    """
+
+    def __init__(self, ids: memoryview, ends: memoryview, unknown: int, block: "Block") -> None:
+        self.ids = ids
+        self.ends = ends
+        self.unknown = unknown
+        self.block = block
 
 
 class Encoders(Walkers[Encoder]):
@@ -21,6 +35,7 @@ class Encoders(Walkers[Encoder]):
     def __init__(self, tables: Tables, *, allow_special: bool) -> None:
         super().__init__(tables, allow_special=allow_special)
         self.memo = Memo()
+        self.typecode: Literal["H", "I"] = "H" if id_size(tables.settings["size"]) == 2 else "I"
 
     def make(self) -> Encoder:
         tables = self.tables
@@ -34,14 +49,25 @@ class Encoders(Walkers[Encoder]):
             markers=tuple(tables.settings["markers"]),
         )
 
-    def encode_block(self, block: "Block", template: bool, skip_unknown: bool) -> "tuple[Buffer, Buffer, int]":
+    def encode_corpus(
+        self, corpus: "Corpus", template: bool, skip_unknown: bool, threads: int | None, progress: "Progress | None"
+    ) -> Iterator[EncodedBlock]:
+        self.memo.expect(corpus.rough_size)
+        return corpus.map_blocks(
+            lambda block: self.encode_block(block, template, skip_unknown),
+            cut=self.cut,
+            threads=threads,
+            progress=progress,
+        )
+
+    def encode_block(self, block: "Block", template: bool, skip_unknown: bool) -> EncodedBlock:
         encoder = self.take()
         try:
-            encoded = encoder.encode_block(block.text, block.ends, block.continued, template, skip_unknown)
+            ids, ends, lost = encoder.encode_block(block.text, block.ends, block.continued, template, skip_unknown)
         except UnrepresentableError as error:
             raise unrepresentable(error, f"{block.locate(error.args[1])}: ") from None
         self.idle.append(encoder)
-        return encoded
+        return EncodedBlock(memoryview(ids).cast(self.typecode), memoryview(ends).cast("q"), lost, block)
 
 
 def id_size(vocabulary_size: int) -> int:

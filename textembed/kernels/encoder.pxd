@@ -27,6 +27,7 @@ cdef class Encoder(Walker):
     cdef list numbers
     cdef uint32_t numbered[NUMBERS]
 
+    cpdef list encode(self, object text, bint template, bint skip_unknown)
     cdef Size measure(self, object text, bint template, bint skip_unknown) except -1
     cdef list ids_from(self, Size first)
     cdef int write(self, const uint32_t* ids, Size count) except -1 nogil

@@ -33,6 +33,10 @@ class UnrepresentableError(Exception):
     """Its arguments are the bytes that have no token, and the number of their document."""
 
 
+class NoneIdleError(Exception):
+    """The caller has to make another Encoder."""
+
+
 @cython.cclass
 class Encoder(Walker):
     """`markers` are the IDs before and after a document."""
@@ -192,3 +196,21 @@ class Encoder(Walker):
             for wide in cython.cast(cython.pointer[uint32_t], self.out.data)[: self.out.size // 4]:
                 count += wide == cython.cast(uint32_t, unknown)
         return count - self.unknown_as_markup + self.model.dropped
+
+
+def encode_with_idle(
+    pools: tuple[list[Encoder], list[Encoder]],
+    second: cython.bint,
+    text: object,
+    template: cython.bint,
+    skip_unknown: cython.bint,
+) -> list[int]:
+    """Borrow an encoder from one of two pools. In Python, that would take as long as encoding a sentence."""
+    idle: list = pools[second]  # type: ignore[type-arg]
+    if not idle:
+        raise NoneIdleError
+    encoder: Encoder = idle.pop()
+    try:
+        return encoder.encode(text, template, skip_unknown)
+    finally:
+        idle.append(encoder)

@@ -61,8 +61,11 @@ class Model:
         return -1 if token < 0 or self.flags.data[token] & self.barred else token
 
     def emit(self, token: uint32_t, end: Size) -> cython.int:
-        cython.cast(cython.pointer[uint32_t], self.ids.reserve(4))[0] = token
-        cython.cast(cython.pointer[uint32_t], self.ends.reserve(4))[0] = end
+        if self.ids.size + 4 > min(self.ids.capacity, self.ends.capacity):
+            self.ids.reserve(4)
+            self.ends.reserve(4)
+        cython.cast(cython.pointer[uint32_t], self.ids.data + self.ids.size)[0] = token
+        cython.cast(cython.pointer[uint32_t], self.ends.data + self.ends.size)[0] = end
         self.ids.size += 4
         self.ends.size += 4
         return 0

@@ -4,6 +4,7 @@ Only gathering them needs the GIL. They are immutable and the batch keeps them a
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import cython
 from cython.cimports.cpython.object import PyObject
@@ -88,7 +89,7 @@ def most_bytes(text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
     return length_of(text) * (1 if is_ascii(text) else min(width_of(text) + 1, 4))
 
 
-def write_utf8(out: Buffer, string: object) -> cython.int:
+def write_utf8(out: Buffer, string: Any) -> cython.int:
     """Replace the buffer's bytes with those of a `str`."""
     text = cython.cast(cython.pointer[PyObject], string)
     out.size = 0

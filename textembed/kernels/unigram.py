@@ -97,7 +97,10 @@ class UnigramModel(Model):
                 width += 1
             count: Size = self.trie.prefixes(WHOLE, text + start, size - start)
             reach: Size = start + (found[count - 1].size if count else width)
-            best = cython.cast(cython.pointer[Step], self.steps.reserve((reach + 1) * cython.sizeof(Step)))
+            room: Size = (reach + 1) * cython.sizeof(Step)
+            if room > self.steps.capacity:
+                self.steps.reserve(room)
+            best = cython.cast(cython.pointer[Step], self.steps.data)
             while frontier < reach:
                 frontier += 1
                 best[frontier] = Step(0, 0, NOT_REACHED)
