@@ -163,6 +163,8 @@ class CorpusOptions(OptionGroup):
 
 def _import_pyarrow_alone() -> None:
     """pyarrow imports NumPy if it can, which takes as long as encoding 40 MB. The reader needs only its buffers."""
+    # Its own allocator clears 80 MB more than it uses.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.modules["numpy"] = None  # type: ignore[assignment]
     with suppress(ImportError):
         import pyarrow.parquet  # noqa: F401
