@@ -38,11 +38,10 @@ def report(tokenizer: "Tokenizer", path: Path, asked: output.Format | Literal["i
         output.write_json({"path": str(path), "size": tokenizer.size})
     else:
         from textembed_cli import screen
+        from textembed_cli.views.vocabulary import token_table
 
         ids = sorted(id for id in tokenizer.spec.model.vocab.values() if id >= first)
-        rows = [
-            None if id is None else (id, tokenizer.token_bytes(id), "special" if id in tokenizer.special_ids else "")
-            for id in screen.elide(ids, SHOWN_TOKENS)
-        ]
+        table = token_table(tokenizer, ids, title=str(path), most=SHOWN_TOKENS, model=None)
         caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more:\ntextembed vocab show -v {path}"
-        screen.show(screen.table(["ID", "Token", "Kind"], rows, title=str(path), caption=caption))
+        table.caption = screen.text(caption, screen.QUIET, lines=True)
+        screen.show(table)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from textembed.errors import InputError
 from textembed.ids.block import IdBlock
+from textembed.kernels.json_string import escaped
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -32,7 +33,7 @@ def print_texts(
     """
     start, opening, closing, between, end = _STYLES[style]
     stream = tokenizer.decode_stream(skip_special=skip_special)
-    spell = str.encode if style == "plain" else _as_json_string
+    spell = str.encode if style == "plain" else lambda text: escaped(text.encode())
     step = stream.step_bytes if style == "plain" else lambda ids: spell(stream.step(ids))
     documents, is_open = 0, False
     parts = [start]
@@ -52,10 +53,3 @@ def print_texts(
         parts.clear()
     write(b"".join([*parts, between if style == "plain" and documents > 1 else end]))
     return documents
-
-
-def _as_json_string(text: str) -> bytes:
-    """Without the quotation marks."""
-    import json
-
-    return json.encoder.encode_basestring(text)[1:-1].encode()
