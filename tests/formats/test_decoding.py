@@ -11,7 +11,7 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, LOSSLESS_FAMILIES, load, reference
 from textembed import Tokenizer
 from textembed import spec as specs
-from textembed.errors import InputError
+from textembed.errors import InputError, VocabularyError
 from textembed.formats.tokenizer_json import to_json
 from textembed.spec import AddedToken, Pattern, Replace, Spec, StripDecoder, WordLevel
 
@@ -229,3 +229,12 @@ def test_megabytes_of_text_of_every_width(widest):
     ids = tokenizer.encode(text)
     assert tokenizer.decode(ids) == text
     assert tokenizer.decode([*ids, tokenizer.token_id("Ã")]) == text + "\ufffd"
+
+
+def test_decoders_that_multiply_the_text_are_limited():
+    def doubling(times):
+        return Tokenizer.from_spec(Spec(WordLevel({"a": 0}), decoders=(Replace(Pattern("a"), "aa"),) * times))
+
+    assert doubling(8).decode([0]) == "a" * 256
+    with pytest.raises(VocabularyError, match="over 256 times"):
+        doubling(9).decode([0])

@@ -67,6 +67,7 @@ def test_a_published_rank_file_is_recognised_however_it_was_saved(saving, monkey
         (b"YQ== 0\n!!!! 1\n", "line 2"),
         (b"YQ== 0\nYg== 1.5\n", "line 2"),
         (b"YQ== 0\nYQ== 1\n", "b'a' twice"),
+        pytest.param(b"YQ== 0\n" + b"YWFh" * 1366 + b" 1\n", "longer than the limit of 4,096", id="long"),
         (b"YQ== 0\nYg== 0\n", "same ID"),
         (b"YQ== 0\nYg== 99999999\n", "IDs are whole numbers"),
     ],

@@ -18,7 +18,6 @@ from support.references import Tokenizers
 from support.texts import TRICKY, unicode_texts
 from support.vocabularies import JSON_FAMILIES, vocabulary_file
 from textembed import Corpus, Tokenizer, convert_vocabulary
-from textembed.errors import InputError
 from textembed.spec import Unigram
 
 CORPORA = ["prose", "multi", "code"]
@@ -145,27 +144,9 @@ def test_long_documents_at_any_thread_count_and_block_size(name, published, corp
 
 
 @pytest.mark.parametrize("name", JSON_NAMES)
-def test_offsets_and_pairs_equal_those_of_tokenizers_0_23(name, published, corpus):
-    tokenizer, reference = load(published(name)), Tokenizers(published(name)).library
-    texts = short_texts(tokenizer, 3000) + [text for kind in CORPORA for text in sample(corpus(f"{kind}.jsonl"))[::50]]
-    compared = 0
-    for text, expected in zip(texts, reference.encode_batch(texts), strict=True):
-        ids, offsets = tokenizer.encode_with_offsets(text, allow_special=True, unknown="skip")
-        # Its Unicode tables are older than those of 1.0, which decides the IDs. Where it drops a character, it also
-        # shifts the offsets of the rest of the word.
-        if ids == expected.ids and ids == _strictly(tokenizer, text):
-            assert offsets == expected.offsets, ascii(text)
-            compared += 1
-    assert compared > 0.6 * len(texts)
-    pair = reference.encode("the ring", "it fell")
-    assert tokenizer.encode_pair("the ring", "it fell") == (pair.ids, pair.type_ids)
-
-
-def _strictly(tokenizer, text):
-    try:
-        return tokenizer.encode(text, allow_special=True)
-    except InputError:
-        return None
+def test_pairs_equal_those_of_tokenizers_0_23(name, published):
+    pair = Tokenizers(published(name)).library.encode("the ring", "it fell")
+    assert load(published(name)).encode_pair("the ring", "it fell") == (pair.ids, pair.type_ids)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,22 +7,26 @@ Published chains have one shape, which tables can hold:
 Each part is optional. A chain of another shape is marked `stepwise`, and runs in Python.
 """
 
+from collections.abc import Iterable
 from itertools import takewhile
 
 from textembed import spec as specs
 from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
+from textembed.errors import VocabularyError
 from textembed.kernels.decoder import build_slots, end_to_end
 from textembed.kernels.model import SPECIAL
 from textembed.spec import Spec
 
 _EDITS_EACH_TOKEN = {"Spaces", "Replace", "ReplaceMatches", "Metaspace", "WordPiece", "Suffix", "Strip"}
 _READS_FIRST_TOKEN_APART = {"Spaces", "Metaspace", "WordPiece"}
+MOST_GROWTH = 256
 
 
 def compile_decoder(spec: Spec, tables: Tables) -> None:
     """Needs the tables' token_text, token_starts and token_flags, and their normalizer."""
+    _check_growth(spec.decoders)
     steps = [step for decoder in spec.decoders for step in _as_steps(decoder)]
     steps = steps or [["ByteLevel" if spec.is_byte_level else "Spaces"]]
     respelled = _respelled(spec, tables)
@@ -56,6 +60,17 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
                 flags[unknown] &= ~SPECIAL
         text, starts = end_to_end(texts)
     tables.arrays["decoder_slots"], tables.arrays["decoder_pool"] = build_slots(text, starts, flags)
+
+
+def _check_growth(decoders: Iterable[specs.Decoder]) -> None:
+    """Replacements multiply, so a few could fill any memory."""
+    growth = 1.0
+    for decoder in decoders:
+        if isinstance(decoder, specs.Replace):
+            pattern, size = decoder.pattern, len(decoder.content)
+            growth *= size + 1 if pattern.is_regex or not pattern.text else max(size / len(pattern.text), 1)
+    if growth > MOST_GROWTH:
+        raise VocabularyError(f"its decoders could make a text over {MOST_GROWTH} times as long")
 
 
 def _respelled(spec: Spec, tables: Tables) -> dict[int, str]:

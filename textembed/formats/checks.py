@@ -9,6 +9,9 @@ from textembed.errors import VocabularyError
 from textembed.kernels.vocabulary_entries import has_sound_ids, read_pairs
 from textembed.spec import MAX_VOCABULARY_SIZE
 
+# Finding a token's merges takes time in the square of its length. Published ones are far shorter than this.
+MAX_TOKEN_LENGTH = 4096
+
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 60
 _SHORT.maxlevel = 2
@@ -38,6 +41,12 @@ def check_vocab(vocab: dict[str, Any]) -> None:
     shared = first_repeated(vocab.values())
     first, second, *_ = (token for token, id in vocab.items() if id == shared)
     raise VocabularyError(f"{shown(first)} and {shown(second)} have the same ID, {shared}")
+
+
+def check_lengths(tokens: Iterable[str]) -> None:
+    """For a BPE whose merges are worked out from its tokens."""
+    if len(longest := max(tokens, key=len, default="")) > MAX_TOKEN_LENGTH:
+        raise VocabularyError(f"its token {shown(longest)} is longer than the limit of {MAX_TOKEN_LENGTH:,}")
 
 
 def checked_merges(entries: list[Any], vocab: dict[str, int], prefix: str = "") -> list[tuple[str, str]]:

@@ -9,14 +9,12 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import shown
+from textembed.formats.checks import check_lengths, shown
 from textembed.spec import BPE
 
 Pair = tuple[str, str]
 Ranking = Callable[[str, str], int]
 NEVER = 1 << 62
-# Merging a token takes time in the square of its length. Published ones are far shorter than this.
-MAX_TOKEN_LENGTH = 4096
 _LONGEST_TIED_RUN = 64
 
 
@@ -49,10 +47,9 @@ def _by_position(merges: Sequence[Pair]) -> Ranking:
 
 def _last_merges(model: BPE, ranking: Ranking) -> list[tuple[int, Pair]]:
     """The rank and the pair that make each token, lowest rank first; among equals, the longest token first."""
+    check_lengths(model.vocab)
     found = []
     for token in sorted(model.vocab, key=len, reverse=True):
-        if len(token) > MAX_TOKEN_LENGTH:
-            raise VocabularyError(f"its token {shown(token)} is longer than the limit of {MAX_TOKEN_LENGTH:,}")
         parts = _merged(token, ranking, fewest=2)
         if len(parts) == 2 and (rank := ranking(*parts)) != NEVER:
             found.append((rank, (parts[0], parts[1])))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from textembed import spec as specs
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, first_repeated, shown
+from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.formats.protobuf import read_fields
 from textembed.spec import BPE, AddedToken, SentencePieceDecoder, SentencePieceNormalizer, Spec, Unigram
 
@@ -116,6 +116,7 @@ def _read_vocab(pieces: list[Piece]) -> dict[str, int]:
 
 
 def _bpe(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool) -> specs.Model:
+    check_lengths(vocab)
     mergeable = {piece.text for piece in pieces if piece.kind == NORMAL}
     for character in sorted(set("".join(mergeable)).difference(vocab)):
         raise VocabularyError(f"its pieces hold the character {shown(character)}, which is not a piece itself")

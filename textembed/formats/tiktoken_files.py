@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from textembed import patterns, standins
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, first_repeated, shown
+from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.formats.merge_lists import merges_of_ranks, merges_that_apply
 from textembed.formats.publisher import SHA256
 from textembed.spec import BPE, AddedToken, ByteLevel, Pattern, Spec, Split, Template
@@ -95,6 +95,7 @@ def _read_vocab(fields: list[str], text: str) -> dict[str, int]:
     if len(vocab) != len(tokens):
         raise VocabularyError(f"it lists the token {standins.to_bytes(first_repeated(tokens))!r:.60} twice")
     check_vocab(vocab)
+    check_lengths(vocab)
     return vocab
 
 
