@@ -9,8 +9,8 @@ from textembed.kernels.walker cimport BATCH
 
 cdef enum:
     # Enough for the model to have other work while one piece waits for memory.
-    WORTH_FILLING = 96
-    RECENT = 512
+    WORTH_FILLING = 256
+    RECENT = 2048
 
 cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
 

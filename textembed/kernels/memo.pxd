@@ -21,7 +21,7 @@ cdef struct Key:
     uint64_t high
     Slot* home
 
-# A stretch whose IDs belong at byte `at` of the output, but were not in its home slot.
+# A stretch whose IDs belong at byte `at` of the output, but were not at hand.
 cdef struct Gap:
     Key key
     Bytes text

@@ -25,6 +25,7 @@ from cython.cimports.textembed.kernels.intrinsics import (
     compare_and_swap,
     likely,
     prefetch,
+    unlikely,
 )
 from cython.cimports.textembed.kernels.lexicon import SPREAD, hash_bytes
 from cython.cimports.textembed.kernels.walker import Batch
@@ -36,7 +37,9 @@ BUSY = cython.declare(cython.const[uint64_t], 1)
 SPILLED = cython.declare(cython.const[uint8_t], 0xFF)
 # Longer stretches hardly ever come again.
 LONGEST = cython.declare(cython.const[Size], 1024)
-# At half load, one stretch in 25 finds no free slot within these.
+# Short text with this many bytes of IDs, such as an indent, is common enough to be copied without a Gap.
+SHORT_SPILL = cython.declare(cython.const[Size], 64)
+# At half load, one stretch in 50 finds no free slot within these.
 PROBES = cython.declare(cython.const[cython.int], 8)
 FEWEST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 12)
 # Few corpora need more, and fresh memory is costly.
@@ -97,11 +100,20 @@ def _spill_of(slot: cython.pointer[Slot]) -> Bytes:
     return spill
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _probe(home: cython.pointer[Slot], number: cython.size_t) -> cython.pointer[Slot]:
+    """A key's slots lie in one aligned group of PROBES. Its second is in the same cache line as its first."""
+    return cython.cast(cython.pointer[Slot], cython.cast(cython.size_t, home) ^ number * cython.sizeof(Slot))
+
+
 @cython.final
 @cython.cclass
 class Arena:
     def __init__(self) -> None:
-        self.memory = View(zeroed_pages(ARENA_SIZE, touched_in_order=True))
+        self.memory = View(zeroed_pages(ARENA_SIZE + SHORT_SPILL, touched_in_order=True))
 
 
 @cython.final
@@ -110,8 +122,8 @@ class Table:
     def __init__(self, slot_count: uint64_t, arena: Arena) -> None:
         self.slot_count, self.arena = slot_count, arena
         self.shift = 65 - int(slot_count).bit_length()
-        # Probes run past the last slot rather than wrap round.
-        self.memory = View(zeroed_pages((slot_count + PROBES) * cython.sizeof(Slot)))
+        # Copies of IDs run past their slot.
+        self.memory = View(zeroed_pages((slot_count + 1) * cython.sizeof(Slot)))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
 
     def _prepare(self, batch: cython.pointer[Batch], keys: cython.pointer[Key]) -> cython.void:
@@ -135,21 +147,30 @@ class Table:
         gaps: cython.pointer[Gap],
         document: Size,
     ) -> Size:
-        """Append the IDs that are in their home slots, leave a Gap for each other stretch, and count those."""
+        """Append the IDs that are at hand, leave a Gap for each other stretch, and count those."""
         self._prepare(batch, keys)
         count: Size = batch.count
-        into = out.reserve(16 * count)
+        into = out.reserve(SHORT_SPILL * count)
         gap = gaps
         index: Size
         for index in range(count):
             slot = keys[index].home
-            is_home: cython.bint = _holds(slot, keys + index)
-            if likely(is_home and slot.size != SPILLED):
-                size: Size = slot.size
+            is_near: cython.bint = _holds(slot, keys + index)
+            if unlikely(not is_near):
+                slot = _probe(slot, 1)
+                is_near = _holds(slot, keys + index)
+            if likely(is_near and slot.size != SPILLED):
+                size: uint32_t = slot.size
                 memcpy(into, slot.ids, 16)
                 into += size
                 continue
-            prefetch(_spill_of(slot) if is_home else cython.cast(Bytes, slot + 2))
+            if is_near and not keys[index].high & LONG:
+                memcpy(cython.address(size), _spill_of(slot), 4)
+                memcpy(into, _spill_of(slot) + 4, SHORT_SPILL)
+                if size <= SHORT_SPILL:
+                    into += size
+                    continue
+            prefetch(_spill_of(slot) if is_near else cython.cast(Bytes, _probe(slot, 2)))
             gap.key, gap.at, gap.document = keys[index], into - out.data, document
             gap.text, gap.size = batch.text + batch.starts[index], batch.ends[index] - batch.starts[index]
             gap += 1
@@ -160,10 +181,12 @@ class Table:
         """Point the gap at its IDs, or at NULL if they are not known."""
         gap.ids = cython.NULL
         slot = gap.key.home
+        number: cython.int = 0
         while not _holds(slot, cython.address(gap.key)):
-            if not atomic_load(cython.address(slot.high), RELAXED) or slot == gap.key.home + PROBES - 1:
+            number += 1
+            if not atomic_load(cython.address(slot.high), RELAXED) or number == PROBES:
                 return False
-            slot += 1
+            slot = _probe(gap.key.home, number)
         if slot.size != SPILLED:
             gap.ids, gap.ids_size = slot.ids, slot.size
             return True
@@ -205,23 +228,23 @@ class Table:
     def _claim(self, home: cython.pointer[Slot]) -> cython.pointer[Slot]:
         index: cython.int
         for index in range(PROBES):
-            high = cython.address(home[index].high)
+            high = cython.address(_probe(home, index).high)
             if not atomic_load(high, RELAXED) and compare_and_swap(high, 0, BUSY):
-                return home + index
+                return _probe(home, index)
         atomic_add(cython.address(self.refusals), 1, RELAXED)
         return cython.NULL
 
     def take_over(self, smaller: Table) -> cython.void:
         """Copy a table that may still be in use into this one, which is not yet. Both are walked in order."""
         index: uint64_t
-        for index in range(smaller.slot_count + PROBES):
+        for index in range(smaller.slot_count):
             old = smaller.slots + index
             if atomic_load(cython.address(old.high), ACQUIRE) > BUSY:
                 home = self.slots + (_hash(old.low, old.high) >> self.shift)
-                slot = home
-                while slot.high and slot < home + PROBES - 1:
-                    slot += 1
-                slot[0] = old[0]
+                number: cython.int = 0
+                while _probe(home, number).high and number < PROBES - 1:
+                    number += 1
+                _probe(home, number)[0] = old[0]
 
 
 @cython.final
