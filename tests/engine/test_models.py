@@ -147,3 +147,14 @@ def test_text_with_no_token_is_an_error_every_time_or_is_counted(model):
     with pytest.raises(InputError, match="no token for 'é'"):
         tokenizer.encode("a é a")
     assert tokenizer.encode("a") == [0]
+
+
+def test_losses_are_placed_and_counted_across_many_documents():
+    tokenizer = Tokenizer.from_spec(Spec(WordLevel(numbered(map(str, range(3000)))), pre_tokenizers=WORDS))
+    documents = [f"{number} {number + 1}" for number in range(2000)]
+    documents[1234] = documents[1235] = documents[1900] = "7 é 8 é"
+    batch = tokenizer.encode_batch(documents, unknown="skip")
+    assert batch.tolist() == [[int(word) for word in text.split() if word != "é"] for text in documents]
+    assert batch.unknown == 6
+    with pytest.raises(InputError, match="document 1235: "):
+        Tokenizer.from_spec(tokenizer.spec).encode_batch(documents)
