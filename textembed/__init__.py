@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.manifest import Manifest as Manifest
     from textembed.ids.npy import write_ids as write_ids
-    from textembed.ids.parsing import read_ids as read_ids
     from textembed.ids.printing import print_ids as print_ids
+    from textembed.ids.reading import read_ids as read_ids
     from textembed.ids.sampler import BatchSampler as BatchSampler
     from textembed.inspection.comparison import align_splits as align_splits
     from textembed.inspection.comparison import compare_counts as compare_counts
@@ -92,7 +92,7 @@ _HOMES = {
     "pack": "packing.packer",
     "verify_pack": "packing.verifying",
     "print_ids": "ids.printing",
-    "read_ids": "ids.parsing",
+    "read_ids": "ids.reading",
     "write_ids": "ids.npy",
     "TextembedError": "errors",
     "train_bpe": "training.bpe",

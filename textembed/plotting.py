@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from textembed.errors import TextembedError, UsageError
-from textembed.files import StrPath, atomic_write, refuse_existing
+from textembed.files import StrPath
+from textembed.outputs import atomic_write, refuse_existing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -68,8 +68,8 @@ class Tokenizer:
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
         """Write a `tokenizer.json`. An existing file is replaced only with `force`."""
-        from textembed.files import atomic_write
         from textembed.formats.tokenizer_json import to_json
+        from textembed.outputs import atomic_write
 
         with atomic_write(path, force=force) as file:
             file.write(to_json(self.spec).encode())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from textembed.errors import OutputError, UsageError
-from textembed.files import refuse_existing
+from textembed.outputs import refuse_existing
 from textembed_cli import output
 from textembed_cli.options import OptionGroup
 from textembed_cli.progress import ProgressBar

@@ -7,7 +7,8 @@ from typing import Any
 from textembed.corpus import Corpus
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import IdCounts, LengthLimit
+from textembed.ids.length_limit import LengthLimit, length_limit
+from textembed.ids.stream import IdCounts
 from textembed.tokenizer import Tokenizer
 from textembed_cli import output
 
@@ -47,9 +48,7 @@ def _encode(
     truncate: bool,
     **options: Any,
 ) -> Iterator[Details]:
-    if truncate and max_len is None:
-        raise UsageError("--truncate needs --max-len, the length to cut documents to")
-    limit = max_len and LengthLimit(max_len, truncate, tokenizer.markers if options["template"] else ((), ()))
+    limit = length_limit(tokenizer, max_len, truncate, options["template"])
     texts = list(corpus.documents()) if seconds else corpus.documents()
     if isinstance(texts, list) and len(texts) != len(seconds):
         raise UsageError(f"give one --pair for each document: there are {len(seconds)} for {len(texts)}")

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from textembed.errors import InputError
 from textembed.ids import parsing
 from textembed.ids.block import whole_documents
-from textembed.ids.parsing import parse_ids, read_ids
+from textembed.ids.parsing import parse_ids
+from textembed.ids.reading import read_ids
 
 
 def lists(blocks):

@@ -8,9 +8,10 @@ from typing import Any, Literal
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.faults import SKIP, explain, missing_field
 from textembed.corpus.long_documents import checked_slices, slices
+from textembed.corpus.names import is_url
 from textembed.corpus.parts import Part, int64s
 from textembed.corpus.settings import Settings
-from textembed.corpus.sources import Source, is_url
+from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream
 from textembed.errors import InputError, TextembedError, UsageError
 from textembed.files import unreadable

@@ -9,8 +9,9 @@ from textembed.corpus.block import Cut
 from textembed.corpus.compression import compression_of
 from textembed.corpus.corpus import Corpus
 from textembed.corpus.long_documents import without_last_character
+from textembed.corpus.names import is_web
 from textembed.corpus.settings import Settings
-from textembed.corpus.sources import Source, is_web
+from textembed.corpus.sources import Source
 from textembed.files import HEAD_SIZE, encoding_of, unreadable
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.records import first_separator

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from textembed.corpus.sources import is_hidden, is_web
+from textembed.corpus.names import is_hidden, is_web
 from textembed.errors import InputError, UsageError
 from textembed.files import unreadable
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import IO
 
+from textembed.corpus.names import is_hidden, is_url
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath, unreadable
 
@@ -94,20 +95,6 @@ class Source:
                 for left in range(self.start, 0, -(1 << 20)):
                     lines += file.read(min(left, 1 << 20)).count(b"\n")
         return lines
-
-
-def is_url(path: str) -> bool:
-    scheme, found, _ = path.partition("://")
-    return bool(found) and len(scheme) > 1 and "/" not in scheme
-
-
-def is_hidden(name: str) -> bool:
-    """Also what Windows hides by an attribute that a copy loses, and the empty file that marks Spark's output."""
-    return name.startswith(".") or name.lower() in ("desktop.ini", "thumbs.db", "_success")
-
-
-def is_web(path: str) -> bool:
-    return path.startswith(("http://", "https://"))
 
 
 def find_sources(

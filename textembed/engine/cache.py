@@ -69,7 +69,7 @@ def _read(path: Path, label: str) -> Tables:
 
 
 def _write(path: Path, label: str, tables: Tables) -> None:
-    from textembed.files import atomic_write
+    from textembed.outputs import atomic_write
 
     arrays = {name: memoryview(array).cast("B") for name, array in tables.arrays.items()}
     sizes = {name: len(array) for name, array in arrays.items()}

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from textembed.errors import UsageError, VocabularyError
-from textembed.files import StrPath, atomic_write, refuse_existing
+from textembed.files import StrPath
 from textembed.formats.locate import locate
 from textembed.formats.tiktoken_files import to_ranks
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.vocabulary import read_spec
+from textembed.outputs import atomic_write, refuse_existing
 
 
 class Conversion(NamedTuple):

@@ -76,7 +76,7 @@ def _key(name: str) -> str:
 
 
 def _remember(note: Path, place: str) -> None:
-    from textembed.files import atomic_write
+    from textembed.outputs import atomic_write
 
     with contextlib.suppress(OSError, OutputError):
         note.parent.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ def fetch_ranks(name: str) -> Path:
             if path.name == _file_name(path.read_bytes()):
                 return path
     data = _download(name)
-    from textembed.files import atomic_write
+    from textembed.outputs import atomic_write
 
     try:
         folder.mkdir(parents=True, exist_ok=True)

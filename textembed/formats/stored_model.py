@@ -19,8 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import ModelError
-from textembed.files import Outputs, StrPath, atomic_write, read_text
+from textembed.files import StrPath, read_text
 from textembed.formats.arrays import Safetensors, map_npy
+from textembed.outputs import Outputs, atomic_write
 
 FORMAT = "textembed-model"
 VERSION = 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from textembed.errors import InputError
 from textembed.kernels.buffers import Buffer
 
 
@@ -48,3 +49,7 @@ def whole_documents(blocks: Iterable[IdBlock]) -> Iterator[memoryview]:
             if ends_here:
                 yield as_ids(begun, ids.itemsize) if begun else ids
                 begun = bytearray()
+
+
+def no_such_document(name: object, number: int, count: int) -> InputError:
+    return InputError(f"{name} has no document {number}: it holds {count:,}, numbered from 0")

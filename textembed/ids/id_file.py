@@ -9,8 +9,7 @@ import numpy as np
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.arrays import Integers
-from textembed.ids.block import IdBlock, whole_documents
-from textembed.ids.parsing import no_such_document
+from textembed.ids.block import IdBlock, no_such_document, whole_documents
 from textembed.ids.saved import Saved, load_npy
 from textembed.ids.saved_pack import load_pack, load_shard
 

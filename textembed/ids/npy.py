@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from textembed.corpus import CorpusLike
 from textembed.errors import OutputError, UsageError
-from textembed.files import Outputs, StrPath, refuse_existing
+from textembed.files import StrPath
 from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.id_rows import shifted
+from textembed.outputs import Outputs, refuse_existing
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

@@ -1,22 +1,17 @@
-"""Read IDs from wherever a user has them: pasted text, a text file, a `.npy` file or a pack."""
+"""Read IDs that are written as text, as people type and paste them."""
 
-import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import int64s
 from textembed.corpus.sources import find_sources
 from textembed.corpus.streams import Stream, open_text
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError
 from textembed.files import StrPath
 from textembed.ids.block import IdBlock, as_ids
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.id_text import IdParser
-
-if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
 
 # More than any ID takes, so that a number which stops the parser this far from a window's end is a bad one.
 _LONGEST_WORD = 40
@@ -24,61 +19,18 @@ _LONGEST_WORD = 40
 _PRINTED_ARRAY = rb"\s*(?:tensor|array)\((\[[^=]*\])(?:,\s*\w+=[^=]*)*\)\s*"
 
 
-def is_id_file(path: StrPath) -> bool:
-    """Whether `path` names an array or a pack, and not text."""
-    return os.path.isdir(path) or os.fspath(path).lower().endswith((".npy", ".bin", ".ds"))
-
-
-def parse_ids(text: str, name: str = "the arguments") -> Iterator[IdBlock]:
+def parse_ids(text: str) -> Iterator[IdBlock]:
     """IDs written as `1 2`, `1,2` or `[1, 2]`. Each line is a document, or each innermost list."""
-    return _parse(Stream.of_chunks(iter([text.encode(errors="replace")]), name), numbered="\n" in text)
+    return _parse(Stream.of_chunks(iter([text.encode(errors="replace")]), "the arguments"), numbered="\n" in text)
 
 
-def read_ids(
-    path: StrPath,
-    tokenizer: "Tokenizer | None" = None,
-    *,
-    encoding: str | None = None,
-    split: str | None = None,
-    document: int | None = None,
-) -> Iterator[IdBlock]:
-    """The IDs in a text file, "-", a `.npy` file or a pack; or only those of one `document`, counted from 0."""
-    if is_id_file(path):
-        from textembed.ids.id_file import IdFile
-
-        return IdFile.open(path, tokenizer, split=split).blocks(document)
-    if split is not None:
-        raise UsageError(f"--split chooses from a pack, and {path} is not one")
-    blocks = _read_text(path, encoding)
-    return blocks if document is None else only_document(document, blocks, path)
-
-
-def no_such_document(name: StrPath, number: int, count: int) -> InputError:
-    return InputError(f"{name} has no document {number}: it holds {count:,}, numbered from 0")
-
-
-def _read_text(path: StrPath, encoding: str | None) -> Iterator[IdBlock]:
+def parse_file(path: StrPath, encoding: str | None) -> Iterator[IdBlock]:
+    """As `parse_ids`, for a file of any size or for "-"."""
     for source in find_sources([path], exclude=(), input_format="text", has_field=False):
         with open_text(source, encoding) as (stream, _):
             if stream.peek(6) == b"\x93NUMPY":
                 raise InputError(f"{source.name} holds a NumPy array; give it to -i as a file that ends in .npy")
             yield from _parse(stream, numbered=True)
-
-
-def only_document(number: int, blocks: Iterator[IdBlock], name: StrPath) -> Iterator[IdBlock]:
-    from array import array
-
-    seen, continued = 0, False
-    for block in blocks:
-        for ids, ends_here in block.segments():
-            if seen == number:
-                ends = memoryview(array("q", [len(ids)] * ends_here))
-                yield IdBlock(ids, ends, continued=continued, unfinished=not ends_here)
-                if ends_here:
-                    return
-                continued = True
-            seen += ends_here
-    raise no_such_document(name, number, seen)
 
 
 def _parse(stream: Stream, *, numbered: bool) -> Iterator[IdBlock]:

@@ -1,13 +1,12 @@
 """Encode a corpus to a stream of ID blocks, within a length limit, and count what passes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
-from textembed.corpus.parts import int64s
-from textembed.errors import InputError, UsageError
-from textembed.ids.block import IdBlock, as_ids
+from textembed.ids.block import IdBlock
+from textembed.ids.length_limit import length_limit
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -42,40 +41,6 @@ class IdCounts:
         return f"IdCounts({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
 
 
-class LengthLimit:
-    """Refuses or cuts documents of more than `max_len` IDs. It must be given the blocks in order."""
-
-    def __init__(self, max_len: int, truncate: bool, markers: tuple[Sequence[int], Sequence[int]] = ((), ())) -> None:
-        least = len(markers[0]) + len(markers[1]) + 1
-        if max_len < least:
-            raise UsageError(f"--max-len {max_len} leaves no room for text; it must be at least {least}")
-        self.max_len = min(max_len, 1 << 62)
-        self.truncate = truncate
-        self.truncated = 0
-        self._closing = len(markers[1])
-        self._earlier = 0
-
-    def apply(self, block: IdBlock, locate: Callable[[int], str]) -> IdBlock:
-        """`locate` names the block's n-th document."""
-        from textembed.kernels.id_rows import Documents
-
-        earlier, self._earlier = self._earlier, block.carried(self._earlier)
-        documents = Documents(block.ids, block.ends)
-        if self.truncate:
-            ids, ends, cut = documents.truncated(self.max_len, self._closing, earlier)
-            self.truncated += cut
-            kept = as_ids(ids, block.ids.itemsize)
-            return IdBlock(kept, int64s(ends), continued=block.continued, unfinished=block.unfinished)
-        if documents.longest(earlier) > self.max_len:
-            for index, (segment, ends_here) in enumerate(block.segments()):
-                if (length := len(segment) + (0 if index else earlier)) > self.max_len:
-                    raise InputError(
-                        f"{locate(index)} has {'' if ends_here else 'at least '}{length:,} tokens, "
-                        f"more than --max-len {self.max_len}; pass --truncate to cut it"
-                    )
-        return block
-
-
 class IdStream:
     """The IDs of a corpus, in order. `counts` is complete once they have all been read.
 
@@ -95,10 +60,7 @@ class IdStream:
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
-        if truncate and max_len is None:
-            raise UsageError("--truncate needs --max-len, the length to cut documents to")
-        markers = tokenizer.markers if template else ((), ())
-        self._limit = None if max_len is None else LengthLimit(max_len, truncate, markers)
+        self._limit = length_limit(tokenizer, max_len, truncate, template)
         self._encode = partial(tokenizer.encode_block, allow_special=allow_special, template=template, unknown=unknown)
         self._cut = tokenizer.cut(allow_special=allow_special)
         self._corpus = as_corpus(corpus)
@@ -108,25 +70,25 @@ class IdStream:
         self.counts = IdCounts()
 
     def __iter__(self) -> Iterator[IdBlock]:
-        return (block for block, _ in self.map(id))
+        return (block for block, _ in self.map(lambda block: None))
 
     def map(self, work: Callable[[IdBlock], Result]) -> Iterator[tuple[IdBlock, Result]]:
         """Each block with the result of `work` on it, which runs on the encoding threads where it can."""
         counts, limit = self.counts, self._limit
 
-        def encode(text: Block) -> tuple[IdBlock, int, Callable[[int], str], list[Result]]:
+        def encode(text: Block) -> tuple[IdBlock, int, Any]:
             encoded = self._encode(text)
             block = IdBlock(encoded.ids, encoded.ends, continued=text.continued, unfinished=text.unfinished)
-            # Only a limit needs places, and they keep the text's memory from being used again.
-            return (block, encoded.unknown, text.locate, []) if limit else (block, encoded.unknown, str, [work(block)])
+            # A limit takes the blocks in order, so `work` must wait for it. Meanwhile it needs the documents' places.
+            return block, encoded.unknown, text.locate if limit else work(block)
 
         results = self._corpus.map_blocks(encode, cut=self._cut, threads=self._threads, progress=self._progress)
-        for block, unknown, locate, done in results:
+        for block, unknown, result in results:
             if limit:
-                block = limit.apply(block, locate)
-                counts.truncated = limit.truncated
+                block = limit.apply(block, locate=result)
+                counts.truncated, result = limit.truncated, work(block)
             counts.documents += len(block.ends)
             counts.tokens += len(block.ids)
             counts.unknown += unknown
-            yield block, done[0] if done else work(block)
+            yield block, result
         counts.skipped = self._corpus.skipped

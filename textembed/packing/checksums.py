@@ -5,9 +5,10 @@ from pathlib import Path
 
 import xxhash
 
-from textembed.files import Outputs, unreadable
+from textembed.files import unreadable
 from textembed.ids.manifest import Checked
 from textembed.kernels.buffers import Buffer
+from textembed.outputs import Outputs
 
 Chunk = bytes | memoryview | Buffer
 

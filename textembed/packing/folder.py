@@ -18,8 +18,9 @@ from typing import Any
 import xxhash
 
 from textembed.errors import InputError, OutputError, UsageError
-from textembed.files import StrPath, atomic_write, unwritable
+from textembed.files import StrPath
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
+from textembed.outputs import atomic_write, unwritable
 
 KEPT = "The finished work is kept; add --resume to go on."
 _LOCK = ".lock"

@@ -12,9 +12,10 @@ from textembed.cluster import Cluster, require_files
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.ranges import divide
 from textembed.errors import InputError, OutputError, UsageError
-from textembed.files import Outputs, StrPath
+from textembed.files import StrPath
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
+from textembed.outputs import Outputs
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import KEPT, Workspace, locked

@@ -8,7 +8,7 @@ from textembed.corpus.ranges import as_range, narrowed
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import open_text
 from textembed.errors import InputError
-from textembed.files import atomic_write
+from textembed.outputs import atomic_write
 from textembed.packing.splits import share
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))

@@ -5,10 +5,11 @@ from typing import Literal
 
 from textembed.corpus.block import Progress
 from textembed.errors import UsageError
-from textembed.files import StrPath, atomic_write
+from textembed.files import StrPath
 from textembed.formats.stored_model import write_single_file
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.word_vectors import format_header, format_rows
+from textembed.outputs import atomic_write
 from textembed.vectors.model import Model, as_model
 from textembed.workers import ordered_map
 

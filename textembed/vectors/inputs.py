@@ -12,7 +12,8 @@ from textembed.corpus import Corpus
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
 from textembed.ids.id_file import IdFile
-from textembed.ids.stream import EncodeOptions, IdCounts, IdStream, LengthLimit
+from textembed.ids.length_limit import length_limit
+from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -32,10 +33,7 @@ class GivenIds:
         self._tokenizer = tokenizer
         self._blocks = blocks
         max_len, truncate = options.get("max_len"), options.get("truncate", False)
-        if truncate and max_len is None:
-            raise UsageError("--truncate needs --max-len, the length to cut documents to")
-        markers = tokenizer.markers if options.get("template", True) else ((), ())
-        self._limit = None if max_len is None else LengthLimit(max_len, truncate, markers)
+        self._limit = length_limit(tokenizer, max_len, truncate, options.get("template", True))
         self.counts = IdCounts()
 
     def __iter__(self) -> Iterator[IdBlock]:

@@ -10,8 +10,9 @@ from typing import BinaryIO
 
 from textembed.corpus import Progress
 from textembed.errors import OutputError, UsageError
-from textembed.files import Outputs, StrPath, refuse_existing
+from textembed.files import StrPath
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
+from textembed.outputs import Outputs, refuse_existing
 from textembed.vectors.embedded import PADDING, PARTS, Embedded, Part
 from textembed.vectors.pooling import Pooled
 from textembed.workers import ordered_map

@@ -48,7 +48,7 @@ def build_vocab(
       textembed build-vocab --preset calculator
     """
     import textembed
-    from textembed.files import refuse_existing
+    from textembed.outputs import refuse_existing
 
     if sum(map(bool, (paths, preset, from_list))) != 1:
         raise UsageError("give one source of tokens: a corpus's paths, --from-list FILE, or --preset calculator")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from textembed.errors import UsageError
-from textembed.files import refuse_existing
+from textembed.outputs import refuse_existing
 from textembed_cli.model_options import ModelEncoding, ModelOptions
 from textembed_cli.options import Force, Threads
 from textembed_cli.output import note, plural

@@ -47,7 +47,8 @@ def decode(
       textembed decode -i shards/ -v gpt2 --doc 17
     """
     from textembed.ids.decoding import print_texts
-    from textembed.ids.parsing import only_document, parse_ids, read_ids
+    from textembed.ids.parsing import parse_ids
+    from textembed.ids.reading import only_document, read_ids
 
     _check(ids or [], inputs or [], document, split)
     chosen = output.choose_format(format or (FORMAT_BY_SUFFIX.get(out.suffix.lower(), "plain") if out else None))
@@ -72,7 +73,7 @@ def decode(
 
             preview = Preview(read(progress), check=tokenizer.decode_bytes)
         elif out:
-            from textembed.files import atomic_write
+            from textembed.outputs import atomic_write
 
             with atomic_write(out, force=force) as file:
                 print_texts(tokenizer, read(progress), file.write, style=chosen, skip_special=skip_special)

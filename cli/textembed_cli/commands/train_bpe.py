@@ -57,7 +57,7 @@ def train_bpe(
       textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
     """
     import textembed
-    from textembed.files import refuse_existing
+    from textembed.outputs import refuse_existing
 
     if model_source is not None and out is None:
         raise UsageError("-m makes a model folder; name it with -o DIR")
