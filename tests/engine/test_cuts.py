@@ -80,6 +80,7 @@ ADDED = {
     "stripping": (specs.AddedToken(0, "<a", special=False, lstrip=True, rstrip=True),),
     "one word": (specs.AddedToken(0, "s.", special=False, single_word=True),),
     "normalized": (specs.AddedToken(0, "a.", special=False, normalized=True, rstrip=True),),
+    "indents": (specs.AddedToken(0, "  ", special=False, normalized=True), specs.AddedToken(1, "<a")),
 }
 
 
@@ -91,11 +92,21 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
     counter = PieceCounter(spec)
     blocks = list(Corpus.from_texts([text], block_size=16).parts(counter.cut))
     # Whitespace is the only place to cut some of these, and a late token may strip any of it.
-    assert len(blocks) > 50 or added == "normalized"
+    assert len(blocks) > 50 or added in ("normalized", "indents")
 
     counter.cutter = None
     in_blocks = PieceCounter(spec).count(Corpus.from_texts([text], block_size=16), threads=2)
     assert dict(in_blocks.items()) == dict(counter.count(Corpus.from_texts([text])).items())
+
+
+@pytest.mark.parametrize("added", ADDED)
+@pytest.mark.parametrize("name", PIPELINES)
+def test_stretches_between_added_tokens_give_the_pieces_of_the_whole(name, added):
+    spec = make_spec(name, added_tokens=ADDED[added])
+    corpus = Corpus.from_texts(random_texts(600, 16, [*ALPHABET, *["a a", "1.a a", "<a", "s.", "a.", "  "] * 3]))
+    uncut = PieceCounter(spec)
+    uncut.cutter = None
+    assert dict(PieceCounter(spec).count(corpus).items()) == dict(uncut.count(corpus).items())
 
 
 def test_a_cut_stays_within_bytes_that_are_not_utf8():

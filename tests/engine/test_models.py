@@ -13,7 +13,10 @@ from textembed.spec import (
     AddedToken,
     ByteLevel,
     Metaspace,
+    Pattern,
+    Replace,
     Spec,
+    Split,
     Unigram,
     WordLevel,
     WordPiece,
@@ -75,6 +78,23 @@ def test_character_bpe_with_no_splitter(seed):
     model = BPE(vocab, merges, unk_token=unknown, fuse_unk=fuse, byte_fallback=fallback)
     spec = Spec(model, pre_tokenizers=(Metaspace(split=False),))
     assert_same_ids(spec, texts(chance, [*known, *" z!丁"], 200), unknown="skip")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_gemmas_split_at_spaces_that_are_gone_leaves_safe_cuts(seed):
+    chance = random.Random(seed)
+    known = list("ab.1▁é中")
+    merges = random_merges(chance, [list(text[:9]) for text in texts(chance, known)], 15)
+    vocab = numbered(["<unk>", *known, "\n", "a.", *BYTE_TOKENS, *map("".join, merges)])
+    added = [AddedToken(vocab[text], text, special=False, normalized=seed % 2 == 0) for text in ("\n", "a.")]
+    spec = Spec(
+        BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True),
+        tuple(added),
+        normalizers=(Replace(Pattern(" "), "▁"),),
+        pre_tokenizers=(Split(Pattern(" "), "MergedWithPrevious"),),
+    )
+    assert_same_ids(spec, texts(chance, [*known, *"  z\n丁"], 200))
+    assert Tokenizer.from_spec(spec).cut()(memoryview(b"ab z 1,b! " * 30)) > 0
 
 
 def test_bpe_with_a_prefix_and_a_suffix():

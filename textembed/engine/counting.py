@@ -5,7 +5,6 @@ from typing import Any
 
 from textembed.corpus import Block, Corpus, Progress
 from textembed.engine.cut_tables import compile_cuts
-from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.engine.walkers import Walkers
@@ -60,7 +59,7 @@ class PieceCounter(Walkers[Counter]):
         self.counts = PieceCounts()
 
     def make(self) -> Counter:
-        return Counter(self.counts.tally, self.added, self.cutter, make_pretokenizer(self.tables, allow_special=False))
+        return Counter(self.counts.tally, *self.stages())
 
     def _count_block(self, block: Block) -> None:
         counter = self.take()

@@ -45,6 +45,10 @@ FEW_SEAMS = 64
 
 def has_no_splitter(spec: specs.Spec) -> bool:
     """Whether the model gets each segment whole, as SentencePiece's do."""
+    match spec.normalizers[-1:], spec.pre_tokenizers:
+        case (specs.Replace(specs.Pattern(" ", _), "▁"),), (specs.Split(specs.Pattern(" ", _), _, False),):
+            # Gemma splits at spaces when none is left.
+            return True
     return all(isinstance(step, specs.Metaspace) and not step.split for step in spec.pre_tokenizers)
 
 
@@ -61,32 +65,40 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
         rules = _seam_rules(spec, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
 
     per_character = _per_character(spec.normalizers, spaces)
-    if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
-        rules = _keep_whitespace_whole(rules)
-    if per_character:
-        # What follows a character could still combine with it.
-        rules = [rule._replace(later=rule.later & KNOWN) for rule in rules]
-
+    raw_rules = _before_normalizing(rules, spec, per_character)
     late = by_pass(spec)[1]
-    tables.settings["cuts"] = []
-    for allow_special in False, True:
-        active = [token for token in spec.added_tokens if allow_special or not token.special]
-        strips = any(token.lstrip or token.rstrip for token in active)
+    tables.settings["cuts"] = [None, None]
+    for allow_special in (False, True) if rules else ():
         has_late = any(allow_special or not token.special for token in late)
         name = "cut_classes_late" if has_late else "cut_classes"
-        if rules and name not in tables.arrays:
+        if name not in tables.arrays:
             known = _without_late_tokens(classes, late, tables) if has_late else classes
             tables.arrays[name] = _through_normalizers(replace(spec, normalizers=per_character), known)
-        whole = cut_rules.masks(_keep_whitespace_whole(rules))
-        # Late tokens leave too few cuts for short stretches, but enough to divide blocks.
-        stretches = None if has_late else whole if strips else cut_rules.masks(rules)
-        tables.settings["cuts"].append({"classes": name, "blocks": whole, "stretches": stretches} if rules else None)
+        # Late tokens leave enough cuts in raw text to divide blocks, but too few for short stretches.
+        stretches = "cut_classes_normalized" if has_late else name
+        tables.arrays.setdefault(stretches, bytes(classes))
+        tables.settings["cuts"][allow_special] = {
+            "blocks": [name, cut_rules.masks(_keep_whitespace_whole(raw_rules))],
+            "stretches": [stretches, cut_rules.masks(rules if has_late else raw_rules)],
+            "normalizes_first": has_late,
+        }
     tables.settings["edges"] = {
         "start_matters": bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers)),
         # cl100k keeps the whitespace that ends a text in one piece.
         "end_matters": bool(spec.normalizers) or "cl100k" in map(_scanner_name, spec.pre_tokenizers),
     }
     tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
+
+
+def _before_normalizing(rules: list[Rule], spec: specs.Spec, per_character: tuple[specs.Normalizer, ...]) -> list[Rule]:
+    """The rules for raw text, given those for what the pre-tokenizer sees."""
+    match spec.normalizers:
+        case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
+            rules = cut_rules.BERT_WITH_HAN
+    if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
+        rules = _keep_whitespace_whole(rules)
+    # What follows a character could still combine with it.
+    return [rule._replace(later=rule.later & KNOWN) for rule in rules] if per_character else rules
 
 
 def _classify() -> bytearray:
@@ -117,9 +129,6 @@ def _splitter_rules(spec: specs.Spec) -> list[Rule]:
     if any(map(_adds_prefix, spec.pre_tokenizers[1:])):
         # A piece at the very start of a stretch would miss its prefix.
         return cut_rules.WHITESPACE_SPLIT if isinstance(spec.pre_tokenizers[0], specs.WordSplit) else []
-    match spec.normalizers:
-        case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
-            return cut_rules.BERT_WITH_HAN
     return rules
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from textembed.engine.models import make_model
-from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
@@ -40,9 +39,7 @@ class Encoders(Walkers[Encoder]):
     def make(self) -> Encoder:
         tables = self.tables
         return Encoder(
-            self.added,
-            self.cutter,
-            make_pretokenizer(tables, allow_special=self.allow_special),
+            self.stages(),
             make_model(tables, allow_special=self.allow_special),
             self.memo,
             id_size=id_size(tables.settings["size"]),

@@ -40,10 +40,9 @@ class OffsetEncoders:
 
     def _make(self, allow_special: bool) -> OffsetEncoder:
         tables, settings = self._tables, self._tables.settings
+        added = make_added_tokens(tables, allow_special=allow_special)
         return OffsetEncoder(
-            make_added_tokens(tables, allow_special=allow_special),
-            None,
-            make_pretokenizer(tables, allow_special=allow_special, track=True),
+            (added, None, None, make_pretokenizer(tables, allow_special=allow_special, track=True)),
             make_model(tables, allow_special=allow_special),
             Memo(),
             id_size=id_size(settings["size"]),

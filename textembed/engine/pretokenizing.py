@@ -15,13 +15,14 @@ def make_pretokenizer(tables: Tables, *, allow_special: bool, track: bool = Fals
     `track` keeps origins, unless no stage rewrites text: each byte is then its own origin.
     """
     rewrites = any("space" in stage for stage in tables.settings["pre_tokenizers"])
-    normalizer = Normalizer([], track) if track and rewrites else None
-    if tables.settings["normalizers"]:
-        from textembed.engine.normalizing import make_normalizer
+    normalizer = _make_normalizer(tables, track) or (Normalizer([], track) if track and rewrites else None)
+    return Pretokenizer(normalizer, _make_matcher(tables, "normalized_tokens", allow_special), _make_stages(tables))
 
-        normalizer = make_normalizer(tables, track=track)
-    stages = [_make_stage(tables, stage) for stage in tables.settings["pre_tokenizers"]]
-    return Pretokenizer(normalizer, _make_matcher(tables, "normalized_tokens", allow_special), stages)
+
+def make_halves(tables: Tables, *, allow_special: bool) -> tuple[Pretokenizer, Pretokenizer]:
+    """The same in two: the normalizer with the added tokens that are found after it, and the rest."""
+    added = _make_matcher(tables, "normalized_tokens", allow_special)
+    return Pretokenizer(_make_normalizer(tables, False), added, []), Pretokenizer(None, None, _make_stages(tables))
 
 
 def make_added_tokens(tables: Tables, *, allow_special: bool) -> AddedTokens | None:
@@ -40,6 +41,18 @@ def _make_matcher(tables: Tables, name: str, allow_special: bool) -> AddedTokens
         return None
     words = _classes(tables, "words") if settings["single_word"] else None
     return AddedTokens(tables.arrays[f"{name}_spellings"], tables.arrays[f"{name}_entries"], words, allow_special)
+
+
+def _make_normalizer(tables: Tables, track: bool) -> Normalizer | None:
+    if not tables.settings["normalizers"]:
+        return None
+    from textembed.engine.normalizing import make_normalizer
+
+    return make_normalizer(tables, track=track)
+
+
+def _make_stages(tables: Tables) -> list[Stage]:
+    return [_make_stage(tables, stage) for stage in tables.settings["pre_tokenizers"]]
 
 
 def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from textembed.engine.pretokenizing import make_added_tokens, make_spelling_finder
+from textembed.engine.pretokenizing import make_added_tokens, make_halves, make_pretokenizer, make_spelling_finder
 from textembed.engine.tables import Tables
+from textembed.kernels.added_tokens import AddedTokens
 from textembed.kernels.cutter import Cutter
+from textembed.kernels.pretokenizer import Pretokenizer
 from textembed.lazy import cached_property
 
 Kernel = TypeVar("Kernel")
+Stages = tuple[AddedTokens | None, Cutter | None, Pretokenizer | None, Pretokenizer]
 
 
 class Walkers(ABC, Generic[Kernel]):
@@ -23,10 +26,17 @@ class Walkers(ABC, Generic[Kernel]):
         self.allow_special = allow_special
         self.idle: list[Kernel] = []
         self.added = make_added_tokens(tables, allow_special=allow_special)
+        self._cuts = tables.settings["cuts"][allow_special]
         self.cutter = self._make_cutter("stretches")
 
     @abstractmethod
     def make(self) -> Kernel: ...
+
+    def stages(self) -> Stages:
+        """What a new Walker is made of."""
+        if self.cutter and self._cuts["normalizes_first"]:
+            return self.added, self.cutter, *make_halves(self.tables, allow_special=self.allow_special)
+        return self.added, self.cutter, None, make_pretokenizer(self.tables, allow_special=self.allow_special)
 
     def take(self) -> Kernel:
         try:
@@ -46,7 +56,7 @@ class Walkers(ABC, Generic[Kernel]):
         return BlockCutter(cutter, added, self.tables.settings["longest_added"])
 
     def _make_cutter(self, use: str) -> Cutter | None:
-        cuts = self.tables.settings["cuts"][self.allow_special]
-        if not cuts or not cuts[use]:
+        if not self._cuts:
             return None
-        return Cutter(self.tables.arrays[cuts["classes"]], cuts[use], **self.tables.settings["edges"])
+        classes, masks = self._cuts[use]
+        return Cutter(self.tables.arrays[classes], masks, **self.tables.settings["edges"])

@@ -6,20 +6,18 @@ IDs are written at their final width, two bytes or four.
 """
 
 from array import array
+from typing import Any
 
 import cython
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.added_tokens import AddedTokens
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.cutter import Cutter
 from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, Gaps, narrow
 from cython.cimports.textembed.kernels.memo import Memo
 from cython.cimports.textembed.kernels.model import Model
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
-from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
 from cython.cimports.textembed.kernels.strings import write_utf8
 from cython.cimports.textembed.kernels.walker import STARTS, Batch, Walker
 
@@ -39,22 +37,14 @@ class NoneIdleError(Exception):
 
 @cython.cclass
 class Encoder(Walker):
-    """`markers` are the IDs before and after a document."""
+    """`stages` are a Walker's. `markers` are the IDs before and after a document."""
 
     def __init__(
-        self,
-        added: AddedTokens | None,
-        cutter: Cutter | None,
-        pretokenizer: Pretokenizer,
-        model: Model,
-        memo: Memo,
-        *,
-        id_size: int,
-        markers: tuple[list[int], list[int]],
+        self, stages: Any, model: Model, memo: Memo, *, id_size: int, markers: tuple[list[int], list[int]]
     ) -> None:
-        super().__init__(added, cutter, pretokenizer)
+        super().__init__(*stages)
         self.model, self.memo, self.id_size = model, memo, id_size
-        self.gaps = Gaps(None if cutter is None else pretokenizer, model, id_size)
+        self.gaps = Gaps(None if self.cutter is None else self.pretokenizer, model, id_size)
         self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
         self.before.extend(array("I", markers[0]))
         self.after.extend(array("I", markers[1]))
@@ -166,7 +156,7 @@ class Encoder(Walker):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def leave_pieces(self) -> cython.int:
+    def leave_text(self) -> cython.int:
         return self._fill_gaps()
 
     def _write_markers(self, markers: Buffer) -> cython.int:

@@ -23,7 +23,7 @@ cdef struct Batch:
 cdef class Walker:
     cdef AddedTokens added
     cdef Cutter cutter
-    cdef Pretokenizer pretokenizer
+    cdef Pretokenizer front, pretokenizer
     cdef Size starts[BATCH + 2]
     cdef Size ends[BATCH]
 
@@ -33,6 +33,7 @@ cdef class Walker:
     cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit(self, Batch* batch) except -1 nogil
     cdef int visit_added(self, uint32_t token) except -1 nogil
-    cdef int leave_pieces(self) except -1 nogil
+    cdef int leave_text(self) except -1 nogil
+    cdef int _through_front(self, Bytes text, Size size, int place) except -1 nogil
     cdef int _by_stretches(self, Bytes text, Size size, int place) except -1 nogil
     cdef int _by_pieces(self, Bytes text, Size size, int place) except -1 nogil

@@ -17,10 +17,15 @@ from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
 
 @cython.cclass
 class Walker:
-    """A subclass does its work in `visit` and `visit_added`."""
+    """A subclass does its work in `visit` and `visit_added`.
 
-    def __init__(self, added: AddedTokens | None, cutter: Cutter | None, pretokenizer: Pretokenizer) -> None:
-        self.added, self.cutter, self.pretokenizer = added, cutter, pretokenizer
+    Added tokens that are found in normalized text need a `front`: it normalizes and finds them, before the cutter.
+    """
+
+    def __init__(
+        self, added: AddedTokens | None, cutter: Cutter | None, front: Pretokenizer | None, pretokenizer: Pretokenizer
+    ) -> None:
+        self.added, self.cutter, self.front, self.pretokenizer = added, cutter, front, pretokenizer
 
     def visit(self, batch: cython.pointer[Batch]) -> cython.int:
         return 0
@@ -28,8 +33,8 @@ class Walker:
     def visit_added(self, token: uint32_t) -> cython.int:
         return 0
 
-    def leave_pieces(self) -> cython.int:
-        """The pieces that were visited are about to be overwritten."""
+    def leave_text(self) -> cython.int:
+        """The text that was visited is about to be overwritten."""
         return 0
 
     def walk(self, text: Buffer, ends: object, continued: cython.bint) -> cython.int:
@@ -67,9 +72,23 @@ class Walker:
     def segment(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         if self.cutter is None:
             return self._by_pieces(text, size, place)
-        return self._by_stretches(text, size, place & self.cutter.places)
+        return self._by_stretches(text, size, place) if self.front is None else self._through_front(text, size, place)
+
+    def _through_front(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        self.front.split(text, size, place)
+        index: Size
+        for index in range(self.front.count):
+            part = self.front.pieces + index
+            if part.added >= 0:
+                self.visit_added(part.added)
+                continue
+            starts: cython.int = STARTS_SEGMENT if index else place & STARTS
+            ends: cython.int = ENDS_SEGMENT if index + 1 < self.front.count else place & ENDS_SEGMENT
+            self._by_stretches(self.front.text + part.start, part.end - part.start, starts | ends)
+        return self.leave_text()
 
     def _by_stretches(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        place &= self.cutter.places
         # One stretch ends where the next starts, so one array holds both.
         cuts: cython.pointer[Size] = self.starts + 1
         batch = Batch(text, cuts - 1, cuts, 0, place & STARTS, 0)
@@ -100,4 +119,4 @@ class Walker:
                 batch.count = 0
             if piece.added >= 0:
                 self.visit_added(piece.added)
-        return self.leave_pieces()
+        return self.leave_text()
