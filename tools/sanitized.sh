@@ -34,4 +34,6 @@ export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_si
 export UBSAN_OPTIONS=print_stacktrace=1
 # The sanitized package comes before the checkout's, in child processes too.
 export PYTHONSAFEPATH=1 PYTHONPATH="$PWD/build/$kind/lib:$PWD/tests:$PWD" TEXTEMBED_SANITIZED=1
+# pytest's own setting would put the checkout first again.
+export PYTEST_ADDOPTS="-o pythonpath= ${PYTEST_ADDOPTS:-}"
 exec "$python" "$@"

@@ -4,10 +4,12 @@ import importlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from fuzz.targets import FINDINGS, TARGETS, seeded_inputs
+from textembed.kernels import encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -26,6 +28,7 @@ def test_earlier_findings(path):
 
 @pytest.mark.skipif("TEXTEMBED_SANITIZED" not in os.environ, reason="only `make asan` has a sanitizer")
 def test_the_sanitizer_is_at_work():
+    assert b"__asan_report" in Path(encoder.__file__).read_bytes()
     overrun = "from textembed.kernels.character_table import CharacterTable; CharacterTable(bytearray(1))"
     assert (
         "heap-buffer-overflow" in subprocess.run([sys.executable, "-c", overrun], capture_output=True, text=True).stderr
