@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple, assert_never
 
 from textembed import spec as specs
-from textembed.engine import normalizing_unicode as character_tables
+from textembed.engine import normalizing_unicode
 from textembed.engine.added_token_tables import compile_added_tokens
 from textembed.engine.normalizing import make_normalizer
 from textembed.engine.tables import Tables
@@ -68,11 +68,11 @@ def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = Tru
 def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
     match normalizer:
         case specs.CharacterRule("Lowercase"):
-            yield _map(character_tables.case_table(None, True))
+            yield _map(normalizing_unicode.case_table(None, True))
         case specs.CharacterRule("StripAccents"):
-            yield _map(character_tables.case_table("accent", False))
+            yield _map(normalizing_unicode.case_table("accent", False))
         case specs.CharacterRule("Nmt"):
-            yield _map(character_tables.nmt_table())
+            yield _map(normalizing_unicode.nmt_table())
         case specs.CharacterRule(form):
             yield _form(form)
         case specs.BertNormalizer():
@@ -85,7 +85,7 @@ def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
             yield Recipe("replacing.Strip", (), (left, right))
         case specs.Precompiled(charsmap):
             if charsmap:
-                yield Recipe(PRECOMPILED, (_checked(charsmap), character_tables.grapheme_table()))
+                yield Recipe(PRECOMPILED, (_checked(charsmap), normalizing_unicode.grapheme_table()))
         case specs.SentencePieceNormalizer():
             yield from _sentencepiece(normalizer)
         case _:
@@ -98,18 +98,18 @@ def _map(table: bytes) -> Recipe:
 
 def _form(name: str) -> Recipe:
     composed = name.endswith("C")
-    table = character_tables.form_table("K" in name, composed)
-    return Recipe(FORM, (table, character_tables.compositions()) if composed else (table,))
+    table = normalizing_unicode.form_table("K" in name, composed)
+    return Recipe(FORM, (table, normalizing_unicode.compositions()) if composed else (table,))
 
 
 def _bert(bert: specs.BertNormalizer) -> Iterator[Recipe]:
     strip_accents = bert.lowercase if bert.strip_accents is None else bert.strip_accents
     if bert.clean_text or bert.handle_chinese_chars:
-        yield _map(character_tables.bert_cleaning_table(bert.clean_text, bert.handle_chinese_chars))
+        yield _map(normalizing_unicode.bert_cleaning_table(bert.clean_text, bert.handle_chinese_chars))
     if strip_accents:
         yield _form("NFD")
     if strip_accents or bert.lowercase:
-        yield _map(character_tables.case_table("bert_accent" if strip_accents else None, bert.lowercase))
+        yield _map(normalizing_unicode.case_table("bert_accent" if strip_accents else None, bert.lowercase))
 
 
 def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:

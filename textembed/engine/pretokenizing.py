@@ -1,5 +1,6 @@
 """Build the pre-tokenizer's kernels from compiled tables. They are written by `pretokenizing_tables`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from textembed.engine.tables import Tables
@@ -63,15 +64,16 @@ def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
 
 def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:
     if "literal" in stage:
-        return scanners.LiteralScanner(stage["literal"])
+        from textembed.kernels.searchers import LiteralScanner
+
+        return LiteralScanner(stage["literal"])
     if "regex" in stage:
         from textembed.engine.regexes import planned_finder
+        from textembed.kernels.searchers import CallbackScanner
 
-        return scanners.CallbackScanner(planned_finder(stage["regex"]))
-    scanner: scanners.Scanner = getattr(scanners, stage["scanner"])(
-        _classes(tables, stage["classes"]), **stage["options"]
-    )
-    return scanner
+        return CallbackScanner(planned_finder(stage["regex"]))
+    kind: Callable[..., scanners.Scanner] = getattr(scanners, stage["scanner"])
+    return kind(_classes(tables, stage["classes"]), **stage["options"])
 
 
 def _classes(tables: Tables, name: str) -> scanners.Classes:

@@ -63,8 +63,7 @@ def compile_pretokenizer(spec: Spec, tables: Tables) -> None:
         )
     if any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers[:-1]):
         raise VocabularyError("a pre-tokenizer that comes after ByteLevel is not supported")
-    if "normalizers" not in tables.settings:
-        compile_normalizer(spec, tables)
+    compile_normalizer(spec, tables)
     compile_added_tokens(spec, tables)
     stages = [stage for step in spec.pre_tokenizers for stage in _stages(step)]
     tables.settings["pre_tokenizers"] = stages

@@ -6,6 +6,7 @@ put a space on either side of it.
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size
 from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, CharacterTable, Entry
 from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import encode
@@ -18,9 +19,9 @@ class CharacterMap(Step):
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
         padded = cython.declare(uint8_t[6])
-        end: cython.Py_ssize_t = 0
+        end: Size = 0
         while True:
-            start: cython.Py_ssize_t = self.table.find(normalizer.text, end, normalizer.size, REPLACED | PADDED)
+            start: Size = self.table.find(normalizer.text, end, normalizer.size, REPLACED | PADDED)
             if start == normalizer.size:
                 return 0
             entry: Entry = self.table.read(normalizer.text + start)
@@ -30,7 +31,7 @@ class CharacterMap(Step):
                 padded[0] = padded[entry.width + 1] = 0x20
                 normalizer.replace(start, end, padded, entry.width + 2)
             else:
-                text: cython.pointer[cython.const[uint8_t]] = self.table.texts + (entry.value >> TEXT_SHIFT)
+                text: Bytes = self.table.texts + (entry.value >> TEXT_SHIFT)
                 normalizer.replace(start, end, text + 1, text[0])
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:

@@ -9,8 +9,8 @@ The first block comes first, so `values[byte]` is the value of an ASCII characte
 """
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.libc.stdint import uint16_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.utf8 import Character, decode
 
 
@@ -27,7 +27,7 @@ class CharacterTable:
     def get(self, code: uint32_t) -> uint32_t:
         return self.values[self.blocks[code >> BLOCK_BITS] << BLOCK_BITS | code & BLOCK_SIZE - 1]
 
-    def read(self, at: cython.pointer[cython.const[uint8_t]]) -> Entry:
+    def read(self, at: Bytes) -> Entry:
         """The character that starts at `at`, with its value."""
         if at[0] < 0x80:
             return Entry(self.values[at[0]], at[0], 1)
@@ -36,11 +36,11 @@ class CharacterTable:
 
     def find(
         self,
-        text: cython.pointer[cython.const[uint8_t]],
-        position: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
+        text: Bytes,
+        position: Size,
+        end: Size,
         bits: uint32_t,
-    ) -> cython.Py_ssize_t:
+    ) -> Size:
         """Where the next character is whose value has any of `bits`, or `end`."""
         while position < end:
             entry: Entry = self.read(text + position)

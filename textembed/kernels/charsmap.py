@@ -13,13 +13,13 @@ most LONGEST_KEY bytes, in case the trie has a cycle. An empty map has no rules.
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.utf8 import MAX_CHARACTER_BYTES, decode
 
 LEAF = cython.declare(uint32_t, 1 << 31)
 ENDS_KEY = cython.declare(uint32_t, 1 << 8)
 # The published maps take a few million probes.
-MOST_PROBES = cython.declare(cython.Py_ssize_t, 100_000_000)
+MOST_PROBES = cython.declare(Size, 100_000_000)
 
 
 @cython.final
@@ -40,7 +40,7 @@ class Charsmap:
         for index in range(self.unit_count):
             if self.units[index] & (LEAF | ENDS_KEY) == ENDS_KEY:
                 node: uint32_t = index ^ offset_of(self.units[index])
-                start: cython.Py_ssize_t = self.units[node] & ~LEAF if node < self.unit_count else self.contents_size
+                start: Size = self.units[node] & ~LEAF if node < self.unit_count else self.contents_size
                 if start >= self.contents_size or self.contents[start] & 0xC0 == 0x80:
                     return False
         try:
@@ -48,11 +48,11 @@ class Charsmap:
         except UnicodeDecodeError:
             return False
 
-    def match(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, longest: cython.bint) -> Rule:
+    def match(self, text: Bytes, size: Size, longest: cython.bint) -> Rule:
         """The shortest or the longest rule whose key starts the text; with none, its `key_size` is 0."""
         rule: Rule = Rule(0, self.contents, 0)
         node: uint32_t = self.root
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(min(size, LONGEST_KEY)):
             unit: uint32_t = self.unit_for(node, text[index])
             if not unit:
@@ -74,7 +74,7 @@ class Charsmap:
             self.units[index] if byte and index < self.unit_count and self.units[index] & (LEAF | 0xFF) == byte else 0
         )
 
-    def later_characters(self, limit: cython.Py_ssize_t) -> bytes:
+    def later_characters(self, limit: Size) -> bytes:
         """For each code point below `limit`, whether it may be in a key after the first character."""
         return KeyWalk(self, limit).run()
 
@@ -88,7 +88,7 @@ class KeyWalk:
     waiting: Buffer
     seen: bytearray
     later: bytearray
-    probes: cython.Py_ssize_t
+    probes: Size
     character: bytearray
 
     def __init__(self, rules: Charsmap, limit: int) -> None:

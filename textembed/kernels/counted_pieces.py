@@ -10,7 +10,7 @@ Bytes and pieces together are fewer than MAX_SIZE, so a place among them fits in
 import cython
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Size, View
 
 MAX_SIZE = (1 << 32) - 1
 
@@ -28,7 +28,7 @@ class CountedPieces:
             raise OverflowError("too many pieces")
         if self.ends_view.size != self.counts_view.size:
             raise ValueError("each piece needs an end and a count")
-        piece: cython.Py_ssize_t
+        piece: Size
         for piece in range(self.count):
             if (
                 not (self.ends[piece - 1] if piece else 0) < self.ends[piece] <= self.text.size
@@ -40,7 +40,7 @@ class CountedPieces:
     def size(self) -> int:
         return self.text.size
 
-    def lowest_count(self, merge_count: cython.Py_ssize_t) -> int:
+    def lowest_count(self, merge_count: Size) -> int:
         """A count that each of the first `merge_count` merges reaches.
 
         Until a piece is one token, it holds a pair with at least the piece's count, and no merge finishes two pieces.
@@ -48,7 +48,7 @@ class CountedPieces:
         """
         histogram: cython.uint[HISTOGRAM_SIZE]
         memset(histogram, 0, cython.sizeof(histogram))
-        piece: cython.Py_ssize_t
+        piece: Size
         for piece in range(self.count):
             length: int64_t = self.ends[piece] - (self.ends[piece - 1] if piece else 0)
             histogram[min(self.counts[piece], HISTOGRAM_SIZE - 1)] += length > 1

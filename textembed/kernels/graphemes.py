@@ -8,16 +8,17 @@ KIND is its Grapheme_Cluster_Break, with CR and LF as CONTROL and the zero-width
 """
 
 import cython
-from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size
 from cython.cimports.textembed.kernels.character_table import CharacterTable, Entry
 
 
 def grapheme_end(
     table: CharacterTable,
-    text: cython.pointer[cython.const[uint8_t]],
-    position: cython.Py_ssize_t,
-    end: cython.Py_ssize_t,
-) -> cython.Py_ssize_t:
+    text: Bytes,
+    position: Size,
+    end: Size,
+) -> Size:
     """Where the grapheme ends that starts at `position`, which is before `end`."""
     last: Entry = table.read(text + position)
     position += last.width

@@ -7,9 +7,9 @@ Every function checks `ends` against `ids` before it uses them.
 """
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 
 
 @cython.final
@@ -18,11 +18,11 @@ class Documents:
     """A checked view of IDs and ends. Number `count` is the unfinished document, which may be empty."""
 
     held: tuple[View, View]
-    ids: cython.pointer[cython.const[uint8_t]]
+    ids: Bytes
     ends: cython.pointer[cython.const[int64_t]]
-    width: cython.Py_ssize_t
-    size: cython.Py_ssize_t
-    count: cython.Py_ssize_t
+    width: Size
+    size: Size
+    count: Size
 
     def __init__(self, ids: object, ends: object) -> None:
         numbers: View = View(ids)
@@ -33,7 +33,7 @@ class Documents:
             raise ValueError("IDs are 2 or 4 bytes wide")
         self.ids, self.size = numbers.data, numbers.size // self.width
         self.ends, self.count = cython.cast(cython.pointer[cython.const[int64_t]], stops.data), stops.size // 8
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(self.count + 1):
             if self.length(index) < 0:
                 raise ValueError("the ends of documents are out of order")
@@ -42,14 +42,14 @@ class Documents:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def start(self, index: cython.Py_ssize_t) -> int64_t:
+    def start(self, index: Size) -> int64_t:
         return self.ends[index - 1] if index else 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def length(self, index: cython.Py_ssize_t) -> int64_t:
+    def length(self, index: Size) -> int64_t:
         return (self.ends[index] if index < self.count else self.size) - self.start(index)
 
     @cython.cfunc
@@ -62,7 +62,7 @@ class Documents:
     def longest(self, earlier: int64_t) -> int:
         """The most IDs in a document, given that `earlier` ones of the first came in other blocks."""
         most: int64_t = self.length(0) + earlier
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(1, self.count + 1):
             most = max(most, self.length(index))
         return most
@@ -71,8 +71,8 @@ class Documents:
         """New IDs and ends, and how many documents were cut. Each keeps its last `markers` IDs."""
         ids: Buffer = Buffer(self.size * self.width)
         ends: Buffer = Buffer(self.count * 8)
-        cut: cython.Py_ssize_t = 0
-        index: cython.Py_ssize_t
+        cut: Size = 0
+        index: Size
         with cython.nogil:
             for index in range(self.count + 1):
                 tail: int64_t = min(markers, self.length(index)) if index < self.count else 0
@@ -92,9 +92,9 @@ class Documents:
             raise ValueError("a document is longer than a row")
         ids: Buffer = Buffer(self.count * columns * self.width)
         mask: Buffer = Buffer(self.count * columns)
-        index: cython.Py_ssize_t
-        cell: cython.Py_ssize_t
-        cells: cython.Py_ssize_t = self.count * columns
+        index: Size
+        cell: Size
+        cells: Size = self.count * columns
         narrow = cython.cast(cython.pointer[uint16_t], ids.data)
         wide = cython.cast(cython.pointer[uint32_t], ids.data)
         with cython.nogil:
@@ -106,7 +106,7 @@ class Documents:
                     wide[cell] = pad_id
             memset(mask.data, 0, cells)
             for index in range(self.count):
-                row: cython.Py_ssize_t = index * columns
+                row: Size = index * columns
                 source = self.ids + self.start(index) * self.width
                 memcpy(ids.data + row * self.width, source, self.length(index) * self.width)
                 memset(mask.data + row, 1, self.length(index))
@@ -119,7 +119,7 @@ def shifted(ends: object, amount: int64_t) -> Buffer:
     result: Buffer = Buffer()
     result.extend(ends)
     values = cython.cast(cython.pointer[int64_t], result.data)
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(result.size // 8):
         values[index] += amount
     return result

@@ -9,7 +9,7 @@ A document may have begun before the run and may go on after it; its marker belo
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
 
 # A chosen document: its IDs in the stored run, where it ends in the framed one, and whether a marker leads it.
 Span = cython.struct(start=int64_t, size=int64_t, framed_end=int64_t, leads=int64_t)
@@ -79,10 +79,10 @@ class Selection:
     ) -> None:
         stops: View = View(ends)
         marks: View = View(flags)
-        finished: cython.Py_ssize_t = stops.size // 8
+        finished: Size = stops.size // 8
         self.ends, self.spans, self.stored = Buffer(stops.size), Buffer(), size
         start: int64_t = 0
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(marks.size):
             end: int64_t = cython.cast(cython.pointer[int64_t], stops.data)[index] if index < finished else size
             if not start <= end <= size:
@@ -108,7 +108,7 @@ class Selection:
         result.size = (stop - start) * width
         out: cython.pointer[uint8_t] = result.data
         span: cython.pointer[Span] = self.span_at(start)
-        index: cython.Py_ssize_t
+        index: Size
         with cython.nogil:
             while start < stop:
                 if start == span.framed_end:
@@ -127,10 +127,9 @@ class Selection:
                     if width == stored_width:
                         memcpy(out, first, count * width)
                     else:
+                        narrow = cython.cast(cython.pointer[uint16_t], first)
                         for index in range(count):
-                            cython.cast(cython.pointer[uint32_t], out)[index] = cython.cast(
-                                cython.pointer[uint16_t], first
-                            )[index]
+                            cython.cast(cython.pointer[uint32_t], out)[index] = narrow[index]
                 out += count * width
                 start += count
         return result
@@ -140,10 +139,10 @@ class Selection:
     def span_at(self, position: int64_t) -> cython.pointer[Span]:
         """The first span that ends after `position`."""
         spans = cython.cast(cython.pointer[Span], self.spans.data)
-        low: cython.Py_ssize_t = 0
-        high: cython.Py_ssize_t = self.spans.size // cython.sizeof(Span)
+        low: Size = 0
+        high: Size = self.spans.size // cython.sizeof(Span)
         while low < high:
-            middle: cython.Py_ssize_t = (low + high) // 2
+            middle: Size = (low + high) // 2
             if spans[middle].framed_end > position:
                 high = middle
             else:
@@ -156,7 +155,7 @@ def lengths_and_offsets(ends: object, start: int64_t, width: int64_t) -> tuple[B
     stops: View = View(ends)
     lengths: Buffer = Buffer(stops.size // 2)
     offsets: Buffer = Buffer(stops.size)
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(stops.size // 8):
         end: int64_t = cython.cast(cython.pointer[int64_t], stops.data)[index]
         if not 0 <= end - start <= 0x7FFFFFFF:

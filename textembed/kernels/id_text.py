@@ -8,16 +8,16 @@ Printing looks up four digits at a time, and stores eight bytes whatever the num
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
 from cython.cimports.textembed.kernels.intrinsics import trailing_zeros, unlikely
 
 Id = cython.fused_type(uint16_t, uint32_t)
 # Punctuation of up to 8 bytes, stored at a fixed width.
-Mark = cython.struct(word=uint64_t, size=cython.Py_ssize_t)
+Mark = cython.struct(word=uint64_t, size=Size)
 
 ZEROS = cython.declare(cython.const[uint64_t], 0x3030303030303030)
 LARGEST_ID = cython.declare(cython.const[uint64_t], 0xFFFFFFFF)
-LONGEST_NUMBER = cython.declare(cython.const[cython.Py_ssize_t], 10)
+LONGEST_NUMBER = cython.declare(cython.const[Size], 10)
 DIGITS = cython.declare(uint32_t[10000])
 _number = cython.declare(uint32_t)
 for _number in range(10000):
@@ -51,9 +51,9 @@ def put_mark(out: cython.pointer[uint8_t], mark: Mark) -> cython.pointer[uint8_t
 @cython.nogil
 @cython.exceptval(check=False)
 def put_ids(
-    out: cython.pointer[uint8_t], ids: cython.pointer[Id], count: cython.Py_ssize_t, separator: Mark
+    out: cython.pointer[uint8_t], ids: cython.pointer[Id], count: Size, separator: Mark
 ) -> cython.pointer[uint8_t]:
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(count):
         number: uint32_t = ids[index]
         if unlikely(number >= 100_000_000):
@@ -75,19 +75,19 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
     """`separator` goes between two IDs of a document, and `boundary` at each of the int64 `ends`."""
     numbers: View = View(ids)
     stops: View = View(ends)
-    width: cython.Py_ssize_t = ids.itemsize
+    width: Size = ids.itemsize
     if width not in (2, 4):
         raise ValueError("IDs are 2 or 4 bytes wide")
-    count: cython.Py_ssize_t = numbers.size // width
-    documents: cython.Py_ssize_t = stops.size // 8
+    count: Size = numbers.size // width
+    documents: Size = stops.size // 8
     between: Mark = as_mark(separator)
     after: Mark = as_mark(boundary)
     # Rounded up, so that one block's allocation fits the next.
-    room: cython.Py_ssize_t = count * (LONGEST_NUMBER * width // 4 + between.size) + documents * after.size
+    room: Size = count * (LONGEST_NUMBER * width // 4 + between.size) + documents * after.size
     text: Buffer = Buffer(room if room < 1 << 17 else (room | (1 << 19) - 1) + 1)
     out: cython.pointer[uint8_t] = text.data
     start: int64_t = 0
-    index: cython.Py_ssize_t
+    index: Size
     with cython.nogil:
         for index in range(documents + 1):
             end: int64_t = cython.cast(cython.pointer[int64_t], stops.data)[index] if index < documents else count

@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import Character, decode, encode, step_back
 
@@ -15,8 +15,8 @@ def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ign
     code: uint32_t
     for code in range(limit):
         if not 0xD800 <= code < 0xE000 and run_alone(normalizer, code, encoded):
-            text: cython.pointer[cython.const[uint8_t]] = normalizer.text
-            size: cython.Py_ssize_t = normalizer.size
+            text: Bytes = normalizer.text
+            size: Size = normalizer.size
             padding: cython.bint = ignore_padding and size > 2 and text[0] == 0x20 and text[size - 1] == 0x20
             shared[code] = shared_class(text + padding, size - 2 * padding, known)
     return bytes(shared)
@@ -29,7 +29,7 @@ def run_alone(normalizer: Normalizer, code: uint32_t, scratch: cython.pointer[ui
     normalizer.begin(scratch, encode(code, scratch))
     first: uint32_t = code
     last: uint32_t = code
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(normalizer.step_count):
         if normalizer.text != scratch:
             first = decode(normalizer.text).code
@@ -44,9 +44,9 @@ def run_alone(normalizer: Normalizer, code: uint32_t, scratch: cython.pointer[ui
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def shared_class(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, classes: View) -> uint8_t:
+def shared_class(text: Bytes, size: Size, classes: View) -> uint8_t:
     shared: uint8_t = 0
-    position: cython.Py_ssize_t = 0
+    position: Size = 0
     while position < size:
         character: Character = decode(text + position)
         if character.code >= classes.size or (position and classes.data[character.code] != shared):

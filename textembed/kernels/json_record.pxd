@@ -1,5 +1,7 @@
 from libc.stdint cimport uint8_t
 
+from textembed.kernels.buffers cimport Bytes
+
 cdef enum:
     MAX_NESTING = 1024
 
@@ -15,13 +17,11 @@ cdef enum Fault:
     LONE_SURROGATE
     BLANK
 
-ctypedef const uint8_t* Text
-
 cdef struct Scan:
-    Text at
+    Bytes at
     uint8_t* out
-    Text string
+    Bytes string
     bint in_field
 
-cdef Fault read_record(Scan* scan, Text field, Py_ssize_t field_size) noexcept nogil
+cdef Fault read_record(Scan* scan, Bytes field, Py_ssize_t field_size) noexcept nogil
 cdef Fault read_string(Scan* scan, bint strict) noexcept nogil

@@ -13,7 +13,7 @@ if that is inside a string value, `scan.string` is where its content starts. UTF
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
 from cython.cimports.textembed.kernels.intrinsics import likely, trailing_zeros
 from cython.cimports.textembed.kernels.utf8 import encode
 
@@ -37,7 +37,7 @@ for _letter, _meaning in zip('"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True):
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def stops_in(at: Text) -> uint64_t:
+def stops_in(at: Bytes) -> uint64_t:
     """A bit for each of the next SPAN bytes: whether it is a quote, a backslash or a control character."""
     flags = cython.declare(uint8_t[64])
     index: cython.int
@@ -57,7 +57,7 @@ def stops_in(at: Text) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def hex_escape(at: Text) -> uint32_t:
+def hex_escape(at: Bytes) -> uint32_t:
     """The value of the \\uXXXX at `at`, or at least NOT_HEX."""
     if at[0] != ord("\\") or at[1] != ord("u"):
         return NOT_HEX
@@ -66,9 +66,9 @@ def hex_escape(at: Text) -> uint32_t:
 
 def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
     """Unescape from `scan.at` to just past the closing quote. `strict` refuses half of a surrogate pair."""
-    at: Text = scan.at
+    at: Bytes = scan.at
     out: cython.pointer[uint8_t] = scan.out
-    span: Text = at
+    span: Bytes = at
     stops: uint64_t = stops_in(span)
     fault: Fault = MALFORMED
     scan.string = at
@@ -76,7 +76,7 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
         # Copy a whole span whatever it holds, and then advance only as far as the next stop.
         memcpy(out, at, SPAN)
         if not stops:
-            plain: cython.Py_ssize_t = max(span + SPAN - at, 0)
+            plain: Size = max(span + SPAN - at, 0)
             out += plain
             at += plain
             span = at
@@ -151,7 +151,7 @@ def take_word(scan: cython.pointer[Scan], word: cython.p_const_char, size: cytho
 @cython.nogil
 @cython.exceptval(check=False)
 def take_digits(scan: cython.pointer[Scan]) -> cython.bint:
-    start: Text = scan.at
+    start: Bytes = scan.at
     while ord("0") <= scan.at[0] <= ord("9"):
         scan.at += 1
     return scan.at > start
@@ -181,7 +181,7 @@ def take_scalar(scan: cython.pointer[Scan]) -> cython.bint:
     )
 
 
-def read_record(scan: cython.pointer[Scan], field: Text, field_size: cython.Py_ssize_t) -> Fault:
+def read_record(scan: cython.pointer[Scan], field: Bytes, field_size: Size) -> Fault:
     """Read up to the newline, and leave the field's text before `scan.out`."""
     closers = cython.declare(uint8_t[MAX_NESTING])
     depth: cython.int = 1

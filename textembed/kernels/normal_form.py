@@ -16,7 +16,7 @@ mark, or with a character that may compose. Hangul syllables are taken apart and
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, CharacterTable, Entry
 from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import decode, encode, step_back
@@ -29,17 +29,17 @@ class NormalForm(Step):
         self.parts, self.unsorted = Buffer(), Buffer()
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
-        end: cython.Py_ssize_t = 0
+        text: Bytes = normalizer.text
+        end: Size = 0
         while True:
-            start: cython.Py_ssize_t = find_abnormal(self, text, end, normalizer.size)
+            start: Size = find_abnormal(self, text, end, normalizer.size)
             if start == normalizer.size:
                 return 0
             while start > 0 and self.table.read(text + start).value & ATTACHES:
                 start = step_back(text, start)
             end = decompose_cluster(self, text, start, normalizer.size)
             parts: cython.pointer[Part] = cython.cast(cython.pointer[Part], self.parts.data)
-            count: cython.Py_ssize_t = self.parts.size // cython.sizeof(Part)
+            count: Size = self.parts.size // cython.sizeof(Part)
             order_marks(self, parts, count)
             if self.compositions.size:
                 count = compose(self, parts, count)
@@ -53,13 +53,11 @@ class NormalForm(Step):
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def find_abnormal(
-    form: NormalForm, text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
+def find_abnormal(form: NormalForm, text: Bytes, position: Size, end: Size) -> Size:
     """Where the next character is that is unstable or out of order, or `end`."""
     previous_class: uint32_t = 0
     while True:
-        found: cython.Py_ssize_t = form.table.find(text, position, end, UNSTABLE | COMBINING_CLASS)
+        found: Size = form.table.find(text, position, end, UNSTABLE | COMBINING_CLASS)
         if found == end:
             return end
         entry: Entry = form.table.read(text + found)
@@ -72,9 +70,7 @@ def find_abnormal(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def decompose_cluster(
-    form: NormalForm, text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
+def decompose_cluster(form: NormalForm, text: Bytes, position: Size, end: Size) -> Size:
     """Fill `form.parts` from the cluster at `position`, and return where it ends."""
     form.parts.size = 0
     while position < end:
@@ -89,8 +85,8 @@ def decompose_cluster(
             if syllable % TAILS:
                 add_part(form, NO_TAIL + syllable % TAILS, 0)
         elif entry.value >> TEXT_SHIFT:
-            decomposition: cython.pointer[cython.const[uint8_t]] = form.table.texts + (entry.value >> TEXT_SHIFT)
-            offset: cython.Py_ssize_t = 1
+            decomposition: Bytes = form.table.texts + (entry.value >> TEXT_SHIFT)
+            offset: Size = 1
             while offset <= decomposition[0]:
                 entry = form.table.read(decomposition + offset)
                 add_part(form, entry.code, offset == 1)
@@ -116,11 +112,11 @@ def add_part(form: NormalForm, code: uint32_t, characters: cython.int) -> cython
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def order_marks(form: NormalForm, parts: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.int:
+def order_marks(form: NormalForm, parts: cython.pointer[Part], count: Size) -> cython.int:
     """Sort each run of marks by combining class."""
-    start: cython.Py_ssize_t = 0
+    start: Size = 0
     while start < count:
-        end: cython.Py_ssize_t = start
+        end: Size = start
         ordered: cython.bint = True
         while end < count and parts[end].combining_class:
             ordered &= end == start or parts[end - 1].combining_class <= parts[end].combining_class
@@ -134,14 +130,14 @@ def order_marks(form: NormalForm, parts: cython.pointer[Part], count: cython.Py_
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.int:
+def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: Size) -> cython.int:
     """A counting sort: it is stable, and linear on a stack of a million marks."""
     form.unsorted.size = 0
     form.unsorted.append(marks, count * cython.sizeof(Part))
     unsorted: cython.pointer[Part] = cython.cast(cython.pointer[Part], form.unsorted.data)
-    starts = cython.declare(cython.Py_ssize_t[257])
+    starts = cython.declare(Size[257])
     memset(starts, 0, cython.sizeof(starts))
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(count):
         starts[unsorted[index].combining_class + 1] += 1
     for index in range(COMBINING_CLASS):
@@ -155,11 +151,11 @@ def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: cython.Py_s
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def compose(form: NormalForm, parts: cython.pointer[Part], count: cython.Py_ssize_t) -> cython.Py_ssize_t:
+def compose(form: NormalForm, parts: cython.pointer[Part], count: Size) -> Size:
     """Compose in place, and return how many parts are left."""
-    kept: cython.Py_ssize_t = 0
-    base: cython.Py_ssize_t = -1
-    index: cython.Py_ssize_t
+    kept: Size = 0
+    base: Size = -1
+    index: Size
     for index in range(count):
         part: Part = parts[index]
         if part.may_compose and base >= 0:
@@ -192,7 +188,7 @@ def composition(form: NormalForm, first: uint32_t, second: uint32_t) -> uint32_t
 
     entries: cython.pointer[uint64_t] = cython.cast(cython.pointer[uint64_t], form.compositions.data)
     pair: uint64_t = cython.cast(uint64_t, first) << CODE_BITS | second
-    count: cython.Py_ssize_t = form.compositions.size // cython.sizeof(uint64_t)
+    count: Size = form.compositions.size // cython.sizeof(uint64_t)
     while count > 1:
         if entries[count // 2] >> CODE_BITS <= pair:
             entries += count // 2
@@ -203,12 +199,10 @@ def composition(form: NormalForm, first: uint32_t, second: uint32_t) -> uint32_t
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def write_parts(
-    normalizer: Normalizer, parts: cython.pointer[Part], count: cython.Py_ssize_t, source: cython.Py_ssize_t
-) -> cython.int:
+def write_parts(normalizer: Normalizer, parts: cython.pointer[Part], count: Size, source: Size) -> cython.int:
     """As in tokenizers, the parts take the cluster's characters as their origins in turn, whatever moved."""
     encoded = cython.declare(uint8_t[4])
-    index: cython.Py_ssize_t
+    index: Size
     _: cython.int
     for index in range(count):
         part: Part = parts[index]

@@ -19,7 +19,7 @@ import cython
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.utf8 import decode
 
 
@@ -65,36 +65,34 @@ class Normalizer:
         """With tracking: for each byte of the last result, where its character starts and ends in the input."""
         return [(self.origins[index].start, self.origins[index].end) for index in range(self.size * self.track)]
 
-    def apply(
-        self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, place: cython.int
-    ) -> cython.int:
+    def apply(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         self.begin(text, size)
-        step: cython.Py_ssize_t
+        step: Size
         for step in range(self.step_count):
             self.run(step, place)
         return 0
 
-    def begin(self, text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+    def begin(self, text: Bytes, size: Size) -> cython.int:
         self.text, self.size = text, size
         self.draft = cython.NULL
         self.largest_draft = size * MOST_GROWTH + GROWTH_ALLOWANCE
         if self.track:
             self.origins = cython.cast(cython.pointer[Span], self.input_origins.reserve(size * cython.sizeof(Span)))
             origin: Span = Span(0, 0)
-            index: cython.Py_ssize_t
+            index: Size
             for index in range(size):
                 if index == origin.end:
                     origin = Span(index, index + decode(text + index).width)
                 self.origins[index] = origin
         return 0
 
-    def run(self, step: cython.Py_ssize_t, place: cython.int) -> cython.int:
+    def run(self, step: Size, place: cython.int) -> cython.int:
         if self.size:
             cython.cast(Step, cython.cast(cython.pp_void, self.step_addresses.data)[step]).apply(self, place)
             self.commit()
         return 0
 
-    def drop(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+    def drop(self, start: Size, end: Size) -> cython.int:
         """Keep the text up to `start`, and leave out what lies between there and `end`."""
         if not self.draft:
             self.drafts += 1
@@ -107,7 +105,7 @@ class Normalizer:
                 self.draft_origins = cython.cast(cython.pointer[PyObject], self.even_origins)
             cython.cast(Buffer, self.draft).size = 0
             cython.cast(Buffer, self.draft_origins).size = 0
-        kept: cython.Py_ssize_t = start - self.consumed
+        kept: Size = start - self.consumed
         if kept:
             append(cython.cast(Buffer, self.draft), self.text + self.consumed, kept)
             if self.track:
@@ -115,38 +113,36 @@ class Normalizer:
         self.consumed = end
         return 0
 
-    def write(
-        self, content: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t, source: cython.Py_ssize_t
-    ) -> cython.int:
+    def write(self, content: Bytes, size: Size, source: Size) -> cython.int:
         """After `drop`: add content that comes from the byte at `source`, or at -1 from the very start."""
         if cython.cast(Buffer, self.draft).size + size > self.largest_draft:
             with cython.gil:
-                raise self.error(f"The vocabulary's normalizers make this text over {MOST_GROWTH} times as long.")
+                raise self.error(f"the vocabulary's normalizers make this text over {MOST_GROWTH} times as long")
         append(cython.cast(Buffer, self.draft), content, size)
         if self.track:
             origin: Span = self.origins[source] if source >= 0 else Span(0, 0)
-            _: cython.Py_ssize_t
+            _: Size
             for _ in range(size):
                 cython.cast(Buffer, self.draft_origins).append(cython.address(origin), cython.sizeof(Span))
         return 0
 
     def replace(
         self,
-        start: cython.Py_ssize_t,
-        end: cython.Py_ssize_t,
-        content: cython.pointer[cython.const[uint8_t]],
-        size: cython.Py_ssize_t,
+        start: Size,
+        end: Size,
+        content: Bytes,
+        size: Size,
     ) -> cython.int:
         """As in tokenizers, the content comes from the last character that it replaces."""
         self.drop(start, end)
         return self.write(content, size, end - 1)
 
-    def written_origins(self, size: cython.Py_ssize_t) -> cython.pointer[Span]:
+    def written_origins(self, size: Size) -> cython.pointer[Span]:
         """With tracking: the origins of the draft's last `size` bytes."""
-        start: cython.Py_ssize_t = cython.cast(Buffer, self.draft).size - size
+        start: Size = cython.cast(Buffer, self.draft).size - size
         return cython.cast(cython.pointer[Span], cython.cast(Buffer, self.draft_origins).data) + start
 
-    def narrow(self, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.void:
+    def narrow(self, start: Size, end: Size) -> cython.void:
         """Keep only a slice, with no copy. There must be no draft."""
         self.text += start
         self.size = end - start
@@ -169,7 +165,7 @@ class Normalizer:
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def append(draft: Buffer, source: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.int:
+def append(draft: Buffer, source: Bytes, size: Size) -> cython.int:
     """`Buffer.append`, with no call for the few bytes that most edits move."""
     if size > 8 or size > draft.capacity - draft.size:
         return draft.append(source, size)

@@ -2,7 +2,6 @@ from libc.stdint cimport int64_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer
-from textembed.kernels.intrinsics cimport prefetch
 
 cdef enum:
     # Four children are as large as a cache line.

@@ -6,7 +6,8 @@ No item precedes its parent.
 """
 
 import cython
-from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.buffers import Buffer, Size
+from cython.cimports.textembed.kernels.intrinsics import prefetch
 
 
 @cython.cfunc
@@ -27,7 +28,7 @@ class PairHeap:
         self.memory.size = self.size * cython.sizeof(Candidate)
         self.memory.append(cython.address(candidate), cython.sizeof(Candidate))
         self.items = cython.cast(cython.pointer[Candidate], self.memory.data)
-        hole: cython.Py_ssize_t = self.size
+        hole: Size = self.size
         self.size += 1
         while hole > 0 and precedes(candidate, self.items[(hole - 1) // ARITY]):
             self.items[hole] = self.items[(hole - 1) // ARITY]
@@ -41,10 +42,10 @@ class PairHeap:
         self.replace_top(self.items[self.size])
 
     def replace_top(self, candidate: Candidate) -> cython.void:
-        hole: cython.Py_ssize_t = 0
-        child: cython.Py_ssize_t
+        hole: Size = 0
+        child: Size
         while hole * ARITY + 1 < self.size:
-            best: cython.Py_ssize_t = hole * ARITY + 1
+            best: Size = hole * ARITY + 1
             for child in range(best, best + ARITY):
                 prefetch(self.items + child * ARITY + 2)
             for child in range(best + 1, min(best + ARITY, self.size)):

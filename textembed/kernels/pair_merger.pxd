@@ -1,10 +1,5 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer, View
-from textembed.kernels.counted_pieces cimport CountedPieces
-from textembed.kernels.intrinsics cimport prefetch, unlikely
-from textembed.kernels.pair_table cimport Neighbors, PairTable, Slot, Tally
-
 cdef enum:
     WEIGHT_BITS = 8
     # A cell's weight when its piece's count does not fit.

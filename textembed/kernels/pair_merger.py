@@ -15,6 +15,10 @@ Invariants:
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
+from cython.cimports.textembed.kernels.counted_pieces import CountedPieces
+from cython.cimports.textembed.kernels.intrinsics import prefetch, unlikely
+from cython.cimports.textembed.kernels.pair_table import Neighbors, PairCount, PairTable, Slot
 
 from textembed.kernels.pages import zeroed_pages
 
@@ -27,7 +31,7 @@ MAX_ID_COUNT = (1 << (32 - WEIGHT_BITS)) - 1
 @cython.exceptval(check=False)
 def count_neighbor(neighbors: cython.pointer[Neighbors], cell: uint32_t, count: int64_t) -> uint32_t:
     token: uint32_t = cell >> WEIGHT_BITS
-    tally: cython.pointer[Tally] = neighbors.tallies + token
+    tally: cython.pointer[PairCount] = neighbors.tallies + token
     neighbors.seen[neighbors.seen_count] = token
     neighbors.seen_count += tally.cursor == 0
     tally.cursor += 1
@@ -40,9 +44,9 @@ def count_neighbor(neighbors: cython.pointer[Neighbors], cell: uint32_t, count: 
 @cython.nogil
 @cython.exceptval(check=False)
 def forget(neighbors: cython.pointer[Neighbors]) -> cython.void:
-    index: cython.Py_ssize_t
+    index: Size
     for index in range(neighbors.seen_count):
-        neighbors.tallies[neighbors.seen[index]] = Tally(0, 0)
+        neighbors.tallies[neighbors.seen[index]] = PairCount(0, 0)
     neighbors.seen_count = 0
 
 
@@ -50,8 +54,8 @@ def forget(neighbors: cython.pointer[Neighbors]) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def write_place(places: cython.pointer[uint32_t], tally: cython.pointer[Tally], place: uint32_t) -> cython.void:
-    cursor: cython.Py_ssize_t = tally.cursor
+def write_place(places: cython.pointer[uint32_t], tally: cython.pointer[PairCount], place: uint32_t) -> cython.void:
+    cursor: Size = tally.cursor
     places[cursor] = place
     tally.cursor = cursor + (cursor != 0)
 
@@ -60,7 +64,7 @@ def write_place(places: cython.pointer[uint32_t], tally: cython.pointer[Tally], 
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def prefetch_around(cell: cython.pointer[uint32_t], length: cython.Py_ssize_t) -> cython.void:
+def prefetch_around(cell: cython.pointer[uint32_t], length: Size) -> cython.void:
     prefetch(cell - 1)
     prefetch(cell + length)
 
@@ -95,7 +99,7 @@ class PairMerger:
         for id in byte_ids:
             self.lengths[id] = 1
         ids: uint32_t[256] = byte_ids
-        tallies = cython.cast(cython.pointer[Tally], self.zeros(BYTE_PAIRS * cython.sizeof(Tally)))
+        tallies = cython.cast(cython.pointer[PairCount], self.zeros(BYTE_PAIRS * cython.sizeof(PairCount)))
         self.lay_out(pieces, ids, tallies)
         self.list_byte_pairs(pieces, ids, tallies)
 
@@ -112,7 +116,7 @@ class PairMerger:
         if token >= self.edge or self.lengths[token]:
             raise ValueError("a merge needs an unused ID")
         self.lengths[token] = self.lengths[left] + self.lengths[right]
-        join_count: cython.Py_ssize_t = self.join(slot, left, right, token)
+        join_count: Size = self.join(slot, left, right, token)
         self.before.tallies[self.edge].count = self.after.tallies[self.edge].count = 0
         # In "abab" the first join finds "a" after it, and the second takes that new pair away again.
         self.pairs.move(cython.address(self.after), right, token)
@@ -120,35 +124,35 @@ class PairMerger:
         self.list_new_pairs(join_count)
 
     @cython.cfunc
-    def zeros(self, size: cython.Py_ssize_t) -> cython.p_void:
+    def zeros(self, size: Size) -> cython.p_void:
         memory: View = View(zeroed_pages(size))
         self.allocations.append(memory)
         return cython.cast(cython.p_void, memory.data)
 
     @cython.cfunc
     def no_neighbors(self, on_left: cython.bint) -> Neighbors:
-        tallies = cython.cast(cython.pointer[Tally], self.zeros((self.edge + 1) * cython.sizeof(Tally)))
+        tallies = cython.cast(cython.pointer[PairCount], self.zeros((self.edge + 1) * cython.sizeof(PairCount)))
         seen = cython.cast(cython.pointer[uint32_t], self.zeros((self.edge + 2) * cython.sizeof(uint32_t)))
         return Neighbors(on_left, tallies, seen, 0)
 
     @cython.cfunc
     def lay_out(
-        self, pieces: CountedPieces, ids: cython.pointer[uint32_t], tallies: cython.pointer[Tally]
+        self, pieces: CountedPieces, ids: cython.pointer[uint32_t], tallies: cython.pointer[PairCount]
     ) -> cython.int:
         """Fill the cells, and tally the pairs of bytes."""
         text: cython.p_const_uchar = pieces.text.data
-        start: cython.Py_ssize_t = 0
-        piece: cython.Py_ssize_t
-        index: cython.Py_ssize_t
+        start: Size = 0
+        piece: Size
+        index: Size
         self.cells[0] = self.edge << WEIGHT_BITS
         for piece in range(pieces.count):
-            end: cython.Py_ssize_t = pieces.ends[piece]
+            end: Size = pieces.ends[piece]
             count: int64_t = pieces.counts[piece]
             weight: uint32_t = min(count, HEAVY)
             # An edge comes before each piece.
             cells: cython.pointer[uint32_t] = self.cells + piece + 1
             for index in range(start, end - 1):
-                tally: cython.pointer[Tally] = tallies + (text[index] << 8 | text[index + 1])
+                tally: cython.pointer[PairCount] = tallies + (text[index] << 8 | text[index + 1])
                 cells[index] = ids[text[index]] << WEIGHT_BITS | weight
                 tally.count += count
                 tally.cursor += 1
@@ -162,36 +166,36 @@ class PairMerger:
 
     @cython.cfunc
     def list_byte_pairs(
-        self, pieces: CountedPieces, ids: cython.pointer[uint32_t], tallies: cython.pointer[Tally]
+        self, pieces: CountedPieces, ids: cython.pointer[uint32_t], tallies: cython.pointer[PairCount]
     ) -> cython.int:
         text: cython.p_const_uchar = pieces.text.data
-        start: cython.Py_ssize_t = 0
-        piece: cython.Py_ssize_t
-        index: cython.Py_ssize_t
+        start: Size = 0
+        piece: Size
+        index: Size
         for index in range(BYTE_PAIRS):
             self.pairs.add(ids[index >> 8], ids[index & 0xFF], tallies + index)
         places = self.pairs.places
         for piece in range(pieces.count):
             for index in range(start, pieces.ends[piece] - 1):
-                tally: cython.pointer[Tally] = tallies + (text[index] << 8 | text[index + 1])
+                tally: cython.pointer[PairCount] = tallies + (text[index] << 8 | text[index + 1])
                 prefetch(places + tally.cursor + AHEAD)
                 write_place(places, tally, index + piece + 1)
             start = pieces.ends[piece]
         return 0
 
     @cython.cfunc
-    def join(self, slot: Slot, left: uint32_t, right: uint32_t, token: uint32_t) -> cython.Py_ssize_t:
+    def join(self, slot: Slot, left: uint32_t, right: uint32_t, token: uint32_t) -> Size:
         """Rewrite the pair's cells, note each join and tally its neighbours. Returns the number of joins."""
         cells: cython.pointer[uint32_t] = self.cells
         places = self.pairs.places + slot.places.first
-        size: cython.Py_ssize_t = slot.places.size
+        size: Size = slot.places.size
         joins = cython.cast(cython.pointer[Join], self.joins.reserve(size * cython.sizeof(Join)))
         before: Neighbors = self.before
         after: Neighbors = self.after
-        middle: cython.Py_ssize_t = self.lengths[left]
-        length: cython.Py_ssize_t = self.lengths[token]
-        done: cython.Py_ssize_t = 0
-        index: cython.Py_ssize_t
+        middle: Size = self.lengths[left]
+        length: Size = self.lengths[token]
+        done: Size = 0
+        index: Size
         for index in range(min(AHEAD, size)):
             prefetch_around(cells + places[index], length)
         for index in range(size):
@@ -213,22 +217,22 @@ class PairMerger:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def heavy_count(self, place: cython.Py_ssize_t) -> int64_t:
+    def heavy_count(self, place: Size) -> int64_t:
         piece = cython.cast(cython.pointer[HeavyPiece], self.heavy_pieces.data)
-        remaining: cython.Py_ssize_t = self.heavy_pieces.size // cython.sizeof(HeavyPiece)
+        remaining: Size = self.heavy_pieces.size // cython.sizeof(HeavyPiece)
         while remaining > 1:
-            half: cython.Py_ssize_t = remaining // 2
+            half: Size = remaining // 2
             piece += half if piece[half - 1].end <= place else 0
             remaining -= half
         return piece.count
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def list_new_pairs(self, join_count: cython.Py_ssize_t) -> cython.void:
+    def list_new_pairs(self, join_count: Size) -> cython.void:
         """Write the places of the pairs that the joins made, and clear the tallies."""
         places = self.pairs.places
         joins = cython.cast(cython.pointer[Join], self.joins.data)
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(join_count):
             join: Join = joins[index]
             write_place(places, self.before.tallies + join.before, join.place - self.lengths[join.before])

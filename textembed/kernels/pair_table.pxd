@@ -2,8 +2,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport View
-from textembed.kernels.intrinsics cimport prefetch
-from textembed.kernels.pair_heap cimport Candidate, PairHeap
+from textembed.kernels.pair_heap cimport PairHeap
 
 cdef struct Stretch:
     Py_ssize_t first
@@ -15,14 +14,14 @@ cdef struct Slot:
     Stretch places
 
 # A new pair's count. `cursor` counts its places; once the table has seen it, it says where the next one goes.
-cdef struct Tally:
+cdef struct PairCount:
     int64_t count
     Py_ssize_t cursor
 
 # The neighbours on one side of a merge's joins: tallies by ID, and the IDs whose tally is in use.
 cdef struct Neighbors:
     bint on_left
-    Tally* tallies
+    PairCount* tallies
     uint32_t* seen
     Py_ssize_t seen_count
 
@@ -41,6 +40,6 @@ cdef class PairTable:
 
     cdef Slot* best(self) noexcept nogil
     cdef Slot take(self, uint32_t left, uint32_t right) noexcept nogil
-    cdef int add(self, uint32_t left, uint32_t right, Tally* tally) except -1 nogil
+    cdef int add(self, uint32_t left, uint32_t right, PairCount* tally) except -1 nogil
     cdef int move(self, Neighbors* neighbors, uint32_t old, uint32_t new) except -1 nogil
     cdef int resize(self, int bits) except -1

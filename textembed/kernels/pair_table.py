@@ -14,6 +14,9 @@ Invariants:
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.textembed.kernels.buffers import Size
+from cython.cimports.textembed.kernels.intrinsics import prefetch
+from cython.cimports.textembed.kernels.pair_heap import Candidate
 
 from textembed.kernels.pages import zeroed_pages
 
@@ -88,9 +91,9 @@ class PairTable:
             self.spare = taken.places
         return taken
 
-    def add(self, left: uint32_t, right: uint32_t, tally: cython.pointer[Tally]) -> cython.int:
+    def add(self, left: uint32_t, right: uint32_t, tally: cython.pointer[PairCount]) -> cython.int:
         """Keep a new pair if it reaches the floor, and point its cursor at the room for its places."""
-        size: cython.Py_ssize_t = tally.cursor
+        size: Size = tally.cursor
         tally.cursor = 0
         if tally.count < self.floor:
             return 0
@@ -110,9 +113,9 @@ class PairTable:
 
     def move(self, neighbors: cython.pointer[Neighbors], old: uint32_t, new: uint32_t) -> cython.int:
         """The tallied neighbours of `old` are now those of `new`."""
-        index: cython.Py_ssize_t
+        index: Size
         neighbor: uint32_t
-        tally: cython.pointer[Tally]
+        tally: cython.pointer[PairCount]
         for index in range(neighbors.seen_count):
             neighbor = neighbors.seen[index]
             prefetch(self.slots + home(self, pair_beside(old, neighbor, neighbors.on_left)))
@@ -131,12 +134,12 @@ class PairTable:
 
     def resize(self, bits: cython.int) -> cython.int:
         old_memory: View = self.slot_memory
-        old_count: cython.Py_ssize_t = 0 if old_memory is None else cython.cast(cython.Py_ssize_t, 1) << self.slot_bits
+        old_count: Size = 0 if old_memory is None else cython.cast(Size, 1) << self.slot_bits
         old_slots: cython.pointer[Slot] = self.slots
         self.slot_memory = View(zeroed_pages(cython.sizeof(Slot) << bits))
         self.slots, self.slot_bits = cython.cast(cython.pointer[Slot], self.slot_memory.data), bits
         self.pair_count = 0
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(old_count):
             if old_slots[index].count >= self.floor:
                 find(self, old_slots[index].pair)[0] = old_slots[index]

@@ -6,6 +6,7 @@ takes the accent after it along. Other graphemes are looked up character by char
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size
 from cython.cimports.textembed.kernels.character_table import CharacterTable
 from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
 from cython.cimports.textembed.kernels.graphemes import grapheme_end, stands_apart
@@ -23,15 +24,15 @@ class Precompiled(Step):
             self.stays[byte] &= not self.rules.match(cython.address(byte), 1, False).key_size
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
-        size: cython.Py_ssize_t = normalizer.size
+        text: Bytes = normalizer.text
+        size: Size = normalizer.size
         self.removed_head, self.added_at = 0, -1
-        position: cython.Py_ssize_t = 0
+        position: Size = 0
         while position < size:
             if self.stays[text[position]] and (position + 1 == size or text[position + 1] < 0x80):
                 position += 1
                 continue
-            end: cython.Py_ssize_t = grapheme_end(self.graphemes, text, position, size)
+            end: Size = grapheme_end(self.graphemes, text, position, size)
             if end - position <= LONGEST_WHOLE_GRAPHEME:
                 if rewrite(self, normalizer, position, end):
                     position = end
@@ -39,7 +40,7 @@ class Precompiled(Step):
                 # Were its first character a key, that would have matched.
                 position += decode(text + position).width
             while position < end:
-                width: cython.Py_ssize_t = decode(text + position).width
+                width: Size = decode(text + position).width
                 rewrite(self, normalizer, position, position + width)
                 position += width
         delay_origins(self, normalizer)
@@ -53,7 +54,7 @@ class Precompiled(Step):
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def rewrite(step: Precompiled, normalizer: Normalizer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+def rewrite(step: Precompiled, normalizer: Normalizer, start: Size, end: Size) -> cython.int:
     """Replace a stretch if a key starts it, and return whether one did."""
     rule: Rule = step.rules.match(normalizer.text + start, end - start, False)
     if not rule.key_size:
@@ -68,23 +69,21 @@ def rewrite(step: Precompiled, normalizer: Normalizer, start: cython.Py_ssize_t,
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def replace_with_origins(
-    step: Precompiled, normalizer: Normalizer, start: cython.Py_ssize_t, end: cython.Py_ssize_t, rule: Rule
-) -> cython.int:
+def replace_with_origins(step: Precompiled, normalizer: Normalizer, start: Size, end: Size, rule: Rule) -> cython.int:
     """New characters take the old ones as their origins in turn, and those that are added share the last."""
     if not rule.size and start == step.removed_head:
         step.removed_head = end
     else:
         delay_origins(step, normalizer)
     normalizer.drop(start, end)
-    index: cython.Py_ssize_t
+    index: Size
     if not rule.size and start == step.added_at:
         # tokenizers counts a character that is added and one that is then removed as one replacement.
         for index in range(step.added_width):
             normalizer.written_origins(step.added_width)[index] = normalizer.origins[start]
-    written: cython.Py_ssize_t = 0
+    written: Size = 0
     while written < rule.size:
-        width: cython.Py_ssize_t = decode(rule.content + written).width
+        width: Size = decode(rule.content + written).width
         normalizer.write(rule.content + written, width, min(start, end - 1))
         written += width
         if start < end:
@@ -101,8 +100,8 @@ def delay_origins(step: Precompiled, normalizer: Normalizer) -> cython.void:
     """tokenizers forgets characters removed from the very start, so that each later origin is as many too early."""
     if not step.removed_head:
         return
-    source: cython.Py_ssize_t = normalizer.size
-    index: cython.Py_ssize_t
+    source: Size = normalizer.size
+    index: Size
     for index in range(count_characters(normalizer.text, step.removed_head)):  # noqa: B007
         source = step_back(normalizer.text, source)
     for index in range(normalizer.size - 1, step.removed_head - 1, -1):

@@ -13,7 +13,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.json_record import (
     BLANK,
     FIELD_MISSING,
@@ -27,7 +27,6 @@ from cython.cimports.textembed.kernels.json_record import (
     TOO_DEEP,
     Fault,
     Scan,
-    Text,
     read_record,
 )
 from cython.cimports.textembed.kernels.utf8_check import is_utf8
@@ -43,19 +42,19 @@ FAULT_NAMES = {
     LONE_SURROGATE: "surrogate",
 }
 # Room for ends and lines is reserved this many bytes at a time.
-BATCH = cython.declare(cython.const[cython.Py_ssize_t], 1024)
-Match = cython.struct(start=Text, end=Text)
+BATCH = cython.declare(cython.const[Size], 1024)
+Match = cython.struct(start=Bytes, end=Bytes)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def newlines_in(at: Text, end: Text) -> int64_t:
+def newlines_in(at: Bytes, end: Bytes) -> int64_t:
     total: int64_t = 0
-    index: cython.Py_ssize_t
+    index: Size
     while at < end:
         # Few enough for a count in one byte, which vectorises best.
-        size: cython.Py_ssize_t = min(end - at, 240)
+        size: Size = min(end - at, 240)
         found: uint8_t = 0
         for index in range(size):
             found += at[index] == ord("\n")
@@ -68,15 +67,15 @@ def newlines_in(at: Text, end: Text) -> int64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def next_separator(start: Text, end: Text, separator: Text, size: cython.Py_ssize_t) -> Match:
+def next_separator(start: Bytes, end: Bytes, separator: Bytes, size: Size) -> Match:
     """The first separator in the text, or an empty match at its end."""
-    at: Text = start
+    at: Bytes = start
     while True:
-        at = cython.cast(Text, memchr(at, separator[0], end - at))
+        at = cython.cast(Bytes, memchr(at, separator[0], end - at))
         if at == cython.NULL:
             return Match(start=end, end=end)
-        after: Text = at + 1
-        matched: cython.Py_ssize_t = 1
+        after: Bytes = at + 1
+        matched: Size = 1
         while matched < size and after < end:
             after += separator[matched] == ord("\n") and after[0] == ord("\r") and after + 1 < end
             if after[0] != separator[matched]:
@@ -89,13 +88,13 @@ def next_separator(start: Text, end: Text, separator: Text, size: cython.Py_ssiz
 
 
 @cython.cfunc
-def check_range(raw: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+def check_range(raw: Buffer, start: Size, end: Size) -> cython.int:
     if not 0 <= start <= end <= raw.size:
         raise ValueError("the range is not inside the buffer")
     return 0
 
 
-def count_newlines(raw: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> int:
+def count_newlines(raw: Buffer, start: Size, end: Size) -> int:
     check_range(raw, start, end)
     return newlines_in(raw.data + start, raw.data + end)
 
@@ -106,10 +105,10 @@ def first_separator(raw: Buffer, separator: bytes) -> tuple[int, int] | None:
     return (match.start - raw.data, match.end - raw.data) if match.start < match.end else None
 
 
-def last_boundary(raw: Buffer, start: cython.Py_ssize_t, separator: bytes) -> int:
+def last_boundary(raw: Buffer, start: Size, separator: bytes) -> int:
     """Where the last separator after `start` ends, else `start`."""
     check_range(raw, start, raw.size)
-    at: Text = raw.data + raw.size
+    at: Bytes = raw.data + raw.size
     if len(separator) == 1:
         byte: uint8_t = separator[0]
         while at > raw.data + start and (at - 1)[0] != byte:
@@ -132,16 +131,16 @@ class Records:
     text = cython.declare(Buffer, visibility="readonly")
     ends = cython.declare(Buffer, visibility="readonly")
     lines = cython.declare(Buffer, visibility="readonly")
-    faults = cython.declare(cython.Py_ssize_t, visibility="readonly")
+    faults = cython.declare(Size, visibility="readonly")
     # The fault's name, the record's line, its bytes, its offset in the raw buffer, and the fault's offset in it.
     first_fault = cython.declare(tuple, visibility="readonly")
 
-    def __init__(self, capacity: cython.Py_ssize_t) -> None:
+    def __init__(self, capacity: Size) -> None:
         self.text = Buffer(capacity)
         self.ends = Buffer()
         self.lines = Buffer()
 
-    def __len__(self) -> cython.Py_ssize_t:
+    def __len__(self) -> Size:
         return self.ends.size // 8
 
     @cython.cfunc
@@ -149,7 +148,7 @@ class Records:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def finish(self, line: int64_t) -> cython.int:
-        size: cython.Py_ssize_t = self.ends.size
+        size: Size = self.ends.size
         if size % BATCH == 0:
             self.ends.reserve(BATCH)
             self.lines.reserve(BATCH)
@@ -161,7 +160,7 @@ class Records:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def refuse(self, fault: Fault, line: int64_t, raw: Text, start: Text, end: Text, at: Text) -> cython.int:
+    def refuse(self, fault: Fault, line: int64_t, raw: Bytes, start: Bytes, end: Bytes, at: Bytes) -> cython.int:
         self.faults += 1
         if self.faults == 1:
             with cython.gil:
@@ -172,25 +171,23 @@ class Records:
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def add(self, raw: Text, start: Text, end: Text, line: int64_t, valid: cython.bint) -> cython.int:
+    def add(self, raw: Bytes, start: Bytes, end: Bytes, line: int64_t, valid: cython.bint) -> cython.int:
         if not valid and not is_utf8(start, end - start):
             return self.refuse(NOT_UTF8, line, raw, start, end, start)
         self.text.append(start, end - start)
         return self.finish(line)
 
-    def add_whole(self, raw: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> None:
+    def add_whole(self, raw: Buffer, start: Size, end: Size) -> None:
         check_range(raw, start, end)
         with cython.nogil:
             self.add(raw.data, raw.data + start, raw.data + end, 1, False)
 
-    def add_separated(
-        self, raw: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t, line: int64_t, separator: bytes
-    ) -> None:
+    def add_separated(self, raw: Buffer, start: Size, end: Size, line: int64_t, separator: bytes) -> None:
         """A separator ends the document before it, so none follows the last one."""
         check_range(raw, start, end)
-        at: Text = raw.data + start
-        mark: Text = separator
-        size: cython.Py_ssize_t = len(separator)
+        at: Bytes = raw.data + start
+        mark: Bytes = separator
+        size: Size = len(separator)
         by_line: cython.bint = separator == b"\n"
         with cython.nogil:
             valid: cython.bint = is_utf8(at, end - start)
@@ -200,16 +197,14 @@ class Records:
                 line += 1 if by_line else newlines_in(at, match.end)
                 at = match.end
 
-    def add_json(
-        self, raw: Buffer, start: cython.Py_ssize_t, end: cython.Py_ssize_t, line: int64_t, field: bytes
-    ) -> None:
+    def add_json(self, raw: Buffer, start: Size, end: Size, line: int64_t, field: bytes) -> None:
         """Every line, the last too, must end in a newline. Blank ones hold no record."""
         check_range(raw, start, end)
         if start < end and raw.data[end - 1] != ord("\n"):
             raise ValueError("the last record has no newline")
-        at: Text = raw.data + start
-        key: Text = field
-        key_size: cython.Py_ssize_t = len(field)
+        at: Bytes = raw.data + start
+        key: Bytes = field
+        key_size: Size = len(field)
         scan = cython.declare(Scan)
         self.text.reserve(end - start)
         with cython.nogil:
@@ -218,9 +213,9 @@ class Records:
                 scan.at = at
                 scan.out = self.text.data + self.text.size
                 fault: Fault = read_record(cython.address(scan), key, key_size)
-                stop: Text = scan.at
+                stop: Bytes = scan.at
                 if stop[0] != ord("\n"):
-                    stop = cython.cast(Text, memchr(stop, ord("\n"), raw.data + end - stop))
+                    stop = cython.cast(Bytes, memchr(stop, ord("\n"), raw.data + end - stop))
                 if not valid and not is_utf8(at, stop - at):
                     fault = NOT_UTF8
                 if fault == SOUND:
@@ -237,14 +232,14 @@ class Records:
         flags: View = View(present)
         bounds: Buffer = Buffer((flags.size + 1) * 8)
         starts = cython.cast(cython.pointer[int64_t], bounds.data)
-        index: cython.Py_ssize_t
+        index: Size
         for index in range(flags.size + 1):
             starts[index] = offsets[index]
             if not (starts[index - 1] if index else 0) <= starts[index] <= cells.size:
                 raise ValueError("a cell is not inside the data")
         with cython.nogil:
             for index in range(flags.size):
-                at: Text = cells.data + starts[index]
+                at: Bytes = cells.data + starts[index]
                 if flags.data[index]:
                     self.add(cells.data, at, cells.data + starts[index + 1], row + index, False)
                 else:

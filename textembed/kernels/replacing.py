@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import (
     Character,
@@ -37,8 +37,8 @@ class Strip(Step):
         self.left, self.right = left, right
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        start: cython.Py_ssize_t = 0
-        end: cython.Py_ssize_t = normalizer.size
+        start: Size = 0
+        end: Size = normalizer.size
         if self.left and place & STARTS_SEGMENT:
             start = skip_white_space(normalizer.text, start, end)
         if self.right and place & ENDS_SEGMENT:
@@ -58,10 +58,10 @@ class ReplaceText(Step):
         self.pattern, self.content = View(pattern.encode()), View(content.encode())
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
-        width: cython.Py_ssize_t = self.pattern.size
+        text: Bytes = normalizer.text
+        width: Size = self.pattern.size
         lead: uint8_t = self.pattern.data[0]
-        position: cython.Py_ssize_t = 0
+        position: Size = 0
         while position <= normalizer.size - width:
             if text[position] == lead and (width == 1 or memcmp(text + position, self.pattern.data, width) == 0):
                 normalizer.replace(position, position + width, self.content.data, self.content.size)
@@ -71,7 +71,7 @@ class ReplaceText(Step):
         return 0
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
-        position: cython.Py_ssize_t = 0
+        position: Size = 0
         while position < self.pattern.size:
             character: Character = decode(self.pattern.data + position)
             if character.code in (first, last):
@@ -88,14 +88,14 @@ class ReplaceRuns(Step):
         self.any_white_space, self.shortest, self.content = any_white_space, shortest, View(content.encode())
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
-        position: cython.Py_ssize_t = 0
+        text: Bytes = normalizer.text
+        position: Size = 0
         while position < normalizer.size:
             if text[position] > 0x20 and (text[position] < 0xC0 or not self.any_white_space):
                 position += 1
                 continue
-            start: cython.Py_ssize_t = position
-            length: cython.Py_ssize_t = 0
+            start: Size = position
+            length: Size = 0
             while position < normalizer.size:
                 character: Character = (
                     Character(text[position], 1) if text[position] < 0x80 else decode(text + position)

@@ -8,15 +8,14 @@ the text is not valid UTF-8. Each `..._end` function returns where a match that 
 when none begins there; its docstring is the part of the pattern that it stands for.
 """
 
-from typing import Any
-
 import cython
 from cython.cimports.libc.stdint import uint16_t
-from cython.cimports.libc.string import memchr, memcmp
+from cython.cimports.libc.string import memcmp
 from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, Span
 
-Character = cython.struct(kind=cython.int, width=cython.int)
+# A character, as a pattern sees it.
+Classed = cython.struct(kind=cython.int, width=cython.int)
 Text = cython.struct(data=Bytes, size=Size, index=cython.pointer[cython.const[uint16_t]], pages=Bytes)
 
 
@@ -43,25 +42,25 @@ class Classes:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def character(text: Text, position: Size) -> Character:
+def character(text: Text, position: Size) -> Classed:
     """The class and width of the character at `position`. At the end of the text, both are 0."""
     if position >= text.size:
-        return Character(0, 0)
+        return Classed(0, 0)
     data: Bytes = text.data + position
     if data[0] < 0x80:
-        return Character(text.pages[data[0]], 1)
+        return Classed(text.pages[data[0]], 1)
     code: cython.uint
     left: Size = text.size - position
     if data[0] < 0xE0 and left >= 2:
         code = (data[0] & 0x1F) << 6 | data[1] & 0x3F
-        return Character(class_of(text, code), 2)
+        return Classed(class_of(text, code), 2)
     if data[0] < 0xF0 and left >= 3:
         code = (data[0] & 0x0F) << 12 | (data[1] & 0x3F) << 6 | data[2] & 0x3F
-        return Character(class_of(text, code), 3)
+        return Classed(class_of(text, code), 3)
     if left >= 4:
         code = (data[0] & 0x07) << 18 | (data[1] & 0x3F) << 12 | (data[2] & 0x3F) << 6 | data[3] & 0x3F
-        return Character(class_of(text, code), 4)
-    return Character(text.pages[0], 1)
+        return Classed(class_of(text, code), 4)
+    return Classed(text.pages[0], 1)
 
 
 @cython.cfunc
@@ -79,7 +78,7 @@ def class_of(text: Text, code: cython.uint) -> cython.int:
 def run_end(text: Text, start: Size, kinds: cython.int) -> Size:
     """[kinds]*"""
     while True:
-        here: Character = character(text, start)
+        here: Classed = character(text, start)
         if not here.kind & kinds:
             return start
         start += here.width
@@ -92,7 +91,7 @@ def run_end(text: Text, start: Size, kinds: cython.int) -> Size:
 def short_run_end(text: Text, start: Size, kinds: cython.int, most: Size) -> Size:
     """[kinds]{0,most}"""
     while most > 0:
-        here: Character = character(text, start)
+        here: Classed = character(text, start)
         if not here.kind & kinds:
             break
         start += here.width
@@ -147,7 +146,7 @@ def spaces_end(text: Text, start: Size, lines: cython.bint, whole_tail: cython.b
     last: Size = start
     line_end: Size = start
     while True:
-        here: Character = character(text, end)
+        here: Classed = character(text, end)
         if not here.kind & WHITESPACE:
             break
         last = end
@@ -163,7 +162,7 @@ def spaces_end(text: Text, start: Size, lines: cython.bint, whole_tail: cython.b
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def prefixed_end(text: Text, start: Size, first: Character, prefixes: cython.int, kinds: cython.int) -> Size:
+def prefixed_end(text: Text, start: Size, first: Classed, prefixes: cython.int, kinds: cython.int) -> Size:
     """[prefixes]?[kinds]+"""
     if not first.kind & (prefixes | kinds):
         return start
@@ -180,7 +179,7 @@ def cased_word_end(text: Text, start: Size) -> Size:
     end: Size = start
     lower_end: Size = start
     while True:
-        here: Character = character(text, end)
+        here: Classed = character(text, end)
         if not here.kind & (UPPER | MARK):
             break
         end += here.width
@@ -199,7 +198,7 @@ def joined_word_end(text: Text, start: Size) -> Size:
     """[SPACED]+(?:[JOINER][SPACED]+)*"""
     while True:
         end: Size = run_end(text, start, SPACED)
-        joiner: Character = character(text, end)
+        joiner: Classed = character(text, end)
         start = end + joiner.width
         if not (joiner.kind & JOINER and character(text, start).kind & SPACED):
             return end
@@ -215,7 +214,7 @@ def modifiers_end(text: Text, start: Size) -> Size:
         start = run_end(text, start, MODIFIER)
         if start + 3 >= text.size or memcmp(text.data + start, b"\xe2\x80\x8d", 3) != 0:
             return start
-        picture: Character = character(text, start + 3)
+        picture: Classed = character(text, start + 3)
         if not picture.kind & PICTURE:
             return start
         start += 3 + picture.width
@@ -256,7 +255,7 @@ class Gpt2Scanner(ClassScanner):
             end: Size = contraction_end(text, start, False)
             if end == start:
                 end += data[start] == ord(" ")
-                first: Character = character(text, end)
+                first: Classed = character(text, end)
                 if first.kind & LETTER:
                     end = run_end(text, end + first.width, LETTER)
                 elif first.kind & NUMBER:
@@ -294,7 +293,7 @@ class Cl100kScanner(ClassScanner):
         symbols: cython.int = (MARK | SYMBOL | OTHER) & ~self.letters
         count: cython.int = 0
         while start < size and count < BATCH:
-            first: Character = character(text, start)
+            first: Classed = character(text, start)
             end: Size = contraction_end(text, start, True)
             if end == start:
                 end = prefixed_end(text, start, first, symbols | SPACE, self.letters)
@@ -330,7 +329,7 @@ class O200kScanner(ClassScanner):
         text: Text = self.read(data, size)
         count: cython.int = 0
         while start < size and count < BATCH:
-            first: Character = character(text, start)
+            first: Classed = character(text, start)
             # A mark could be a prefix too, but matches as much as part of the word.
             word: Size = start + first.width if first.kind & (SPACE | SYMBOL | OTHER) else start
             end: Size = cased_word_end(text, word)
@@ -361,7 +360,7 @@ class DeepSeekScanner(ClassScanner):
         text: Text = self.read(data, size)
         count: cython.int = 0
         while start < size and count < BATCH:
-            first: Character = character(text, start)
+            first: Classed = character(text, start)
             end: Size = start + 1
             if first.kind & SYMBOL and first.width == 1:
                 while end < size and ord("a") <= data[end] | 0x20 <= ord("z"):
@@ -390,7 +389,7 @@ class WordScanner(ClassScanner):
         text: Text = self.read(data, size)
         count: cython.int = 0
         while start < size and count < BATCH:
-            first: Character = character(text, start)
+            first: Classed = character(text, start)
             end: Size = start + first.width
             if first.kind & SPACED:
                 end = joined_word_end(text, end)
@@ -422,7 +421,7 @@ class RunScanner(ClassScanner):
         text: Text = self.read(data, size)
         count: cython.int = 0
         while start < size and count < BATCH:
-            first: Character = character(text, start)
+            first: Classed = character(text, start)
             end: Size = start + first.width
             if first.kind != GAP:
                 if self.most:
@@ -432,68 +431,4 @@ class RunScanner(ClassScanner):
                 found[count] = Span(start, end)
                 count += 1
             start = end
-        return count
-
-
-@cython.final
-@cython.cclass
-class LiteralScanner(Scanner):
-    literal: View
-
-    def __init__(self, literal: str) -> None:
-        if not literal:
-            raise ValueError("the text to split at is empty")
-        self.literal = View(literal.encode())
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
-        width: Size = self.literal.size
-        count: cython.int = 0
-        while start + width <= size and count < BATCH:
-            hit: Bytes = cython.cast(Bytes, memchr(data + start, self.literal.data[0], size - width - start + 1))
-            if hit == cython.NULL:
-                break
-            start = hit - data
-            if memcmp(hit, self.literal.data, width) == 0:
-                found[count] = Span(start, start + width)
-                count += 1
-                start += width
-            else:
-                start += 1
-        return count
-
-
-@cython.final
-@cython.cclass
-class CallbackScanner(Scanner):
-    """Any other pattern. `find_spans(text)` yields the byte offsets of each match, in order, and runs with the GIL."""
-
-    find_spans: Any
-    spans: Any
-
-    def __init__(self, find_spans: object) -> None:
-        self.find_spans = find_spans
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
-        with cython.gil:
-            return self.take(data, size, start, found)
-
-    @cython.cfunc
-    def take(self, data: Bytes, size: Size, start: Size, found: cython.pointer[Span]) -> cython.int:
-        if start == 0:
-            self.spans = iter(self.find_spans(data[:size]))
-        count: cython.int = 0
-        for span in self.spans:
-            found[count] = Span(span[0], span[1])
-            if not start <= found[count].start <= found[count].end <= size:
-                raise ValueError("a pattern's matches are out of order")
-            start = found[count].end
-            count += 1
-            if count == BATCH:
-                break
         return count

@@ -8,13 +8,13 @@ import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
 from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import decode, encode
 
 MARK = cython.declare(cython.p_const_uchar, b"\xe2\x96\x81")
-MARK_SIZE = cython.declare(cython.Py_ssize_t, 3)
+MARK_SIZE = cython.declare(Size, 3)
 
 
 @cython.cclass
@@ -33,11 +33,11 @@ class SentencePiece(Step):
         self.add_dummy_prefix, self.remove_extra_spaces = add_dummy_prefix, remove_extra_spaces
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
-        text: cython.pointer[cython.const[uint8_t]] = normalizer.text
+        text: Bytes = normalizer.text
         wants_prefix: cython.bint = self.add_dummy_prefix and place & STARTS_SEGMENT != 0
         after_space: cython.bint = self.remove_extra_spaces and place & STARTS_SEGMENT != 0
-        start: cython.Py_ssize_t
-        end: cython.Py_ssize_t = 0
+        start: Size
+        end: Size = 0
         piece: Match = Match(-1, -1, 0)
         while end < normalizer.size:
             start = end
@@ -78,7 +78,7 @@ class SentencePiece(Step):
         if first != last or first >= self.entangled.size or self.entangled.data[first]:
             return False
         encoded = cython.declare(uint8_t[4])
-        width: cython.Py_ssize_t = encode(first, encoded)
+        width: Size = encode(first, encoded)
         rule: Rule = self.rules.match(encoded, width, True)
         if not rule.key_size:
             rule = Rule(0, cython.address(encoded[0]), width)
@@ -90,17 +90,17 @@ class SentencePiece(Step):
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def ends_with_mark(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+def ends_with_mark(text: Bytes, size: Size) -> cython.bint:
     return size >= MARK_SIZE and memcmp(text + size - MARK_SIZE, MARK, MARK_SIZE) == 0
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def write_marked(normalizer: Normalizer, rule: Rule, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+def write_marked(normalizer: Normalizer, rule: Rule, start: Size, end: Size) -> cython.int:
     """Write a rule's content with marks for its spaces. All of it comes from all of the key."""
-    size: cython.Py_ssize_t = 0
-    index: cython.Py_ssize_t
+    size: Size = 0
+    index: Size
     for index in range(rule.size):
         is_space: cython.bint = rule.content[index] == 0x20
         normalizer.write(MARK if is_space else rule.content + index, MARK_SIZE if is_space else 1, start)

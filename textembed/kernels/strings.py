@@ -11,14 +11,14 @@ from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.unicode import PyUnicode_GetLength
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer
+from cython.cimports.textembed.kernels.buffers import Buffer, Size
 from cython.cimports.textembed.kernels.intrinsics import likely
 from cython.cimports.textembed.kernels.utf8 import encode
 
 # What a document costs besides its text, so that a block of empty strings is bounded too.
-DOCUMENT_COST = cython.declare(cython.const[cython.Py_ssize_t], 8)
+DOCUMENT_COST = cython.declare(cython.const[Size], 8)
 # Characters that are tested for ASCII together, and then narrowed in one vector step.
-RUN = cython.declare(cython.const[cython.Py_ssize_t], 16)
+RUN = cython.declare(cython.const[Size], 16)
 # For each character below U+10000 that has been met: its UTF-8, and in the top byte its width. Looking that up has no
 # branch to mispredict in mixed scripts. Threads that fill an entry at once store the same character.
 ENCODED = cython.declare(uint32_t[0x10000])
@@ -29,13 +29,11 @@ Unit = cython.fused_type(uint8_t, uint16_t, uint32_t)
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def put_units(
-    out: cython.pointer[uint8_t], units: cython.pointer[Unit], count: cython.Py_ssize_t
-) -> cython.pointer[uint8_t]:
+def put_units(out: cython.pointer[uint8_t], units: cython.pointer[Unit], count: Size) -> cython.pointer[uint8_t]:
     narrow = cython.declare(uint8_t[16])
-    at: cython.Py_ssize_t
+    at: Size
     while count:
-        size: cython.Py_ssize_t = min(count, RUN)
+        size: Size = min(count, RUN)
         seen: Unit = 0x80
         if size == RUN:
             seen = 0
@@ -70,7 +68,7 @@ def put_units(
 def put_string(out: cython.pointer[uint8_t], text: cython.pointer[PyObject]) -> cython.pointer[uint8_t]:
     """Write a `str`, and return where it ends. NULL if it has a surrogate."""
     units: cython.p_const_void = units_of(text)
-    count: cython.Py_ssize_t = length_of(text)
+    count: Size = length_of(text)
     width: cython.int = width_of(text)
     if is_ascii(text):
         return cython.cast(cython.pointer[uint8_t], memcpy(out, units, count)) + count
@@ -85,7 +83,7 @@ def put_string(out: cython.pointer[uint8_t], text: cython.pointer[PyObject]) -> 
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def most_bytes(text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
+def most_bytes(text: cython.pointer[PyObject]) -> Size:
     return length_of(text) * (1 if is_ascii(text) else min(width_of(text) + 1, 4))
 
 
@@ -109,14 +107,14 @@ class StringBatch:
     """
 
     strings: list[str]
-    room: cython.Py_ssize_t
+    room: Size
     held = cython.declare(list, visibility="readonly")
 
-    def __init__(self, items: object, goal: cython.Py_ssize_t, longest: cython.Py_ssize_t) -> None:
+    def __init__(self, items: object, goal: Size, longest: Size) -> None:
         self.strings = []
         self.held = []
         for item in items:
-            length: cython.Py_ssize_t = PyUnicode_GetLength(item) if isinstance(item, str) else -1
+            length: Size = PyUnicode_GetLength(item) if isinstance(item, str) else -1
             if not 0 <= length <= longest:
                 self.held.append(item)
                 break
@@ -126,7 +124,7 @@ class StringBatch:
             if goal <= 0:
                 break
 
-    def __len__(self) -> cython.Py_ssize_t:
+    def __len__(self) -> Size:
         return len(self.strings)
 
     def __iter__(self) -> "Iterator[str]":
@@ -134,12 +132,12 @@ class StringBatch:
 
     def write(self) -> tuple[Buffer, Buffer]:
         """The text, and its int64 ends. They stop short before a string that has a surrogate."""
-        count: cython.Py_ssize_t = len(self.strings)
+        count: Size = len(self.strings)
         text: Buffer = Buffer(self.room)
         ends: Buffer = Buffer(count * 8)
         strings: cython.pointer[PyObject] = cython.cast(cython.pointer[PyObject], self.strings)
         out: cython.pointer[uint8_t] = text.data
-        index: cython.Py_ssize_t
+        index: Size
         with cython.nogil:
             for index in range(count):
                 out = put_string(out, item_of(strings, index))

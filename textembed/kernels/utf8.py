@@ -8,9 +8,10 @@ Other kernels reach these functions through a pointer: a hot loop deals with ASC
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
+from cython.cimports.textembed.kernels.buffers import Bytes, Size
 
 
-def decode(at: cython.pointer[cython.const[uint8_t]]) -> Character:
+def decode(at: Bytes) -> Character:
     """The code point that starts at `at`, and its width in bytes."""
     lead: uint32_t = at[0]
     if lead < 0x80:
@@ -36,7 +37,7 @@ def encode(code: uint32_t, into: cython.pointer[uint8_t]) -> cython.int:
     return width
 
 
-def step_back(text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t) -> cython.Py_ssize_t:
+def step_back(text: Bytes, position: Size) -> Size:
     """Where the character starts that holds the byte before `position`, which is above 0."""
     position -= 1
     while text[position] & 0xC0 == 0x80:
@@ -44,9 +45,9 @@ def step_back(text: cython.pointer[cython.const[uint8_t]], position: cython.Py_s
     return position
 
 
-def count_characters(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.Py_ssize_t:
-    count: cython.Py_ssize_t = 0
-    index: cython.Py_ssize_t
+def count_characters(text: Bytes, size: Size) -> Size:
+    count: Size = 0
+    index: Size
     for index in range(size):
         count += text[index] & 0xC0 != 0x80
     return count
@@ -59,9 +60,7 @@ def is_white_space(code: uint32_t) -> cython.bint:
     return 0x2000 <= code <= 0x200A or code in (0x85, 0xA0, 0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
 
 
-def skip_white_space(
-    text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, end: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
+def skip_white_space(text: Bytes, position: Size, end: Size) -> Size:
     """Where the white space at `position` ends, at `end` at the latest."""
     while position < end:
         character: Character = decode(text + position)
@@ -71,12 +70,10 @@ def skip_white_space(
     return position
 
 
-def skip_white_space_back(
-    text: cython.pointer[cython.const[uint8_t]], position: cython.Py_ssize_t, start: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
+def skip_white_space_back(text: Bytes, position: Size, start: Size) -> Size:
     """Where the white space before `position` starts, at `start` at the earliest."""
     while position > start:
-        previous: cython.Py_ssize_t = step_back(text, position)
+        previous: Size = step_back(text, position)
         if not is_white_space(decode(text + previous).code):
             break
         position = previous

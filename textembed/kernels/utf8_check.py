@@ -10,20 +10,20 @@ The text is taken to have ASCII on both sides, so a character that is cut off at
 import cython
 from cython.cimports.libc.stdint import int8_t, uint8_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
 
 # Short enough that a stray accent in English text slows little around it.
-STRIDE = cython.declare(cython.const[cython.Py_ssize_t], 256)
-REACH = cython.declare(cython.const[cython.Py_ssize_t], 3)
+STRIDE = cython.declare(cython.const[Size], 256)
+REACH = cython.declare(cython.const[Size], 3)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def is_ascii(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+def is_ascii(text: Bytes, size: Size) -> cython.bint:
     seen: uint8_t = 0
-    at: cython.Py_ssize_t
+    at: Size
     for at in range(size):
         seen |= text[at]
     return seen < 0x80
@@ -33,10 +33,10 @@ def is_ascii(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def has_fault(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+def has_fault(text: Bytes, size: Size) -> cython.bint:
     """Judge `size` bytes. The REACH bytes before them must be readable."""
     faults: uint8_t = 0
-    at: cython.Py_ssize_t
+    at: Size
     for at in range(size):
         byte: uint8_t = text[at]
         first: uint8_t = text[at - 1]
@@ -51,14 +51,14 @@ def has_fault(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize
     return faults
 
 
-def is_utf8(text: cython.pointer[cython.const[uint8_t]], size: cython.Py_ssize_t) -> cython.bint:
+def is_utf8(text: Bytes, size: Size) -> cython.bint:
     edge = cython.declare(uint8_t[8])
-    rim: cython.Py_ssize_t = min(size, REACH)
+    rim: Size = min(size, REACH)
     memset(edge, 0, 8)
     memcpy(edge + REACH, text, rim)
     if has_fault(edge + REACH, rim):
         return False
-    at: cython.Py_ssize_t = rim
+    at: Size = rim
     while at + STRIDE <= size:
         if (text[at - 1] >= 0x80 or not is_ascii(text + at, STRIDE)) and has_fault(text + at, STRIDE):
             return False
