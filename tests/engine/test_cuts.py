@@ -33,6 +33,7 @@ PIPELINES = {
     "deepseek": ((), (*split(*patterns.DEEPSEEK), RAW)),
     "each digit": ((), (specs.Digits(True), ByteLevel())),
     "digit runs": ((), (specs.Digits(False), ByteLevel())),
+    "falcon": ((), (specs.Punctuation("Contiguous"), ByteLevel(), specs.Digits(False), *split("[0-9][0-9][0-9]"))),
     "composed qwen": ((CharacterRule("NFC"),), (*split(patterns.QWEN), RAW)),
     "compatible gpt2": ((CharacterRule("NFKC"), CharacterRule("Lowercase")), (ByteLevel(),)),
     "stripped gpt2": ((specs.Strip(),), (ByteLevel(),)),

@@ -6,6 +6,7 @@ from tokenizers import pre_tokenizers as reference
 
 from support.pieces import FRAGMENTS, compiled, splitter
 from textembed import standins
+from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.errors import VocabularyError
 from textembed.spec import ByteLevel, Digits, Metaspace, Pattern, Punctuation, Split, WordSplit
 
@@ -72,6 +73,19 @@ def test_sequences_give_the_pieces_of_tokenizers():
         assert_same_pieces(steps, generator)
 
 
+def test_splitters_after_byte_level_see_stand_in_characters():
+    generator = random.Random(4)
+    splitters = [step for step in STEPS if not isinstance(step, Metaspace)]
+    for step in splitters:
+        steps = [generator.choice(BYTE_LEVELS), step, generator.choice(splitters)]
+        ours = make_pretokenizer(compiled(*steps), allow_special=False)
+        theirs = reference.Sequence([to_reference(step) for step in steps])
+        for length in [1, 400, *[12] * 10]:
+            text = "".join(generator.choices(FRAGMENTS, k=length))
+            pieces = [standins.from_bytes(piece) for piece in ours.split_bytes(text.encode())]
+            assert pieces == [piece for piece, _ in theirs.pre_tokenize_str(text)], (steps, text)
+
+
 def test_without_pre_tokenizers_the_text_is_one_piece():
     assert splitter()("the ring\n") == ["the ring\n"]
     assert splitter()("") == []
@@ -93,7 +107,7 @@ def test_first_means_the_first_piece_of_a_document():
 @pytest.mark.parametrize(
     ("steps", "cause"),
     [
-        ([ByteLevel(), Digits()], "after ByteLevel"),
+        ([ByteLevel(), Metaspace()], "after ByteLevel"),
         ([Metaspace("")], "one character"),
         ([Split(Pattern(""))], "from 1 to"),
         ([Split(Pattern("a" * 1025))], "1,024 bytes"),

@@ -87,6 +87,7 @@ def _tiktoken(letters: Classes, signs: Classes) -> list[Rule]:
 GPT2 = _gpt2(SOLID)
 # With digits split off first, the spaces before one end their piece, and stay together.
 DIGITS_THEN_GPT2 = [*_gpt2(SOLID - DIGIT), Rule(WHITE, DIGIT)]
+PUNCTUATION_THEN_GPT2 = [Rule(SOLID, WHITE), Rule(LETTERS | DIGIT, ASCII_SIGNS), Rule(ASCII_SIGNS, LETTERS | DIGIT)]
 CL100K = _tiktoken(LETTERS, OTHERS)
 # Marks count as letters and as signs, a word takes its contraction, and line breaks take slashes after them.
 O200K = [*_tiktoken(LETTERS, OTHERS - MARK - APOSTROPHE - SLASH), Rule(LETTERS, SLASH)]

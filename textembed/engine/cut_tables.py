@@ -26,6 +26,7 @@ _CATEGORIES = {
 _BY_SCANNERS: dict[tuple[str | None, ...], list[Rule]] = {
     ("three_digits", "cjk", "deepseek"): cut_rules.DEEPSEEK,
     ("Digits", "gpt2"): cut_rules.DIGITS_THEN_GPT2,
+    ("Punctuation", "gpt2"): cut_rules.PUNCTUATION_THEN_GPT2,
     ("gpt2",): cut_rules.GPT2,
     ("cl100k",): cut_rules.CL100K,
     ("llama3",): cut_rules.CL100K,
@@ -143,7 +144,7 @@ def _scanner_name(step: specs.PreTokenizer) -> str | None:
             return "gpt2"
         case specs.WordSplit():
             return step.name
-        case specs.Digits() | specs.Metaspace(split=True):
+        case specs.Digits() | specs.Punctuation("Isolated" | "Contiguous") | specs.Metaspace(split=True):
             return type(step).__name__
     return None
 

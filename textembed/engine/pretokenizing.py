@@ -59,7 +59,13 @@ def _make_stages(tables: Tables) -> list[Stage]:
 def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
     if "space" in stage:
         return Rewriter(stage["space"], stage["scheme"])
-    return Splitter(_make_scanner(tables, stage), stage["behavior"], stage["invert"])
+    scanner = _make_scanner(tables, stage)
+    if stage["sees_standins"]:
+        from textembed.kernels.standin_scanner import StandInScanner
+        from textembed.standins import ALPHABET
+
+        scanner = StandInScanner(scanner, ALPHABET)
+    return Splitter(scanner, stage["behavior"], stage["invert"])
 
 
 def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:

@@ -61,11 +61,15 @@ def compile_pretokenizer(spec: Spec, tables: Tables) -> None:
         raise VocabularyError(
             f"the vocabulary has {len(spec.pre_tokenizers):,} pre-tokenizers; the limit is {MAX_PRE_TOKENIZERS}"
         )
-    if any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers[:-1]):
-        raise VocabularyError("a pre-tokenizer that comes after ByteLevel is not supported")
     compile_normalizer(spec, tables)
     compile_added_tokens(spec, tables)
-    stages = [stage for step in spec.pre_tokenizers for stage in _stages(step)]
+    stages: list[Stage] = []
+    sees_standins = False
+    for step in spec.pre_tokenizers:
+        if sees_standins and isinstance(step, ByteLevel | Metaspace):
+            raise VocabularyError(f"textembed lacks a {type(step).__name__} pre-tokenizer after ByteLevel")
+        stages += [stage | {"sees_standins": sees_standins} for stage in _stages(step)]
+        sees_standins |= isinstance(step, ByteLevel)
     tables.settings["pre_tokenizers"] = stages
     tables.settings["offsets"] = {"trims": spec.template.trim_offsets, "keeps_prefix": spec.template.add_prefix_space}
     for stage in stages:

@@ -7,7 +7,7 @@ from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, P
 from textembed.formats.tokenizer_json.models import read_model
 from textembed.formats.tokenizer_json.schema2 import reassemble
 from textembed.formats.tokenizer_json.templates import read_template
-from textembed.spec import ByteLevel, Spec
+from textembed.spec import Spec
 
 
 def from_json(root: Fields) -> Spec:
@@ -22,8 +22,6 @@ def from_json(root: Fields) -> Spec:
         template=read_template(root),
         decoders=DECODERS.read(root),
     )
-    if any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers[:-1]):
-        raise VocabularyError("it has a pre-tokenizer after ByteLevel, which textembed runs only as the last one")
     _check_markers(spec)
     return spec
 
