@@ -101,3 +101,11 @@ def test_bad_parquet(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match=r"cannot read .*a\.parquet"):
         list(Corpus(path).documents())
+
+
+def test_a_skipped_row_does_not_interrupt_the_long_cell_after_it(tmp_path):
+    (tmp_path / "a.csv").write_text("id,text\n1\n2," + "word " * 20 + "\n")
+    corpus = Corpus(tmp_path, on_error="skip", block_size=16)
+    blocks = [part.block() for part in corpus.parts(len)]
+    assert [block.continued for block in blocks] == [False, *(block.unfinished for block in blocks[:-1])]
+    assert corpus.skipped == 1

@@ -23,13 +23,11 @@ _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 
 def csv_parts(source: Source, stream: Stream, settings: Settings, cut: Cut | None) -> Iterator[Part]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
-    table = _Table(source, stream, settings)
-    for part in string_parts(
-        table.cells(), cut, settings.block_size, Origin(source.index, 0, source.place), table.lines
-    ):
-        yield part
-        yield from table.bad_records()
-    yield from table.bad_records()
+    table, origin = _Table(source, stream, settings), Origin(source.index, 0, source.place)
+    yield from string_parts(table.cells(), cut, settings.block_size, origin, table.lines)
+    # Last, where it cannot come between the parts of a long cell.
+    if table.bad:
+        yield table.bad
 
 
 def _may_be_header(numbered: tuple[int, str]) -> bool:
@@ -48,10 +46,6 @@ class _Table:
 
     def lines(self, first: int, count: int) -> Sequence[int]:
         return [self.starts.popleft() for _ in range(count)]
-
-    def bad_records(self) -> list[Part]:
-        bad, self.bad = self.bad, None
-        return [bad] if bad else []
 
     def cells(self) -> Iterator[str]:
         lines = chain.from_iterable(self._line_batches())
