@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support.corpora import files_in
 from support.vocabularies import load, reference
-from textembed import Corpus, IdFile, print_ids, write_ids
+from textembed import Corpus, IdFile, Tokenizer, print_ids, print_texts, write_ids
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.ids import padding
 from textembed.kernels.id_text import print_documents
@@ -84,3 +84,9 @@ def test_replacing_removes_the_files_that_no_longer_belong(tmp_path):
 def test_options_that_make_no_sense(tmp_path, options):
     with pytest.raises(UsageError):
         write_ids(load("bert"), Corpus.from_texts(["a"]), tmp_path / "ids.npy", **options)
+
+
+@pytest.mark.parametrize("printer", [print_ids, print_texts])
+def test_an_unknown_style_is_refused(printer):
+    with pytest.raises(UsageError, match="plain, jsonl, json"):
+        printer(Tokenizer.load("built-in"), [], print, style="csv")

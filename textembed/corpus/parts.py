@@ -77,6 +77,7 @@ class RawPart(Part):
                 offset += position - start
                 self.refuse(explain(fault, origins[-1].place(line), record, offset, column, self.settings.field))
         if records.faults > 1:
+            # Only the first is described.
             self.refuse(InputError(), records.faults - 1)
         return Block(records.text, int64s(records.ends), origins=origins, lines=int64s(records.lines))
 

@@ -21,7 +21,7 @@ _SMALLEST_TASK, _LARGEST_TASK, _USUAL_TASKS = 1 << 25, 1 << 30, 4096
 # Opening a file takes about as long as encoding this much.
 _FILE_COST = 4096
 # How far to look for a boundary. Where there is none, the task just goes on to the next attempt.
-_WINDOW = 1 << 18
+_WINDOW, _MOST_TRIES = 1 << 18, 64
 
 
 def divide(corpus: Corpus, cut: Cut | None, task_size: int | None = None) -> list[Corpus]:
@@ -98,7 +98,7 @@ def _boundaries(file: IO[bytes], targets: range, separator: bytes | None, cut: C
 def _after_separator(window: bytes, separator: bytes) -> int:
     """A separator may overlap itself, as a blank line does. One with no other close before it is surely a real one."""
     reach, start = 2 * len(separator), 0
-    for _ in range(64):
+    for _ in range(_MOST_TRIES):
         text = Buffer()
         text.extend(memoryview(window)[start:])
         found = first_separator(text, separator)

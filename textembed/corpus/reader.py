@@ -120,11 +120,8 @@ class Reader:
     def _long(self, source: Source, stream: Stream, separator: bytes | None) -> Iterator[Part]:
         from textembed.corpus.long_documents import checked_slices, slices
 
-        origin, line, size = (
-            Origin(source.index, 0, source.place if separator else source.whole),
-            self.line,
-            self.settings.block_size,
-        )
+        origin = Origin(source.index, 0, source.place if separator else source.whole)
+        line, size = self.line, self.settings.block_size
         if separator:
             stream = Stream.of_chunks(self._until(separator, stream), stream.name, stream.offset)
         if source.format == "jsonl":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal
 
-from textembed.errors import InputError
+from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
 from textembed.kernels.json_string import escaped
 
@@ -31,6 +31,8 @@ def print_texts(
     In plain style one document is its exact bytes, and several end in a newline each. jsonl gives `{"text": ...}`
     lines and json a list of strings; both have U+FFFD where the IDs hold only part of a character.
     """
+    if style not in _STYLES:
+        raise UsageError(f"unknown style {style!r}; choose from {', '.join(_STYLES)}")
     start, opening, closing, between, end = _STYLES[style]
     stream = tokenizer.decode_stream(skip_special=skip_special)
     spell = str.encode if style == "plain" else lambda text: escaped(text.encode())

@@ -1,7 +1,6 @@
 """Batches for a language model's training loop."""
 
 from collections.abc import Iterator
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,9 +45,6 @@ class BatchSampler(Iterator[Batch]):
     def __getitem__(self, number: int) -> Batch:
         windows = self.file.windows(self._starts(number), self.seq_len + 1)
         return windows[:, :-1].astype(np.int64), windows[:, 1:].astype(np.int64)
-
-    def __iter__(self) -> Self:
-        return self
 
     def __next__(self) -> Batch:
         self.position += 1

@@ -139,9 +139,14 @@ def _write_run(work: Path, name: str, results: Iterator[_Encoded | None], corpus
             block = result.block
             ids.write(block.ids)
             ends.write(shifted(block.ends, tokens))
-            continued, unfinished = block.continued if parts == first_part else continued, block.unfinished
-            tokens, documents, parts = tokens + len(block.ids), documents + len(block.ends), parts + 1
-            unknown, skipped = unknown + result.unknown, skipped + result.skipped
+            if parts == first_part:
+                continued = block.continued
+            unfinished = block.unfinished
+            tokens += len(block.ids)
+            documents += len(block.ends)
+            unknown += result.unknown
+            skipped += result.skipped
+            parts += 1
         first_skipped = corpus.first_skipped if skipped else None
         counts = tokens, documents, continued, unfinished, unknown, skipped, first_skipped, parts, is_last
         run = Run(name, *counts, ids.checked(), ends.checked())

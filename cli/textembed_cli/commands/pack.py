@@ -1,5 +1,3 @@
-"""textembed pack"""
-
 import os
 from itertools import groupby
 from pathlib import Path
@@ -89,6 +87,8 @@ def pack(
     if eot is not None and no_eot:
         raise UsageError("--eot and --no-eot contradict each other; give one of them")
     tokenizer = vocabulary.load()
+    if eot is not None and tokenizer.token_id(eot) is None:
+        eot = unescape(eot)
     with ProgressBar("Encoding") as progress:
 
         def writing(done: int, total: int | None) -> None:
@@ -104,7 +104,7 @@ def pack(
                 val=val,
                 seed=seed,
                 shard_tokens=shard_tokens,
-                eot=not no_eot if eot is None else eot if tokenizer.token_id(eot) is not None else unescape(eot),
+                eot=not no_eot if eot is None else eot,
                 name=name,
                 resume=resume,
                 force=force,
