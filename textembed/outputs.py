@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import TracebackType
 from typing import BinaryIO, Self
 
 from textembed.errors import OutputError, UsageError
@@ -19,10 +18,27 @@ def unwritable(name: StrPath, error: OSError) -> OutputError:
     return OutputError(f"cannot write {name}: {error.strerror or error}{remedy}")
 
 
+def check_name(path: StrPath) -> None:
+    """Refuse a name that would be taken literally, and is surely not meant so."""
+    name = os.fspath(path)
+    if name == "-":
+        raise UsageError("- is not a name to save under; name a file, or leave out -o where the command can print")
+    if (expanded := os.path.expanduser(name)) != name:
+        raise UsageError(f"the ~ in {name} has not been expanded; write {expanded}")
+
+
+def check_file(path: StrPath, *, force: bool = False) -> None:
+    """Fail before any work if no file may be written at `path`."""
+    if os.path.isdir(path):
+        raise OutputError(f"cannot write {path}: it is a folder; name a file")
+    refuse_existing(path, force=force)
+
+
 def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     """Fail before any work if one of `paths` is a file, or a folder with something in it, and `force` is not set."""
-    for path in () if force else paths:
-        if os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path)):
+    for path in paths:
+        check_name(path)
+        if not force and (os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path))):
             raise OutputError(f"{path} already exists; pass --force to replace it")
 
 
@@ -45,8 +61,7 @@ class Outputs:
 
     def open(self, path: StrPath) -> BinaryIO:
         """A new binary file for `path`. It is closed when the `with` block ends."""
-        if os.path.isdir(path):
-            raise OutputError(f"cannot write {path}: it is a folder; name a file")
+        check_file(path, force=self._force)
         # A device or a named pipe must be written to, not replaced.
         is_stream = os.path.exists(path) and not os.path.isfile(path)
         try:
@@ -75,7 +90,7 @@ class Outputs:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
             if error is None:
                 for file in self._files:

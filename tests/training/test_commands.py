@@ -108,3 +108,23 @@ def test_a_terminal_shows_the_tokens_as_text():
     assert "\x1b[2J" not in shown.out
     assert "Saved" in shown.screen
     assert max(map(len, shown.screen.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("command", [["build-vocab"], ["train-bpe", "--vocab-size", 300]])
+def test_an_output_that_is_a_folder_is_refused_before_the_corpus_is_read(tmp_path, command):
+    (tmp_path / "empty").mkdir()
+    run(*command, "missing.txt", "-o", "empty").fails(1, "it is a folder")
+
+
+@pytest.mark.parametrize("command", ["build-vocab -", "decode 5", "pack - -v built-in"])
+@pytest.mark.parametrize("name", ["-", "~/out.json"])
+def test_an_output_named_like_a_stream_or_the_home_folder_is_refused(tmp_path, monkeypatch, command, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(*command.split(), f"--output={name}", "--force", stdin="a b").fails(2, name)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_list_is_neither_a_dash_nor_lines_out_of_a_program(tmp_path):
+    run("build-vocab", "--from-list", "-").fails(2, "/dev/stdin")
+    (tmp_path / "words.txt").write_text('    "the",\n    "ring"\n')
+    run("build-vocab", "--from-list", "words.txt").fails(1, "quotation marks")

@@ -15,7 +15,7 @@ from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
-from textembed.outputs import Outputs
+from textembed.outputs import Outputs, check_name
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import KEPT, Workspace, locked
@@ -72,6 +72,7 @@ def pack(
         raise UsageError(f"--val is the fraction to hold out, from 0 to below 1 (0.1 is 10%), not {val:g}")
     if "://" in str(folder):
         raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
+    check_name(folder)
     chosen = choose_layout(layout, tokenizer, name)
     source = as_corpus(corpus, exclude=[folder])
     if scheduler:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from textembed.errors import VocabularyError
+from textembed.errors import UsageError, VocabularyError
 from textembed.files import StrPath, decode_text
 from textembed.formats.checks import check_vocab, shown
 from textembed.formats.locate import read_file
@@ -43,7 +43,8 @@ def vocab_from_list(
     asked = list_special_tokens(special, markers)
     name, text = "the list", ""
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
+        if (name := os.fspath(source)) == "-":
+            raise UsageError("a list of tokens is read from a file; for standard input, name /dev/stdin")
         text = decode_text(read_file(Path(source)), name, encoding)
     try:
         if isinstance(source, str | os.PathLike):

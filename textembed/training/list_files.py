@@ -11,6 +11,7 @@ from textembed.formats.checks import first_repeated, shown
 # A list of lines may well start with "[PAD]" or "[", but not with a bracket and then a quotation mark.
 _JSON_START = re.compile(r"""\s*(?:[\[{]\s*["'“‘]|\[\s*\]\s*\Z|\{\s*\}\s*\Z)""")
 _NUMBERED = re.compile(r"\S.*[ \t,;:=]\d+|\d+[.):]?[ \t,;].*")
+_QUOTED = re.compile(r"""(?:".+"|'.+'|“.+”),?""")
 
 
 def parse_token_list(text: str, *, is_json: bool = False) -> dict[str, Any]:
@@ -55,6 +56,10 @@ def _lines(text: str) -> list[str]:
         )
     if len(lines) == 1 and re.search(r"[\s,;].", lines[0]):
         raise VocabularyError("it has only one line; put each token on a line of its own")
+    if len(lines) > 1 and all(map(_QUOTED.fullmatch, lines)):
+        raise VocabularyError(
+            f"its lines are in quotation marks, as in {shown(lines[0])}; give the tokens alone, or a JSON list"
+        )
     # Skipping the first line lets a table have a heading.
     if len(lines) > 1 and all(map(_NUMBERED.fullmatch, lines[1:])):
         raise VocabularyError(

@@ -48,7 +48,7 @@ def build_vocab(
       textembed build-vocab --preset calculator
     """
     import textembed
-    from textembed.outputs import refuse_existing
+    from textembed.outputs import check_file
 
     if sum(map(bool, (paths, preset, from_list))) != 1:
         raise UsageError("give one source of tokens: a corpus's paths, --from-list FILE, or --preset calculator")
@@ -62,7 +62,7 @@ def build_vocab(
             del unused["encoding"]
         for name in filter(unused.get, unused):
             raise UsageError(f"--{name.replace('_', '-')} does not go with {'--preset' if preset else '--from-list'}")
-    refuse_existing(out, force=force)
+    check_file(out, force=force)
 
     if paths:
         corpus = reading.open(paths, exclude=(out,))

@@ -57,12 +57,16 @@ def train_bpe(
       textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
     """
     import textembed
-    from textembed.outputs import refuse_existing
+    from textembed.outputs import check_file
+    from textembed_cli.model_options import check_model_folder
 
     if model_source is not None and out is None:
         raise UsageError("-m makes a model folder; name it with -o DIR")
     out = out or Path("vocab.json")
-    refuse_existing(out, force=force)
+    if model_source is None:
+        check_file(out, force=force)
+    else:
+        check_model_folder(out, force)
     pattern = pattern and as_text(pattern)
     base = model = None
     if source is not None:
