@@ -54,11 +54,21 @@ class Source:
         """The stored bytes to read, or 0 if that is not known."""
         return ((self.size or 0) if self.stop is None else self.stop) - self.start
 
-    def moved(self, path: str, size: int) -> "Source":
-        """The same input, now to be read from a copy."""
-        source = Source(self.name, path, size)
-        source.format, source.index = self.format, self.index
-        return source
+    def rereadable(self, folder: StrPath) -> "Source":
+        """This source; or if it is a pipe, the same input from a copy in `folder`."""
+        if self.size is not None:
+            return self
+        import copy
+        import shutil
+
+        from textembed.outputs import atomic_write
+
+        kept = copy.copy(self)
+        kept.path = os.path.abspath(os.path.join(folder, f"input-{self.index}"))
+        with self.open() as pipe, atomic_write(kept.path, force=True) as file:
+            shutil.copyfileobj(pipe, file)
+            kept.size = file.tell()
+        return kept
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         if self.path == STDIN:

@@ -21,16 +21,7 @@ def rereadable(corpus: Corpus, work: Path) -> Corpus:
         return corpus
     if not corpus.sources:
         return Corpus.from_texts(list(corpus.documents()))
-    sources = []
-    for source in corpus.sources:
-        if source.size is None:
-            path = work / f"input-{source.index}"
-            with source.open() as pipe, atomic_write(path, force=True) as file:
-                while chunk := pipe.read(_CHUNK):
-                    file.write(chunk)
-            source = source.moved(str(path), path.stat().st_size)
-        sources.append(source)
-    return corpus.subset(sources)
+    return corpus.subset([source.rereadable(work) for source in corpus.sources])
 
 
 def is_one_document(corpus: Corpus, cut: Cut) -> bool:
