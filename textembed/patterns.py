@@ -57,6 +57,7 @@ _SCANNED = NAMED | {
     "digits": r"\p{N}+",
     "character": CHARACTER,
     "word": WORD,
+    "falcon_digits": "[0-9][0-9][0-9]",
     "whitespace": r"\s+",
 }
 

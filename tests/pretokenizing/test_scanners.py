@@ -12,7 +12,7 @@ from textembed.spec import Pattern, Split
 SCANNED = [
     *patterns.NAMED.values(),
     *patterns.DEEPSEEK,
-    *[patterns.CHARACTER, patterns.WORD, r"\p{N}", r"\p{N}+", r"\s+"],
+    *[patterns.CHARACTER, patterns.WORD, r"\p{N}", r"\p{N}+", r"\s+", "[0-9][0-9][0-9]"],
 ]
 # As tiktoken and OpenAI's encodings spell them.
 R50K = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"

@@ -66,6 +66,7 @@ _TABLES: dict[str, Callable[[], bytes]] = {
     "punctuation": lambda: _paint(GAP, ("punctuation", ALONE)),
     "numeric": lambda: _paint(GAP, ("numeric", WORD)),
     "numbers": lambda: _by_category({"N": WORD}, GAP),
+    "ascii_digits": lambda: _paint(GAP, (_listed("0-9"), WORD)),
     "cjk": lambda: _paint(GAP, (_listed(patterns.DEEPSEEK_CJK), WORD)),
     "characters": lambda: _paint(ALONE),
     "word_parts": lambda: _paint(

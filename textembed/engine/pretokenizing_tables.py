@@ -50,6 +50,7 @@ _SCANNERS = {
     "digit": _runs("numbers", most=1),
     "three_digits": _runs("numbers", most=3),
     "digits": _runs("numbers"),
+    "falcon_digits": _scanner("RunScanner", "ascii_digits", most=3, least_bytes=3),
     "character": _runs("characters"),
     "whitespace": _runs("whitespace"),
 }

@@ -406,13 +406,17 @@ class WordScanner(ClassScanner):
 @cython.final
 @cython.cclass
 class RunScanner(ClassScanner):
-    """Matches runs of one class, of at most `most` characters. A GAP never matches, and one that is ALONE is a run."""
+    """Matches runs of one class, of at most `most` characters. A GAP never matches, and one that is ALONE is a run.
+
+    A run of fewer than `least_bytes` is passed over.
+    """
 
     most: Size
+    least_bytes: Size
 
-    def __init__(self, classes: Classes, most: int = 0) -> None:
+    def __init__(self, classes: Classes, most: int = 0, least_bytes: int = 0) -> None:
         self.classes = classes
-        self.most = most
+        self.most, self.least_bytes = most, least_bytes
 
     @cython.cfunc
     @cython.nogil
@@ -429,6 +433,6 @@ class RunScanner(ClassScanner):
                 elif first.kind != ALONE:
                     end = run_end(text, end, first.kind)
                 found[count] = Span(start, end)
-                count += 1
+                count += end - start >= self.least_bytes
             start = end
         return count
