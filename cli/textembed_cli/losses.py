@@ -6,14 +6,13 @@ from textembed_cli.output import plural, warn
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus
+    from textembed.ids.manifest import Manifest
 
 
-def report_losses(corpus: "Corpus | None" = None, *, skipped: int = 0, unknown: int = 0, truncated: int = 0) -> None:
+def report_losses(corpus: "Corpus | Manifest | None" = None, *, unknown: int = 0, truncated: int = 0) -> None:
     """`corpus` brings its own count of skipped records, and the first one's place."""
     if corpus is not None and corpus.skipped:
         warn(f"skipped {plural(corpus.skipped, 'bad record')}, starting with {corpus.first_skipped}")
-    elif skipped:
-        warn(f"skipped {plural(skipped, 'bad record')}")
     if unknown:
         warn(f"{plural(unknown, 'unknown token')}: the vocabulary cannot represent some of the text")
     if truncated:

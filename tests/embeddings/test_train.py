@@ -136,3 +136,8 @@ def test_next_token_takes_many_small_steps_on_a_tiny_corpus():
     settings = train_embeddings(Corpus.from_texts(["a b c d e " * 40]), objective="next-token").settings
     assert settings["batch_size"] == 1
     assert settings["steps"] > 50
+
+
+def test_a_vocabularys_name_is_not_a_tokenizer():
+    with pytest.raises(UsageError, match=r"Tokenizer.load\('gpt2'\)"):
+        train_embeddings(Corpus.from_texts(["a b"]), "gpt2")

@@ -207,3 +207,17 @@ def test_a_full_disk_leaves_the_earlier_files():
 def test_x_may_be_written_into_the_new_model_folder(tmp_path):
     run("embed", "a ring", "-o", "m/X.npy", "--save-model", "m", cwd=tmp_path).ok()
     assert {"X.npy", "embeddings.npy"} <= {path.name for path in (tmp_path / "m").iterdir()}
+
+
+def test_a_mistaken_table_gets_its_own_remedy():
+    np.save("turned.npy", TABLE.T)
+    run("embed", "the", "--table", "turned.npy").fails(1, "transpose")
+    run("embed", "the", "--positions", "learned", "--save-model", "model").ok()
+    run("embed", "the", "--table", "model").fails(1, "give it with -m")
+    run("embed", "the", "-m", "model", "--max-positions", 9).fails(2, "has its rows already")
+
+
+def test_given_positions_are_not_called_untrained():
+    run("embed", "the", *GIVEN, "--positions", "learned", "--save-model", "model").ok()
+    assert "untrained" in run("embed", "the", "-m", "model").ok().err
+    assert "untrained" not in run("embed", "the", "-m", "model", "--position-table", "W.npy").ok().err

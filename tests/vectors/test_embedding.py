@@ -8,7 +8,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.models import WORDS, normal, word_tokenizer
-from textembed import Corpus, InputEmbedding, Model, Rotary, Sinusoidal, rope, sinusoidal, write_embedding
+from textembed import (
+    Corpus,
+    IdFile,
+    InputEmbedding,
+    Model,
+    Rotary,
+    Sinusoidal,
+    print_embedding,
+    rope,
+    sinusoidal,
+    write_embedding,
+    write_ids,
+)
 from textembed.errors import InputError, ModelError, UsageError
 from textembed.formats.arrays import BFLOAT16
 from textembed.vectors import embedded, pooling
@@ -210,3 +222,43 @@ def test_pooling_is_the_mean_of_e_for_any_blocks(documents, size):
 def test_a_long_document_loses_no_precision_in_its_mean():
     means = InputEmbedding(TOKENIZER, table=np.full((len(WORDS), 3), 0.1)).pool(np.full((1, 3_000_000), 2))
     np.testing.assert_allclose(means, 0.1, rtol=1e-6)
+
+
+def test_an_id_file_of_another_vocabulary_is_refused(tmp_path):
+    write_ids(word_tokenizer(["ring", "the"]), Corpus.from_texts(["the ring"]), tmp_path / "ids.npy")
+    embedding, saved = InputEmbedding(TOKENIZER), IdFile.open(tmp_path / "ids.npy")
+    for call in embedding, embedding.pool, lambda ids: embedding.windows(ids, 1, 2):
+        with pytest.raises(InputError, match="was encoded with the vocabulary"):
+            call(saved)
+
+
+def test_the_keys_of_a_mapping_are_not_taken_for_texts():
+    with pytest.raises(UsageError, match="its column"):
+        InputEmbedding(TOKENIZER)({"ring": ["the cat sat"]})
+
+
+@pytest.mark.parametrize("ids", [[-1], [len(WORDS)], [2.7], np.array([2**32 + 2]), "ring"])
+def test_rows_takes_only_ids(ids):
+    with pytest.raises(InputError, match="whole numbers from 0"):
+        InputEmbedding(TOKENIZER).model.rows(ids)
+
+
+def test_means_that_were_read_are_not_written_as_a_header_alone(tmp_path):
+    means = InputEmbedding(TOKENIZER).pool_stream(["the ring"])
+    assert len(list(means)) == 1
+    with pytest.raises(UsageError, match="only once"):
+        write_embedding(means, tmp_path / "means.npy")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_mistaken_choice_is_not_taken_for_the_default(tmp_path):
+    result = InputEmbedding(TOKENIZER).embed("the ring")
+    with pytest.raises(UsageError, match="no 'e'"):
+        write_embedding(result, tmp_path / "X.npy", parts=["e"])
+    with pytest.raises(UsageError, match=r"numpy\.save"):
+        write_embedding(result.X, tmp_path / "X.npy")
+    with pytest.raises(UsageError, match="unknown style 'csv'"):
+        print_embedding(result, print, style="csv")
+    for positions in False, normal(4, 64):
+        with pytest.raises(UsageError, match="sinusoidal, learned, rope or none"):
+            InputEmbedding(TOKENIZER, positions=positions)

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,7 @@ FORMS = {
     "pandas": ",w1,w2,score\n"
     + "".join(f"{n},{','.join(line.split())}\n" for n, line in enumerate(PAIRS.splitlines())),
     "title": "Ratings\n\nWord 1\tWord 2\tScore\n" + PAIRS,
+    "gzip": gzip.compress(PAIRS.encode()),
     "windows": PAIRS.replace("\n", "\r\n\r\n").encode("utf-16"),
 }
 
@@ -103,3 +106,9 @@ def test_the_command(tmp_path):
         ("questions.txt", "[red]", "accuracy", 1),
     ]
     assert "[red]" in run(*command, "table", cwd=tmp_path).ok().out
+
+
+def test_the_files_of_a_folder_are_not_scored_as_one_set(tmp_path):
+    (tmp_path / "set").write_text(PAIRS)
+    with pytest.raises(InputError, match="is a folder"):
+        evaluate(MODEL, tmp_path)

@@ -52,11 +52,20 @@ def test_a_capital_letter_is_a_neighbor_of_its_small_one():
     assert tokens(neighbors(word_model({"a": [1, 0], "b": [0, 1], "A": [1, 0.1]}), "a").found) == ["A", "b"]
 
 
+def test_a_hyphen_that_was_meant_as_a_minus():
+    with pytest.raises(InputError, match="try 'king - man'"):
+        neighbors(MODEL, "king-man + woman")
+
+
 @pytest.mark.parametrize(
     ("query", "terms"),
     [
         ("king-man+woman", "+king -man +woman"),
         (" king −man  +woman ", "+king -man +woman"),
+        ("king – man + woman", "+king -man +woman"),
+        ("king- man+ woman", "+king -man +woman"),
+        ("king - man+woman", "+king -man +woman"),
+        ("c++ + e-mail+king", "+c++ +e-mail +king"),
         ("-man + king", "-man +king"),
         ("e-mail - c++", "+e-mail -c++"),
         ("-", "+-"),

@@ -1,5 +1,9 @@
 import gzip
+import io
 import json
+import pickle
+import struct
+import zipfile
 
 import numpy as np
 import pytest
@@ -146,3 +150,30 @@ def test_random_bit_patterns_print_and_parse_exactly():
     ):
         line = b"word " + text
         assert bytes(read_rows(line, np.int64([len(line)]), 0, len(values))[1]) == values.tobytes()
+
+
+@pytest.mark.parametrize("content", [TEXT, GLOVE, "2 1\na 1\n環 2\n"])
+def test_lines_that_end_in_cr_alone_are_named(tmp_path, content):
+    with pytest.raises(ModelError, match="end in CR alone; save it with LF"):
+        load(tmp_path, content.replace("\n", "\r"))
+
+
+def archive(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as file:
+        file.writestr(name, GLOVE)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (pickle.dumps(TABLE), "a pickle.*save_word2vec_format"),
+        (archive("pytorch_model/data.pkl"), "a pickle.*safetensors"),
+        (archive("glove.txt"), "unzip it"),
+        (struct.pack("<3i", 793712314, 12, 300), r"fastText model; name the \.vec"),
+    ],
+    ids=["gensim", "torch", "zip", "fastText"],
+)
+def test_the_files_of_other_tools_are_named(tmp_path, content, message):
+    with pytest.raises(ModelError, match=message):
+        load(tmp_path, content)

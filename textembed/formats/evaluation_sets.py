@@ -7,11 +7,13 @@ Columns are parted by tabs, semicolons, commas or spaces. A pair's score is the 
 """
 
 import csv
+import os
 import re
 from dataclasses import dataclass
 
+from textembed.corpus import Corpus
 from textembed.errors import InputError
-from textembed.files import StrPath, read_text
+from textembed.files import StrPath
 
 _SCORE = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 _SECTION = re.compile(r":\s*(\S.*)")
@@ -34,7 +36,10 @@ class WordPairs:
 
 
 def read_evaluation_set(path: StrPath, encoding: str | None = None) -> Analogies | WordPairs:
-    lines = enumerate(re.split(r"\r\n?|\n", read_text(path, encoding)), 1)
+    if os.path.isdir(path):
+        raise InputError(f"{path} is a folder; name each file of analogies or word pairs in it")
+    text = "".join(Corpus(path, input_format="text", encoding=encoding).documents())
+    lines = enumerate(re.split(r"\r\n?|\n", text), 1)
     kept = [(number, line) for number, line in lines if line.strip(' \t,;"') and not re.match(r'\s*"?#', line)]
     if not kept:
         raise InputError(f"{path} holds no analogies and no word pairs")

@@ -31,6 +31,13 @@ _ESCAPED = re.compile(rf"\\{_ESCAPE}")
 _CHUNK = 1 << 20
 _LONGEST_WORD = 1 << 16
 _FORMS = "-m takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
+# By how they open. Recent torch files are zip archives too, so they come first.
+_OTHER_FORMATS = {
+    rb"(?s)\x80[\x02-\x05]|PK\x03\x04.{26,300}data\.pkl": "a pickle, which could run code and is never opened; "
+    "export it with gensim's save_word2vec_format, or as safetensors from torch",
+    rb"PK\x03\x04": "a zip archive; unzip it, and name the vector file inside",
+    rb"\xba\x16O/": "a whole fastText model; name the .vec file that goes with it",
+}
 
 
 def read_word_vectors(
@@ -49,10 +56,12 @@ def read_word_vectors(
                 stream.read(header.end())
                 spelled, values = _read_binary(stream, width, lambda: progress and progress(stored.offset, corpus.size))
                 text = _decode(spelled, path, encoding)
-            elif path.lower().endswith(".zip"):
-                raise ModelError(f"{path} is a zip archive; unzip it, and name the vector file inside")
+            elif other := next((what for start, what in _OTHER_FORMATS.items() if re.match(start, head)), None):
+                raise ModelError(f"{path} is {other}")
             elif b"\0" in head[:256]:
                 raise ModelError(f"{path} is in no format that textembed knows; {_FORMS}")
+            elif b"\n" not in head and b"\r" in head.rstrip():
+                raise ModelError(f"the lines of {path} end in CR alone; save it with LF or CRLF line ends")
             else:
                 text, values = _read_text(corpus, width, threads, progress)
     except InputError as error:
@@ -80,7 +89,7 @@ def format_rows(words: Sequence[str], rows: NDArray[np.float32], *, binary: bool
 
 
 def _is_binary(body: bytes, width: int) -> bool:
-    line = body.lstrip().partition(b"\n")[0].rstrip(b"\r")
+    line = re.split(rb"[\r\n]", body.lstrip(), maxsplit=1)[0]
     if _count_numbers(line) == width:
         return False
     numbers = body.partition(b" ")[2]

@@ -41,11 +41,18 @@ class IdFile:
         if split not in (None, "train") and not file.is_dir():
             raise UsageError(f"{file} has no {split!r} split; name a pack's folder to choose one")
         saved = load_pack(file, split) if file.is_dir() else load_shard(file) or load_npy(file)
-        if tokenizer and saved.vocabulary and saved.vocabulary["fingerprint"] != tokenizer.fingerprint:
-            recorded = saved.vocabulary["name"]
-            cause = "which has changed since" if recorded == tokenizer.name else f"not with {tokenizer.name}"
-            raise InputError(f"{file} was encoded with the vocabulary {recorded}, {cause}; name the right one with -v")
-        return cls(file, saved, tokenizer.size if tokenizer else None, split)
+        opened = cls(file, saved, tokenizer.size if tokenizer else None, split)
+        if tokenizer:
+            opened.check_vocabulary(tokenizer)
+        return opened
+
+    def check_vocabulary(self, tokenizer: "Tokenizer") -> None:
+        """Refuse a vocabulary other than the one that wrote the IDs, where that was recorded."""
+        if self._saved.vocabulary and self._saved.vocabulary["fingerprint"] != tokenizer.fingerprint:
+            cause = "which has changed since" if self.vocabulary == tokenizer.name else f"not with {tokenizer.name}"
+            raise InputError(
+                f"{self.path} was encoded with the vocabulary {self.vocabulary}, {cause}; name the right one with -v"
+            )
 
     def __len__(self) -> int:
         return self._saved.documents

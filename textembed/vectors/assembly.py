@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from numpy.typing import ArrayLike
 
@@ -33,6 +33,8 @@ def with_table(tokenizer: "Tokenizer", table: Table | None, dim: int | None, see
     if not isinstance(table, str | os.PathLike):
         return Model(tokenizer, table, Sinusoidal(), name=tokenizer.name)
     path = Path(table)
+    if path.is_dir() or path.suffix == ".safetensors":
+        raise ModelError(f"--table takes one .npy file; if {path} is a model, give it with -m")
     is_in_model = path.name == "embeddings.npy" and path.with_name(DESCRIPTION_FILE).exists()
     if is_in_model and read_description(path.parent).get("vocabulary") != tokenizer.fingerprint:
         raise ModelError(f"{path} was made for another vocabulary than {tokenizer.name}; pass -m {path.parent}")
@@ -49,6 +51,9 @@ def with_positions(
     seed: int,
 ) -> Model:
     """`model` itself if nothing is changed. With other positions it has no LayerNorm: X is then plainly E + P."""
+    if kind is not None and not (isinstance(kind, str) and kind in get_args(PositionKind)):
+        shown = repr(kind) if isinstance(kind, str) else f"a {type(kind).__name__}"
+        raise UsageError(f"positions are sinusoidal, learned, rope or none, not {shown}")
     chosen = kind or ("learned" if table is not None else model.position_kind)
     if table is not None and chosen != "learned":
         raise UsageError(f"--position-table gives learned positions, so it does not go with --positions {chosen}")
@@ -56,13 +61,15 @@ def with_positions(
         raise UsageError("--rope-layout and --rope-base need --positions rope")
     has_rows = table is not None or isinstance(model.positions, Learned)
     if max_positions is not None and chosen != "sinusoidal" and (chosen != "learned" or has_rows):
-        raise UsageError("--max-positions sizes a seeded table: use it with --positions learned, and no given one")
+        remedy = "this one has its rows already" if chosen == "learned" else "use it with --positions learned"
+        raise UsageError(f"--max-positions sizes a seeded position table; {remedy}")
     if max_positions is not None and not 1 <= max_positions * model.dim <= MAX_SEEDED_NUMBERS:
         raise UsageError(f"--max-positions must be from 1 to {MAX_SEEDED_NUMBERS // model.dim:,}, not {max_positions}")
     if chosen == model.position_kind and all(given is None for given in (table, max_positions, rope_layout, rope_base)):
         return model
 
-    rows, settings = max_positions or DEFAULT_MAX_POSITIONS, model.settings
+    rows = max_positions or DEFAULT_MAX_POSITIONS
+    settings = {key: value for key, value in model.settings.items() if key != "position_seed"}
     positions: ArrayLike | Sinusoidal | Rotary | None
     match chosen:
         case "learned" if table is None:
@@ -75,10 +82,8 @@ def with_positions(
         case "rope":
             old = model.positions if isinstance(model.positions, Rotary) else Rotary()
             positions = Rotary(rope_layout or old.layout, old.base if rope_base is None else rope_base)
-        case "none":
-            positions = None
         case _:
-            raise UsageError(f"positions are sinusoidal, learned, rope or none, not {chosen!r}")
+            positions = None
     return Model(
         model.tokenizer,
         model.stored,

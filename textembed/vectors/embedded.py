@@ -1,6 +1,6 @@
 """E, P and X of some documents. They are worked out on demand, a tile at a time, so X need not fit in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -30,6 +30,12 @@ TILE_NUMBERS = 1 << 18
 _NUMBERS_PER_THREAD = 1 << 18
 # Sines and cosines of up to this many numbers are kept from one call to the next.
 _KEPT_NUMBERS = 1 << 22
+
+
+def check_parts(parts: Iterable[str]) -> None:
+    for part in parts:
+        if part not in PARTS:
+            raise UsageError(f"there is no {part!r} to show; choose from E, P and X")
 
 
 class Embedded:
@@ -123,8 +129,7 @@ class Embedded:
 
     def compute(self, part: Part, tile: Tile | None = None) -> Floats:
         """All of E, P or X, on several threads; or one tile of it, on this one."""
-        if part not in PARTS:
-            raise UsageError(f"there is no {part!r} to show; choose from E, P and X")
+        check_parts([part])
         documents, positions = tile or (range(self.shape[0]), range(self.shape[1]))
         out = self._memory.empty((len(documents), len(positions), self.shape[2]))
         if not out.size:

@@ -99,6 +99,7 @@ class InputEmbedding:
             raise UsageError(f"windows need a seed from 0, and at most {MAX_WINDOW_IDS:,} IDs in all")
         rng = np.random.default_rng(seed)
         if isinstance(documents, IdFile) and options.get("max_len") is None:
+            documents.check_vocabulary(self.tokenizer)
             ids, counts = documents.windows(random_starts(documents.tokens, batch, seq_len, rng), seq_len), IdCounts()
             check_ids(self.tokenizer, ids)
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from textembed.corpus.block import Progress
-from textembed.errors import ModelError, TextembedError
+from textembed.errors import InputError, ModelError, TextembedError
 from textembed.files import StrPath
 from textembed.formats.stored_model import StoredModel, write_folder
 from textembed.lazy import cached_property
@@ -56,9 +56,10 @@ class Model:
         self.size: int = self.stored.shape[0]
         self.dim: int = self.stored.shape[1]
         if self.size != tokenizer.size:
+            remedy = "transpose it" if self.dim == tokenizer.size else "name the table's own vocabulary with -v"
             raise ModelError(
                 f"the table has {self.size:,} rows, and the vocabulary {tokenizer.name} needs {tokenizer.size:,}; "
-                "name the vocabulary that the table was made for with -v"
+                + remedy
             )
         self.positions = self._checked(positions)
         if norm is not None and norm.rows.shape != (3, self.dim):
@@ -104,7 +105,10 @@ class Model:
 
     def rows(self, ids: ArrayLike) -> Floats:
         """The rows of these IDs, without reading the rest of the table."""
-        return look_up(self.stored, ids)
+        given = np.asarray(ids)
+        if given.size and not (given.dtype.kind in "iu" and 0 <= given.min() <= given.max() < self.size):
+            raise InputError(f"the IDs of {self.name} are whole numbers from 0 to {self.size - 1}")
+        return look_up(self.stored, given)
 
     @property
     def position_kind(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.errors import UsageError
 from textembed.ids.stream import IdStream
 from textembed.kernels.means import mean_rows
 from textembed.vectors.embedded import TILE_NUMBERS
@@ -28,12 +29,16 @@ class Pooled:
         self.counts = stream.counts
         self._stream = stream
         self._threads = threads
+        self._started = False
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.counts.documents, self.model.dim
 
     def __iter__(self) -> Iterator[Floats]:
+        if self._started:
+            raise UsageError("a stream of means can be read only once; call pool_stream again, or pool for an array")
+        self._started = True
         # The sum and the length so far of a document that is spread over blocks.
         total, length = np.zeros(self.model.dim), 0
         for means, lengths, unfinished in ordered_map(self._average, self._runs(), self._threads):

@@ -8,8 +8,9 @@ jsonl    {"ids": [...], "tokens": [...], "X": [[...]]} for each document, with n
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
+from textembed.errors import UsageError
 from textembed.kernels.decimals import print_rows
 from textembed.vectors.embedded import Embedded, Part, Tile
 from textembed.vectors.pooling import Pooled
@@ -24,6 +25,8 @@ def print_embedding(
     result: Embedded | Pooled, write: Write, *, parts: Sequence[Part] = ("X",), style: Style = "plain"
 ) -> None:
     """Pass the text to `write` in pieces. Means are a line, or a JSON list, for each document."""
+    if style not in get_args(Style):
+        raise UsageError(f"unknown style {style!r}; choose from {', '.join(get_args(Style))}")
     if isinstance(result, Pooled):
         _print_means(result, write, style)
     elif style == "plain":

@@ -1,6 +1,6 @@
 """Read a query, such as `king - man + woman`, into signed terms.
 
-An operator needs a space before it, so `e-mail` is one word; `king-man+woman` is a sum because it has a plus
+A minus needs a space beside it, so `e-mail` is one word; `king-man+woman` is a sum because it has a plus
 and is no token. Quotes take text exactly as it is: `"king"` has no space in front, and `"-"` is no operator.
 """
 
@@ -15,8 +15,13 @@ from textembed.vectors.words import exact_ids, whole_words, word_ids
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
-_SPACED_TERM = re.compile(r"""\s*([-+−]?)\s*(?:"([^"]+)"|'([^']+)'|(\S+(?:\s+[^-+−\s]\S*)*))(?=\s+[-+−]|\s*\Z)""")
-_UNSPACED_SUM = re.compile(r"\w+(?:[-+−]\w+)+")
+# Word processors and web pages turn a minus into a dash.
+_SIGNS = "-+−–—"
+_SPACED_TERM = re.compile(
+    rf"""\s*([{_SIGNS}]?)\s*(?:"([^"]+)"|'([^']+)'|(\S+(?:\s+[^{_SIGNS}\s]\S*)*))(?=\s+[{_SIGNS}]|\s*\Z)"""
+)
+_UNSPACED_SUM = re.compile(rf"\w+(?:[{_SIGNS}]\w+)+")
+_SIGN_AFTER_WORD = re.compile(rf"(?<=\w)(?:\+|[{_SIGNS}]\s+)\w")
 MAX_QUERY_LENGTH = 1000
 # Vocabularies list their commonest words first.
 _SUGGESTED_WORDS = 50_000
@@ -38,14 +43,17 @@ def parse_query(tokenizer: "Tokenizer", query: str) -> list[Term]:
         return [Term(query.strip() or query, 1, tuple(ids))]
     rest = query.strip()
     if "+" in rest and _UNSPACED_SUM.fullmatch(rest):
-        rest = re.sub("[-+−]", r" \g<0>", rest)
+        rest = re.sub(f"[{_SIGNS}]", r" \g<0>", rest)
     terms: list[Term] = []
     while rest or not terms:
         match = _SPACED_TERM.match(rest)
-        if not match or (match[4] and re.match(r"[-+−](\s|\Z)", match[4])):
+        if not match or (match[4] and re.match(rf"[{_SIGNS}](\s|\Z)", match[4])):
             raise UsageError(f"cannot read the query {query!r}; give a word, or a sum such as 'king - man + woman'")
         text = match[2] or match[3] or match[4]
         ids = word_ids(tokenizer, text) if match[4] else exact_ids(tokenizer, text)
+        if match[4] and len(ids) != 1 and (sign := _SIGN_AFTER_WORD.search(rest, *match.span(4))):
+            rest = f"{rest[: sign.start()]} {rest[sign.start() :]}"
+            continue
         if not ids:
             raise _unknown(tokenizer, text)
         terms.append(Term(text, 1 if match[1] in "+" else -1, tuple(ids)))
@@ -55,6 +63,8 @@ def parse_query(tokenizer: "Tokenizer", query: str) -> list[Term]:
 
 def _unknown(tokenizer: "Tokenizer", text: str) -> InputError:
     spellings = [word for word in (text.lower(), text.capitalize(), text.upper()) if word_ids(tokenizer, word)]
+    if _UNSPACED_SUM.fullmatch(text) and all(word_ids(tokenizer, word) for word in text.split("-")):
+        spellings.append(text.replace("-", " - "))
     spellings = spellings or difflib.get_close_matches(text, whole_words(tokenizer, _SUGGESTED_WORDS).values(), 1, 0.75)
     remedy = f"try {spellings[0]!r}" if spellings else "try a commoner word"
     return InputError(f"{text!r} is not in the vocabulary of {tokenizer.name}; {remedy}")

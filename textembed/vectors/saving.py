@@ -13,7 +13,7 @@ from textembed.errors import OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
 from textembed.outputs import Outputs, refuse_existing
-from textembed.vectors.embedded import PADDING, PARTS, Embedded, Part
+from textembed.vectors.embedded import PADDING, PARTS, Embedded, Part, check_parts
 from textembed.vectors.pooling import Pooled
 from textembed.workers import ordered_map
 
@@ -39,6 +39,9 @@ def write_embedding(
 
     Return the files. Memory does not grow with X.
     """
+    if not isinstance(result, Embedded | Pooled):
+        raise UsageError("write_embedding takes what embed, windows or pool_stream gives; for an array, use numpy.save")
+    check_parts(parts)
     paths = embedding_paths(path, force=force)
     wanted = ["X"] if isinstance(result, Pooled) else [name for name in paths if name in ("X", "mask", *parts)]
     with Outputs(force=force) as outputs:

@@ -1,5 +1,3 @@
-"""`textembed convert`"""
-
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,6 +42,8 @@ def convert(
     if to == "word2vec" or to == "safetensors":
         from textembed import export_model
 
+        if pattern is not None:
+            raise UsageError("--pattern is for a tiktoken file, which holds no table to export")
         refuse_existing(out, force=force)
         model = ModelOptions([source], model_encoding).load(threads=threads)
         with ProgressBar("Writing", unit="rows") as progress:

@@ -1,5 +1,3 @@
-"""textembed embed"""
-
 import re
 import sys
 from collections.abc import Iterator

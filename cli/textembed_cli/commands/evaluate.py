@@ -1,5 +1,3 @@
-"""textembed evaluate"""
-
 from typing import Annotated
 
 from typer import Argument, Option

@@ -1,5 +1,3 @@
-"""textembed neighbors"""
-
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option

@@ -119,7 +119,7 @@ def pack(
                 output.note(KEPT)
             raise
     _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
-    report_losses(skipped=manifest.skipped, unknown=manifest.unknown)
+    report_losses(manifest, unknown=manifest.unknown)
 
 
 def _summarize(manifest: "Manifest", title: str, format: FormatOption) -> None:

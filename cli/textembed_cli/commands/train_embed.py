@@ -1,5 +1,3 @@
-"""textembed train-embed"""
-
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +10,17 @@ from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.model_options import check_model_folder
-from textembed_cli.options import VOCABULARY, CorpusOptions, CorpusPaths, Force, FormatOption, OptionGroup, Threads
+from textembed_cli.options import (
+    VOCABULARY,
+    CorpusOptions,
+    CorpusPaths,
+    Force,
+    FormatOption,
+    MatchingOptions,
+    OptionGroup,
+    Pattern,
+    Threads,
+)
 from textembed_cli.progress import ProgressBar
 from textembed_cli.rows import print_rows
 
@@ -65,12 +73,6 @@ class TrainingOptions(OptionGroup):
         keep_case: Annotated[
             bool, _option("--keep-case", None, VOCABULARY, "Without -v: do not lowercase the words.")
         ] = False,
-        allow_special: Annotated[
-            bool, _option("--allow-special", None, VOCABULARY, "Read <|endoftext|> or [SEP] as that token.")
-        ] = False,
-        unknown: Annotated[
-            Literal["token", "skip"], _option("--unknown", None, VOCABULARY, "skip: drop text that has no token.")
-        ] = "token",
     ) -> None:
         self.keywords: dict[str, Any] = {
             "objective": objective,
@@ -85,8 +87,6 @@ class TrainingOptions(OptionGroup):
             "batch_size": batch,
             "seq_len": seq_len,
             "keep_case": keep_case,
-            "allow_special": allow_special,
-            "unknown": unknown,
         }
 
 
@@ -104,10 +104,9 @@ def train_embed(
             rich_help_panel=VOCABULARY,
         ),
     ] = None,
-    pattern: Annotated[
-        str | None, _option("--pattern", "PATTERN", VOCABULARY, "The split pattern of an unknown tiktoken file.")
-    ] = None,
+    pattern: Pattern = None,
     training: TrainingOptions,
+    matching: MatchingOptions,
     reading: CorpusOptions,
     plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the loss curve, as PNG or SVG.")] = None,
     force: Force = False,
@@ -148,6 +147,7 @@ def train_embed(
                     progress=progress.reading,
                     on_step=progress.on_step,
                     **training.keywords,
+                    **matching.keywords,
                 )
         except TrainingInterrupted as interrupted:
             model, interrupt = interrupted.model, interrupted.__cause__

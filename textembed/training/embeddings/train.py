@@ -70,6 +70,8 @@ def train_embeddings(
     recipe = Recipe(
         objective, seed, dim, epochs, learning_rate, min_count, window, negatives, subsample, batch_size, seq_len
     )
+    if not isinstance(tokenizer, Tokenizer | None):
+        raise UsageError(f"give a Tokenizer, such as Tokenizer.load({tokenizer!r})")
     if tokenizer is not None and keep_case:
         raise UsageError("--keep-case is for a vocabulary built from the corpus; one given with -v has its own rules")
     if tokenizer is not None and min_count is not None and not recipe.is_word2vec:
