@@ -75,7 +75,7 @@ def test_every_form_reads_the_same(tmp_path, form):
         (gzip.compress(TEXT.encode())[:-12], "cut off"),
         ("999999999999 999999999\n", "promises"),
         ("", "0 vectors"),
-        (b"\x80\x04\x95\0\0\0\0", "no format"),
+        (b"\x7fELF\0\0\0\0", "no format"),
     ],
     ids=range(14),
 )
