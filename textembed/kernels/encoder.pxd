@@ -1,13 +1,19 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.gaps cimport Gaps
+from textembed.kernels.gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
 from textembed.kernels.memo cimport Key, Memo, Table
 from textembed.kernels.model cimport Model
-from textembed.kernels.walker cimport BATCH, Batch, Walker
+from textembed.kernels.walker cimport Walker
 
 cdef enum:
     NUMBERS = 4096
+    DOCUMENT_END = -1
+
+# An added token, a marker or DOCUMENT_END, which comes after this many of the waiting keys.
+cdef struct Mark:
+    int key_count
+    int token
 
 cdef class Encoder(Walker):
     cdef Memo memo
@@ -22,7 +28,9 @@ cdef class Encoder(Walker):
     # A document's size is what its gaps add to `sizes`, and what `out` gains from `document_start` on.
     cdef int64_t* sizes
     cdef Size document_number, document_start
-    cdef Key keys[BATCH]
+    cdef Key keys[MOST_KEYS]
+    cdef Mark marks[WORTH_RECALLING]
+    cdef int key_count, mark_count
     # Python's objects for recent IDs, by their low bits. Making them anew would be a third of a short call.
     cdef list numbers
     cdef uint32_t numbered[NUMBERS]
@@ -34,5 +42,7 @@ cdef class Encoder(Walker):
     cdef int _begin(self, Buffer out, int64_t* sizes, bint template) except -1
     cdef int _end(self, bint skip_unknown) except -1
     cdef int _write_markers(self, Buffer markers) except -1 nogil
+    cdef int _mark(self, int token) except -1 nogil
+    cdef int _recall(self) except -1 nogil
     cdef int _fill_gaps(self) except -1 nogil
     cdef Size _count_unknown(self) noexcept nogil

@@ -2,6 +2,7 @@
 
     stretch -> its IDs from the memo; or a gap, filled later by normalizer -> pre-tokenizer -> pieces -> model
 
+Stretches wait as keys while their slots are fetched, across the ends of short documents.
 IDs are written at their final width, two bytes or four.
 """
 
@@ -14,7 +15,7 @@ from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, Gaps, narrow
+from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, WORTH_RECALLING, Gaps, narrow
 from cython.cimports.textembed.kernels.memo import Memo
 from cython.cimports.textembed.kernels.model import Model
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
@@ -66,12 +67,12 @@ class Encoder(Walker):
         self.own_out.size = 0
         self._begin(self.own_out, cython.address(size), template)
         if self.text.size < WORTH_RELEASING:
-            self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT, 0)
-            self._fill_gaps()
+            self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+            self.leave_text()
         else:
             with cython.nogil:
-                self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT, 0)
-                self._fill_gaps()
+                self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
+                self.leave_text()
         self._end(skip_unknown)
         return size >> self.id_size // 2
 
@@ -104,7 +105,7 @@ class Encoder(Walker):
         self.walk(text, ends, continued)
         index: Size
         with cython.nogil:
-            self._fill_gaps()
+            self.leave_text()
             for index in range(finished):
                 sizes[index] = (sizes[index] >> self.id_size // 2) + (sizes[index - 1] if index else 0)
             unknown: Size = self._count_unknown()
@@ -116,6 +117,7 @@ class Encoder(Walker):
         self.out, self.sizes, self.template = out, sizes, template
         self.table = self.memo.current()
         self.model.dropped = self.unknown_as_markup = self.gaps.count = 0
+        self.key_count = self.mark_count = self.document_number = self.document_start = 0
         return 0
 
     def _end(self, skip_unknown: cython.bint) -> cython.int:
@@ -127,23 +129,21 @@ class Encoder(Walker):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def document(self, text: Bytes, size: Size, place: cython.int, number: Size) -> cython.int:
-        self.document_number, self.document_start = number, self.out.size
+    def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         if self.template and place & STARTS_DOCUMENT:
             self._write_markers(self.before)
-        Walker.document(self, text, size, place, number)
+        Walker.document(self, text, size, place)
         if self.template and place & ENDS_SEGMENT:
             self._write_markers(self.after)
-        self.sizes[number] += self.out.size - self.document_start
-        return 0
+        return self._mark(DOCUMENT_END)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def visit(self, batch: cython.pointer[Batch]) -> cython.int:
-        gaps = self.gaps.open + self.gaps.count
-        self.gaps.count += self.table.recall(batch, cython.address(self.keys[0]), self.out, gaps, self.document_number)
-        return self._fill_gaps() if self.gaps.count >= WORTH_FILLING else 0
+        self.table.prepare(batch, self.keys + self.key_count)
+        self.key_count += batch.count
+        return self._recall() if self.key_count >= WORTH_RECALLING else 0
 
     @cython.cfunc
     @cython.nogil
@@ -151,18 +151,45 @@ class Encoder(Walker):
     def visit_added(self, token: uint32_t) -> cython.int:
         # Here the unknown token stands for itself, not for lost text.
         self.unknown_as_markup += token == cython.cast(uint32_t, self.model.unknown_id)
-        return self.write(cython.address(token), 1)
+        return self._mark(token)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def leave_text(self) -> cython.int:
+        self._recall()
         return self._fill_gaps()
 
     def _write_markers(self, markers: Buffer) -> cython.int:
         for token in cython.cast(cython.pointer[uint32_t], markers.data)[: markers.size // 4]:
             self.visit_added(token)
         return 0
+
+    def _mark(self, token: cython.int) -> cython.int:
+        self.marks[self.mark_count] = Mark(self.key_count, token)
+        self.mark_count += 1
+        return self._recall() if self.mark_count == WORTH_RECALLING or not self.key_count else 0
+
+    def _recall(self) -> cython.int:
+        """Write the IDs of all that waits: the keys, and the marks between them."""
+        done: cython.int = 0
+        index: cython.int
+        for index in range(self.mark_count + 1):
+            mark = self.marks + index
+            stop: cython.int = mark.key_count if index < self.mark_count else self.key_count
+            if stop > done:
+                gaps = self.gaps.open + self.gaps.count
+                self.gaps.count += self.table.recall(
+                    self.keys + done, stop - done, self.out, gaps, self.document_number
+                )
+            done = stop
+            if index < self.mark_count and mark.token != DOCUMENT_END:
+                self.write(cython.cast(cython.pointer[uint32_t], cython.address(mark.token)), 1)
+            elif index < self.mark_count:
+                self.sizes[self.document_number] += self.out.size - self.document_start
+                self.document_number, self.document_start = self.document_number + 1, self.out.size
+        self.key_count = self.mark_count = 0
+        return self._fill_gaps() if self.gaps.count >= WORTH_FILLING else 0
 
     def _fill_gaps(self) -> cython.int:
         if self.gaps.count:

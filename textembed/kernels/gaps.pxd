@@ -10,6 +10,9 @@ from textembed.kernels.walker cimport BATCH
 cdef enum:
     # Enough for the model to have other work while one piece waits for memory.
     WORTH_FILLING = 256
+    # Enough that the first slots have arrived by the time that they are read.
+    WORTH_RECALLING = 192
+    MOST_KEYS = WORTH_RECALLING + BATCH
     RECENT = 2048
 
 cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
@@ -24,7 +27,7 @@ cdef class Gaps:
     cdef Size first_loss
     cdef Size count
     cdef uint16_t recent[RECENT]
-    cdef Gap open[WORTH_FILLING + BATCH]
+    cdef Gap open[WORTH_FILLING + MOST_KEYS]
 
     cdef int fill(self, Table table, Buffer out, int64_t* sizes) except -1 nogil
     cdef int _plan(self, Size index) except -1 nogil

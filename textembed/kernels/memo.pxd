@@ -20,6 +20,8 @@ cdef struct Key:
     uint64_t low
     uint64_t high
     Slot* home
+    # Set only for LONG text. Shorter text is spelled out in `low` and `high`.
+    Bytes text
 
 # A stretch whose IDs belong at byte `at` of the output, but were not at hand.
 cdef struct Gap:
@@ -52,8 +54,8 @@ cdef class Table:
     cdef uint8_t before[64]
     cdef uint64_t refusals
 
-    cdef Size recall(self, Batch* batch, Key* keys, Buffer out, Gap* gaps, Size document) except -1 nogil
-    cdef void _prepare(self, Batch* batch, Key* keys) noexcept nogil
+    cdef void prepare(self, Batch* batch, Key* keys) noexcept nogil
+    cdef Size recall(self, Key* keys, Size count, Buffer out, Gap* gaps, Size document) except -1 nogil
     cdef bint search(self, Gap* gap) noexcept nogil
     cdef void store(self, Gap* gap) noexcept nogil
     cdef Slot* _claim(self, Slot* home) noexcept nogil

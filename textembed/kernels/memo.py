@@ -66,7 +66,14 @@ def _hash(low: uint64_t, high: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _key(slots: cython.pointer[Slot], shift: cython.int, text: Bytes, size: uint64_t, place: uint64_t) -> Key:
+def _make_key(
+    key: cython.pointer[Key],
+    slots: cython.pointer[Slot],
+    shift: cython.int,
+    text: Bytes,
+    size: uint64_t,
+    place: uint64_t,
+) -> cython.void:
     low: uint64_t = 0
     high: uint64_t = 0
     if likely(size < 16):
@@ -77,9 +84,10 @@ def _key(slots: cython.pointer[Slot], shift: cython.int, text: Bytes, size: uint
     else:
         low = hash_bytes(text, min(size, cython.cast(uint64_t, LONGEST)))
         high = LONG | place << PLACE_SHIFT | size
+        key.text = text
     home = slots + (_hash(low, high) >> shift)
     prefetch(home)
-    return Key(low, high, home)
+    key.low, key.high, key.home = low, high, home
 
 
 @cython.cfunc
@@ -126,30 +134,23 @@ class Table:
         self.memory = View(zeroed_pages((slot_count + 1) * cython.sizeof(Slot)))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
 
-    def _prepare(self, batch: cython.pointer[Batch], keys: cython.pointer[Key]) -> cython.void:
+    def prepare(self, batch: cython.pointer[Batch], keys: cython.pointer[Key]) -> cython.void:
         """Make all the keys, and start to fetch their slots."""
         slots, shift = self.slots, self.shift
         text, starts, ends = batch.text, batch.starts, batch.ends
         last: Size = batch.count - 1
         place: cython.int = batch.first_place | (0 if last else batch.last_place)
-        keys[0] = _key(slots, shift, text + starts[0], ends[0] - starts[0], place)
+        _make_key(keys, slots, shift, text + starts[0], ends[0] - starts[0], place)
         index: Size
         for index in range(1, last):
-            keys[index] = _key(slots, shift, text + starts[index], ends[index] - starts[index], 0)
+            _make_key(keys + index, slots, shift, text + starts[index], ends[index] - starts[index], 0)
         if last:
-            keys[last] = _key(slots, shift, text + starts[last], ends[last] - starts[last], batch.last_place)
+            _make_key(keys + last, slots, shift, text + starts[last], ends[last] - starts[last], batch.last_place)
 
     def recall(
-        self,
-        batch: cython.pointer[Batch],
-        keys: cython.pointer[Key],
-        out: Buffer,
-        gaps: cython.pointer[Gap],
-        document: Size,
+        self, keys: cython.pointer[Key], count: Size, out: Buffer, gaps: cython.pointer[Gap], document: Size
     ) -> Size:
         """Append the IDs that are at hand, leave a Gap for each other stretch, and count those."""
-        self._prepare(batch, keys)
-        count: Size = batch.count
         into = out.reserve(SHORT_SPILL * count)
         gap = gaps
         index: Size
@@ -172,7 +173,9 @@ class Table:
                     continue
             prefetch(_spill_of(slot) if is_near else cython.cast(Bytes, _probe(slot, 2)))
             gap.key, gap.at, gap.document = keys[index], into - out.data, document
-            gap.text, gap.size = batch.text + batch.starts[index], batch.ends[index] - batch.starts[index]
+            is_long: cython.bint = gap.key.high & LONG != 0
+            gap.text = gap.key.text if is_long else cython.cast(Bytes, cython.address(gap.key))
+            gap.size = gap.key.high << 4 >> (4 if is_long else 60)
             gap += 1
         out.size = into - out.data
         return gap - gaps

@@ -28,7 +28,7 @@ cdef class Walker:
     cdef Size ends[BATCH]
 
     cdef int walk(self, Buffer text, object ends, bint continued) except -1
-    cdef int document(self, Bytes text, Size size, int place, Size number) except -1 nogil
+    cdef int document(self, Bytes text, Size size, int place) except -1 nogil
     cdef int added_token(self, Bytes text, Match* match) except -1 nogil
     cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit(self, Batch* batch) except -1 nogil

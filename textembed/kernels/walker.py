@@ -51,11 +51,11 @@ class Walker:
                     raise ValueError("a document's end lies outside its block")
                 place: cython.int = STARTS if index or not continued else 0
                 if index < finished or start < end:
-                    self.document(text.data + start, end - start, place | ENDS_SEGMENT * (index < finished), index)
+                    self.document(text.data + start, end - start, place | ENDS_SEGMENT * (index < finished))
                 start = end
         return 0
 
-    def document(self, text: Bytes, size: Size, place: cython.int, number: Size) -> cython.int:
+    def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         """`place` says which of the document's ends are here."""
         match = cython.declare(Match)
         start: Size = 0
