@@ -63,6 +63,7 @@ def test_pad_and_absent_tokens_keep_rows_of_zeros(objective):
     model = train([f"{text} [PAD]" for text in topical()], tokenizer, objective=objective, allow_special=True)
     empty = {tokenizer.token(int(id)) for id in np.flatnonzero(~model.table.any(axis=1))}
     assert empty == {"[PAD]", "[UNK]", "absent"}
+    assert not np.signbit(model.table[model.table == 0]).any(), "they would be printed as -0"
 
 
 def test_min_count_leaves_out_rare_tokens_of_a_given_vocabulary():

@@ -29,7 +29,9 @@ class LanguageModel:
         if pad_id is not None:
             self.learns[pad_id] = False
         self.weights: Weights = {
-            "table": rng.standard_normal((len(counts), dim), np.float32) * INITIAL_SCALE * self.learns[:, None],
+            "table": np.where(
+                self.learns[:, None], rng.standard_normal((len(counts), dim), np.float32) * INITIAL_SCALE, 0
+            ),
             "positions": rng.standard_normal((length, dim), np.float32) * INITIAL_SCALE,
             **initial_weights(dim, rng),
             "head": np.zeros((len(counts), dim), np.float32),

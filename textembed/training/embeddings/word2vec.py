@@ -83,7 +83,8 @@ class Word2VecTrainer:
         dim = self.recipe.dim
         self.rng.random(out=table, dtype=np.float32)
         table -= 0.5
-        table *= (self.counts[:, None] > 0) * np.float32(2 / dim)
+        table *= np.float32(2 / dim)
+        table[self.counts == 0] = 0
         table[:, dim:] = 0
 
     def _tasks(self) -> Iterator[tuple[list[int], float, int]]:
