@@ -148,8 +148,7 @@ def test_a_byte_level_vocabulary_without_its_decoder(chain):
 def test_a_long_document_decodes_block_by_block(family):
     tokenizer = load(family)
     ids = np.array(tokenizer.encode(STORY) * 2000, np.uint16)
-    blocks = list(tokenizer.decoder.decode_blocks(ids))
-    assert len(blocks) > 2
+    blocks = map(tokenizer.decode_stream().step_bytes, np.array_split(ids, 7))
     assert b"".join(blocks).decode() == reference(family).decode(ids.tolist())
 
 

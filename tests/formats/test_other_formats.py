@@ -231,9 +231,9 @@ def test_the_default_vocabulary(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert locate().name == "built-in"
     (tmp_path / "vocab.json").write_text("{}")
-    assert (locate().paths, locate().found_here) == ((tmp_path / "vocab.json",), True)
+    assert locate().paths == (tmp_path / "vocab.json",)
     monkeypatch.setenv("TEXTEMBED_VOCAB", str(vocabulary_file("bert")))
-    assert (locate().paths, locate().found_here) == ((vocabulary_file("bert"),), False)
+    assert locate().paths == (vocabulary_file("bert"),)
     monkeypatch.setenv("TEXTEMBED_VOCAB", "gone.json")
     with pytest.raises(VocabularyError, match=r"gone\.json.*TEXTEMBED_VOCAB"):
         locate()

@@ -7,7 +7,7 @@ from tokenizers import Regex, normalizers
 from support.pieces import FRAGMENTS
 from textembed import patterns
 from textembed.engine import regexes
-from textembed.engine.regexes import span_finder
+from textembed.engine.regex_plans import span_finder
 from textembed.errors import InputError, UsageError, VocabularyError
 
 SAVED = [

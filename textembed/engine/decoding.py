@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import operator
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from textembed import standins
@@ -16,8 +16,6 @@ from textembed.kernels.model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 
 Ids = Iterable[int]
 
-# A block's text stays within the processor's cache.
-BLOCK_IDS = 1 << 17
 # What is still to be done to the start of a document: FIRST_TOKEN, plus STRIP for each character to strip.
 _FIRST_TOKEN, _STRIP = 1, 2
 _EACH_BYTE = "textembed.replace_each_byte"
@@ -70,13 +68,6 @@ class Decoder:
 
     def stream(self, skip_special: bool = False) -> "DecodeStream":
         return DecodeStream(self, skip_special)
-
-    def decode_blocks(self, ids: Any, skip_special: bool = False) -> Iterator[bytes]:
-        """The bytes of one long document, a block at a time. `ids` is a list or an array, which may be mapped."""
-        stream = self.stream(skip_special)
-        for start in range(0, len(ids), BLOCK_IDS):
-            yield stream.step_bytes(ids[start : start + BLOCK_IDS])
-        yield stream.finish().encode()
 
     def token_bytes(self, id: int) -> bytes:
         """The text that a token stands for in the middle of a document: b" ring" for "Ġring" and "▁ring"."""

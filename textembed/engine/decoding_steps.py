@@ -57,7 +57,7 @@ def _replace(tokens: list[str], old: str, new: str) -> list[str]:
 
 
 def _replace_matches(tokens: list[str], pattern: str, new: str) -> list[str]:
-    from textembed.engine.regexes import span_finder
+    from textembed.engine.regex_plans import span_finder
 
     find_spans = span_finder(pattern)
 

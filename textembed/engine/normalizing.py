@@ -19,7 +19,7 @@ def _make_step(tables: Tables, kernel: str, arrays: list[str], settings: list[An
     module, name = kernel.split(".")
     kind: type[Step] = getattr(import_module(f"textembed.kernels.{module}"), name)
     if name == "ReplaceMatches":
-        from textembed.engine.regexes import span_finder
+        from textembed.engine.regex_plans import span_finder
 
         settings = [span_finder(settings[0]), *settings[1:]]
     return kind(*[tables.arrays[array] for array in arrays], *settings)

@@ -119,7 +119,7 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
     elif run := RUN_PATTERN.fullmatch(pattern.text):
         yield Recipe("replacing.ReplaceRuns", (), (run[1] != " ", int(run[2] or 1), content))
     else:
-        from textembed.engine.regexes import span_finder
+        from textembed.engine.regex_plans import span_finder
 
         span_finder(pattern.text)  # A bad pattern is refused now, not at first use.
         yield Recipe("replacing.ReplaceMatches", (), (pattern.text, content))

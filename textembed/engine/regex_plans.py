@@ -6,6 +6,7 @@ the pattern cannot tell apart form a class, and it searches the text's classes f
     pattern  \p{L}+|\d     classes  0: the rest, 1: digits, 2: letters     searched  [2]+|[1]  in  "2201" for "é中 7"
 """
 
+from functools import lru_cache
 from itertools import chain, pairwise
 
 import regex
@@ -13,12 +14,18 @@ import regex
 from textembed.engine import code_point_sets as sets
 from textembed.engine.code_point_sets import CodePoints
 from textembed.engine.regex_parts import parts_of
-from textembed.engine.regexes import Plan
+from textembed.engine.regexes import Plan, SpanFinder, planned_finder
 from textembed.errors import VocabularyError
 from textembed.regex_syntax import PatternError, read
 
 # Finding the classes takes a step for each set and edge; past this many, the text is searched as it is.
 _MAX_CLASSING_STEPS = 1_000_000
+
+
+@lru_cache(maxsize=32)
+def span_finder(pattern: str) -> SpanFinder:
+    """For a pattern in the dialect of `tokenizer.json`. Raises VocabularyError if it cannot be run."""
+    return planned_finder(plan_for(pattern))
 
 
 def plan_for(pattern: str) -> Plan:

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import TypedDict
 
@@ -27,14 +26,6 @@ class Plan(TypedDict):
     search: str
     # The class and length of each run of code points. With none, the text is searched as it is.
     runs: list[tuple[int, int]]
-
-
-@lru_cache(maxsize=32)
-def span_finder(pattern: str) -> SpanFinder:
-    """For a pattern in the dialect of `tokenizer.json`. Raises VocabularyError if it cannot be run."""
-    from textembed.engine.regex_plans import plan_for
-
-    return planned_finder(plan_for(pattern))
 
 
 def planned_finder(plan: Plan) -> SpanFinder:

@@ -21,15 +21,11 @@ PAIRED_FILES = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 
 class VocabularySource:
-    """A `name` to show, and the `paths` whose contents `read_spec` takes.
+    """A `name` to show, and the `paths` whose contents `read_spec` takes."""
 
-    `found_here` says that nobody asked for it: it was lying in the working folder.
-    """
-
-    def __init__(self, name: str, paths: tuple[Path, ...], *, found_here: bool = False) -> None:
+    def __init__(self, name: str, paths: tuple[Path, ...]) -> None:
         self.name = name
         self.paths = paths
-        self.found_here = found_here
 
     def read(self) -> list[bytes]:
         """The contents of `paths`."""
@@ -63,7 +59,7 @@ def _default() -> VocabularySource:
         except VocabularyError as error:
             raise VocabularyError(f"{error} (the name comes from TEXTEMBED_VOCAB)") from None
     if os.path.isfile("vocab.json"):
-        return VocabularySource("./vocab.json", _with_companions(Path("vocab.json").absolute()), found_here=True)
+        return VocabularySource("./vocab.json", _with_companions(Path("vocab.json").absolute()))
     return VocabularySource(BUILT_IN_NAME, (BUILT_IN,))
 
 
