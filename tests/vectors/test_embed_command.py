@@ -180,6 +180,7 @@ def test_a_heat_map_has_colour_unless_that_is_turned_off():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of memory")
+@pytest.mark.skipif("TEXTEMBED_SANITIZED" in os.environ, reason="the sanitizer takes memory of its own")
 def test_max_positions_without_a_table_to_size_is_pointed_out():
     assert "--positions learned" in run("embed", "a ring", "--max-positions", 1).ok().err
 
