@@ -179,12 +179,12 @@ def test_a_heat_map_has_colour_unless_that_is_turned_off():
     assert "▒" in plain
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of memory")
-@pytest.mark.skipif("TEXTEMBED_SANITIZED" in os.environ, reason="the sanitizer takes memory of its own")
 def test_max_positions_without_a_table_to_size_is_pointed_out():
     assert "--positions learned" in run("embed", "a ring", "--max-positions", 1).ok().err
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of memory")
+@pytest.mark.skipif("TEXTEMBED_SANITIZED" in os.environ, reason="the sanitizer takes memory of its own")
 def test_x_may_be_larger_than_memory():
     code = "from textembed_cli.app import run; import sys; run(sys.argv[1:]); print(open('/proc/self/status').read())"
     command = [sys.executable, "-c", code, "embed", "--dim", "1024", "-o", "X.npy", "--threads", "2"]
