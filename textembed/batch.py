@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from operator import index
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -26,7 +26,13 @@ class Batch:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, document: int) -> NDArray[Any]:
+    @overload
+    def __getitem__(self, document: int) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, document: slice) -> list[NDArray[Any]]: ...
+    def __getitem__(self, document: int | slice) -> NDArray[Any] | list[NDArray[Any]]:
+        if isinstance(document, slice):
+            return [self[number] for number in range(len(self))[document]]
         if not -len(self) <= index(document) < len(self):
             raise IndexError(f"there is no document {document} in a batch of {len(self)}")
         document %= len(self)

@@ -83,7 +83,9 @@ class Tokenizer:
         try:
             return encode_with_idle(self._idle, allow_special, text, template, unknown != "token" and _skips(unknown))
         except NoneIdleError:
-            self._idle[bool(allow_special)].append(self._encoders_for(allow_special).make())
+            allow_special = _allows(allow_special)
+            if not self._idle[allow_special]:
+                self._idle[allow_special].append(self._encoders_for(allow_special).make())
         except UnrepresentableError as error:
             raise unrepresentable(error) from None
         except UnicodeEncodeError as error:
@@ -112,7 +114,7 @@ class Tokenizer:
 
         Tokens that share a character both span it, and a marker has `(0, 0)`.
         """
-        return self._offset_encoders.encode(text, bool(allow_special), template, _skips(unknown))
+        return self._offset_encoders.encode(text, _allows(allow_special), template, _skips(unknown))
 
     @cached_property
     def _offset_encoders(self) -> OffsetEncoders:
@@ -165,7 +167,7 @@ class Tokenizer:
         self._encoders_for(allow_special).memo.expect(size)
 
     def _encoders_for(self, allow_special: bool) -> Encoders:
-        allowed = bool(allow_special)
+        allowed = _allows(allow_special)
         return self._encoders.get(allowed) or self._encoders.setdefault(
             allowed, Encoders(self.tables, allow_special=allowed)
         )
@@ -305,6 +307,13 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self._source, self._pattern)
+
+
+def _allows(allow_special: object) -> bool:
+    # tiktoken takes a set of names, which would allow every token here.
+    if hasattr(allow_special, "__len__"):
+        raise UsageError(f"allow_special is True or False, for all special tokens at once; not {allow_special!r}")
+    return bool(allow_special)
 
 
 def _skips(unknown: str) -> bool:

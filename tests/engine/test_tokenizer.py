@@ -143,3 +143,21 @@ def test_a_batch_pads_to_its_longest_document():
     for wrong in None, -1, 1 << 16:
         with pytest.raises(UsageError, match="cannot pad"):
             tokenizer.encode_batch(["the"]).padded(wrong)
+
+
+def test_a_batch_takes_slices():
+    batch = vocab_from_list(["the", "ring"]).encode_batch(["the", "ring", "ring the"])
+    assert [document.tolist() for document in batch[1:]] == [[1], [1, 0]]
+
+
+def test_a_set_of_names_does_not_allow_every_special_token():
+    tokenizer = load("gpt2")
+    assert tokenizer.encode("<|endoftext|>", allow_special=1) == tokenizer.encode("<|endoftext|>", allow_special=True)
+    for call in tokenizer.encode, tokenizer.encode_with_offsets, lambda text, **k: tokenizer.encode_batch([text], **k):
+        with pytest.raises(UsageError, match="True or False"):
+            call("<|endoftext|>", allow_special={"<|other|>"})
+
+
+def test_columns_are_not_taken_for_their_names():
+    with pytest.raises(UsageError, match="one column"):
+        load("gpt2").encode_batch({"text": ["the ring"]})

@@ -23,8 +23,8 @@ def test_the_target_is_held_against_the_fastest_peer(measure, target, met):
 
 def test_peers_that_fail_hang_or_differ_are_shown_so(measure):
     peers = {
-        "wrong": taking(2, prints="other"),
         "refuses": python("-c", "raise SystemExit('no WordPiece')"),
+        "wrong": taking(2, prints="other"),
         "hangs": python("-c", "import time; time.sleep(60)"),
     }
     row = measure(taking(1), peers, digest=lambda folder: (folder / "stdout").read_text())

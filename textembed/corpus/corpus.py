@@ -9,7 +9,7 @@ from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source, find_sources
-from textembed.corpus.texts import rough_length, string_parts, text_block_size
+from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
 from textembed.workers import ordered_map
@@ -62,6 +62,7 @@ class Corpus:
         """Each string is a document. The corpus can be read again if `texts` can."""
         if isinstance(texts, str | bytes):
             raise UsageError("expected several texts, not one; put it in a list")
+        refuse_columns(texts)
         length = rough_length(texts)
         corpus = cls((), block_size=text_block_size(length) if block_size is None else block_size)
         corpus._texts, corpus._rough_length = texts, length

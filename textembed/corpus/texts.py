@@ -1,6 +1,6 @@
 """Parts made of Python strings."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import length_hint
 
 from textembed.corpus.block import Block, Cut, Origin
@@ -14,6 +14,11 @@ Lines = Callable[[int, int], Sequence[int]]
 _SAMPLES = 32
 # Fewer characters are encoded sooner than threads can start.
 WORTH_SHARING = 1 << 16
+
+
+def refuse_columns(documents: object) -> None:
+    if isinstance(documents, Mapping) or hasattr(documents, "columns"):
+        raise UsageError(f"a {type(documents).__name__} would give only its keys; pass one column of it")
 
 
 def rough_length(texts: Iterable[str]) -> int:

@@ -9,10 +9,9 @@ from textembed import spec as specs
 from textembed.engine import cut_rules, unicode
 from textembed.engine.added_token_tables import by_pass
 from textembed.engine.cut_rules import KNOWN, SOLID, Classes, Rule
-from textembed.engine.normalizing_tables import compile_normalizer, stable_classes
+from textembed.engine.normalizing_tables import CLASSIFIED, compile_normalizer, stable_classes
 from textembed.engine.tables import Tables
 
-CLASSIFIED = 0x20000
 _CATEGORIES = {
     "L": cut_rules.LETTER,
     "M": cut_rules.MARK,

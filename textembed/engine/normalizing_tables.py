@@ -15,7 +15,7 @@ from textembed.kernels.charsmap import Charsmap
 from textembed.kernels.independence import shared_classes
 
 # Independence is worked out for the first two planes, which hold all but the rarest ideographs.
-INDEPENDENCE_LIMIT = 0x20000
+CLASSIFIED = 0x20000
 SPACE_MARK = "▁"
 # Such as " {2,}" and "\s+".
 RUN_PATTERN = re.compile(r"( |\\s)(?:\+|\{([1-9]),\})")
@@ -44,7 +44,7 @@ def compile_normalizer(spec: specs.Spec, tables: Tables) -> None:
 
 
 def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = True) -> bytes:
-    """For each code point below INDEPENDENCE_LIMIT, the class of its normalized form if it is independent, else 0.
+    """For each code point below CLASSIFIED, the class of its normalized form if it is independent, else 0.
 
     `classes` has a class for each code point, and all the characters of the form must share theirs; with
     `ignore_padding`, the spaces that BERT puts around an ideograph do not count. An independent character has a form
@@ -53,16 +53,16 @@ def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = Tru
     """
     normalizer = make_normalizer(tables)
     if normalizer is None:
-        return classes[:INDEPENDENCE_LIMIT]
+        return classes[:CLASSIFIED]
     joined = False
     for kernel, arrays, _ in tables.settings["normalizers"]:
         if kernel in (FORM, PRECOMPILED, SENTENCEPIECE):
             if joined:
                 # y may have become another character with the start of B, and this step might attach that one to x.
-                return bytes(INDEPENDENCE_LIMIT)
+                return bytes(CLASSIFIED)
             joined = kernel != FORM or len(arrays) > 1
     only_bert_pads = all(kernel in (MAP, FORM) for kernel, *_ in tables.settings["normalizers"])
-    return shared_classes(normalizer, classes, INDEPENDENCE_LIMIT, ignore_padding and only_bert_pads)
+    return shared_classes(normalizer, classes, CLASSIFIED, ignore_padding and only_bert_pads)
 
 
 def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
@@ -128,9 +128,9 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
 def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[Recipe]:
     if normalizer.charsmap or normalizer.remove_extra_whitespaces:
         charsmap = normalizer.charsmap and _checked(normalizer.charsmap)
-        entangled = bytearray(Charsmap(charsmap).later_characters(INDEPENDENCE_LIMIT))
+        entangled = bytearray(Charsmap(charsmap).later_characters(CLASSIFIED))
         for code in map(ord, "".join(normalizer.user_defined)):
-            if code < INDEPENDENCE_LIMIT:
+            if code < CLASSIFIED:
                 entangled[code] = True
         arrays = charsmap, bytes(entangled), *_finder_arrays(normalizer.user_defined)
         settings = normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces

@@ -43,7 +43,7 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
     settings = [text for text in companions if text.lstrip().startswith("{")]
     merges = [text for text in companions if text not in settings]
     config = model_config.read_config(settings)
-    if _MODEL_FILE.match(data):
+    if _MODEL_FILE.match(data[:4096]):
         raise VocabularyError("it holds vectors, not a vocabulary; give it as a model, with -m or Model.load")
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):

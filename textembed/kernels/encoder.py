@@ -33,7 +33,7 @@ class UnrepresentableError(Exception):
 
 
 class NoneIdleError(Exception):
-    """The caller has to make another Encoder."""
+    """The pool is empty, or was not chosen by a bool."""
 
 
 @cython.cclass
@@ -217,14 +217,14 @@ class Encoder(Walker):
 
 def encode_with_idle(
     pools: tuple[list[Encoder], list[Encoder]],
-    second: cython.bint,
+    second: object,
     text: object,
     template: cython.bint,
     skip_unknown: cython.bint,
 ) -> list[int]:
     """Borrow an encoder from one of two pools. In Python, that would take as long as encoding a sentence."""
-    idle: list = pools[second]  # type: ignore[type-arg]
-    if not idle:
+    idle: list = pools[second is True]  # type: ignore[type-arg]
+    if not idle or not (second is True or second is False):
         raise NoneIdleError
     encoder: Encoder = idle.pop()
     try:

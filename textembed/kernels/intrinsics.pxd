@@ -5,7 +5,6 @@ from libc.stdint cimport uint64_t
 cdef extern from * nogil:
     int trailing_zeros "__builtin_ctzll" (uint64_t bits)
     int leading_zeros "__builtin_clzll" (uint64_t bits)
-    int count_ones "__builtin_popcountll" (uint64_t bits)
     void prefetch "__builtin_prefetch" (const void* address)
     bint likely(bint condition)
     bint unlikely(bint condition)

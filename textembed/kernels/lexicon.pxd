@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size

@@ -1,7 +1,7 @@
 """Whatever can be embedded, text or IDs, as one stream of blocks of IDs."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.corpus import Corpus
+from textembed.corpus.texts import refuse_columns
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
 from textembed.ids.id_file import IdFile
@@ -56,8 +57,7 @@ def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[En
     if isinstance(documents, IdFile):
         documents.check_vocabulary(tokenizer)
         return GivenIds(tokenizer, documents.blocks(), **options)
-    if isinstance(documents, Mapping) or hasattr(documents, "columns"):
-        raise UsageError(f"a {type(documents).__name__} would give only its keys; pass its column of texts or IDs")
+    refuse_columns(documents)
     if isinstance(documents, bytes) or not isinstance(documents, Iterable):
         raise UsageError(f"expected texts, IDs or a Corpus, not {type(documents).__name__}")
     rest = iter([documents] if isinstance(documents, str) else documents)
