@@ -159,5 +159,5 @@ def test_a_set_of_names_does_not_allow_every_special_token():
 
 
 def test_columns_are_not_taken_for_their_names():
-    with pytest.raises(UsageError, match="one column"):
+    with pytest.raises(UsageError, match="its column"):
         load("gpt2").encode_batch({"text": ["the ring"]})

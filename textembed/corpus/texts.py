@@ -18,7 +18,7 @@ WORTH_SHARING = 1 << 16
 
 def refuse_columns(documents: object) -> None:
     if isinstance(documents, Mapping) or hasattr(documents, "columns"):
-        raise UsageError(f"a {type(documents).__name__} would give only its keys; pass one column of it")
+        raise UsageError(f"a {type(documents).__name__} would give only its keys; pass its column of documents")
 
 
 def rough_length(texts: Iterable[str]) -> int:
