@@ -257,10 +257,19 @@ def test_added_tokens_as_older_releases_of_transformers_saved_them(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "data", [b'\x40\0\0\0\0\0\0\0{"table":{', b"\x93NUMPY\1\0", b"2 2\nring 1 2\n", b"ring 0.5 -1.5e-3\n"]
+    "data",
+    [
+        b'\x40\0\0\0\0\0\0\0{"table":{',
+        b"\x93NUMPY\1\0",
+        b"2 2\nring 1 2\n",
+        b"ring 0.5 -1.5e-3\n",
+        b"[PAD] 0 0 0\r\n",
+        b"\xef\xbb\xbf2 2\nring 1 2\n",
+        b"ring\t1\t2\n",
+    ],
 )
 def test_vectors_in_place_of_a_vocabulary(data):
-    with pytest.raises(VocabularyError, match="holds vectors"):
+    with pytest.raises(VocabularyError, match=r"holds vectors.*--save-model"):
         read_spec([data], "vectors")
 
 

@@ -19,7 +19,9 @@ _IMPOSTORS = {
     "<html": "it is a web page; download the raw file",
 }
 # How safetensors, .npy, word2vec and GloVe files open.
-_MODEL_FILE = re.compile(rb'(?s).{4}\0{4}{"|\x93NUMPY|\d+ \d+\r?\n\S+ (?!\d+\s*\n)|\S+( -?\d+\.\d\S*){2}')
+_MODEL_FILE = re.compile(
+    rb'(?s).{4}\0{4}{"|\x93NUMPY|(\xef\xbb\xbf)?\d+ \d+\r?\n\S+ (?!\d+\s*\n)|\S++([ \t]-?\d[-+.\deE]*+){2}\s'
+)
 
 
 def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = None) -> Spec:
@@ -44,7 +46,10 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
     merges = [text for text in companions if text not in settings]
     config = model_config.read_config(settings)
     if _MODEL_FILE.match(data[:4096]):
-        raise VocabularyError("it holds vectors, not a vocabulary; give it as a model, with -m or Model.load")
+        raise VocabularyError(
+            "it holds vectors, so it is a model, for -m or Model.load; "
+            "`textembed embed -m FILE --save-model DIR` makes a folder that -v takes"
+        )
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
         return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern), config), config)
