@@ -176,10 +176,10 @@ def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py
     while size and size * POWERS[decimals] < POWERS[FEWEST_DIGITS - 1]:
         decimals += 1
     digits: uint64_t = 0
-    _: cython.int
-    for _ in range(FEWEST_DIGITS, MOST_DIGITS + 1):
+    precision: cython.int
+    for precision in range(FEWEST_DIGITS, MOST_DIGITS + 1):
         digits = cython.cast(int64_t, size * POWERS[decimals] + 0.5)
-        if cython.cast(cython.float, digits / POWERS[decimals]) == size or _ == MOST_DIGITS:
+        if cython.cast(cython.float, digits / POWERS[decimals]) == size or precision == MOST_DIGITS:
             break
         decimals += 1
     while decimals and digits % 10 == 0:
@@ -191,8 +191,9 @@ def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py
     out[0] = ord("-")
     length: cython.Py_ssize_t = (signbit(value) != 0) + whole + (decimals + 1 if decimals else 0)
     at: cython.pointer[uint8_t] = out + length
-    for _ in range(decimals + whole):
-        if _ == decimals and decimals:
+    place: cython.int
+    for place in range(decimals + whole):
+        if place == decimals and decimals:
             at -= 1
             at[0] = ord(".")
         at -= 1

@@ -1,15 +1,12 @@
 """Let a pipe be read twice: once to build the vocabulary, and once to encode."""
 
-import copy
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from textembed.corpus import Corpus
-from textembed.corpus.sources import Source
 from textembed.files import StrPath
 
 
@@ -28,17 +25,7 @@ def repeatable(corpus: Corpus, scratch: StrPath | None) -> Iterator[Corpus]:
         # The corpus itself is redirected, so that its owner can still ask it what was skipped.
         sources = corpus.sources
         try:
-            corpus.sources = [_stored(source, Path(folder, str(source.index))) for source in sources]
+            corpus.sources = [source.rereadable(folder) for source in sources]
             yield corpus
         finally:
             corpus.sources = sources
-
-
-def _stored(source: Source, path: Path) -> Source:
-    if source.size is not None:
-        return source
-    with source.open() as pipe, path.open("xb") as file:
-        shutil.copyfileobj(pipe, file)
-    stored = copy.copy(source)
-    stored.path, stored.size = str(path.absolute()), path.stat().st_size
-    return stored
