@@ -169,3 +169,10 @@ def test_the_command():
     assert run(*chunk, "--first", STORY, "", "a").ok().out == records[0]["text"] + "\n\na\n"
     assert run(*chunk, "--format", "json").json() == []
     run(*chunk, "--first", "--last").fails(2, "not both")
+
+
+def test_misspelt_choices_are_refused():
+    with pytest.raises(UsageError, match="'token' or 'skip'"):
+        Chunker(load("gpt2"), 9, unknown="drop")
+    with pytest.raises(UsageError, match="'first' or 'last'"):
+        next(Chunker(load("gpt2"), 9).split_corpus(Corpus.from_texts(["a"]), keep="frist"))

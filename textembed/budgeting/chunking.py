@@ -61,6 +61,7 @@ class Chunker:
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
+        tokenizer.encode("", allow_special=allow_special, unknown=unknown)  # checks the options
         self._tokenizer = tokenizer
         self._encoders = Encoders(tokenizer.tables, allow_special=bool(allow_special))
         self._skips = unknown == "skip"
@@ -91,6 +92,8 @@ class Chunker:
 
         With `keep`, every document gives one chunk, so an empty one gives an empty chunk. `threads` read ahead.
         """
+        if keep not in ("all", "first", "last"):
+            raise UsageError(f"keep must be 'all', 'first' or 'last', not {keep!r}")
         corpus = as_corpus(corpus)
         self._encoders.memo.expect(corpus.rough_size)
         documents = (
