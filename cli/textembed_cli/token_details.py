@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
+from textembed.budgeting.counting import count_tokens
 from textembed.corpus import Corpus
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
@@ -68,6 +69,10 @@ def _encode(
             details = {name: [values[at] for at in kept] for name, values in details.items()}
             counts.truncated = limit.truncated
         counts.unknown += details["ids"].count(tokenizer.unknown_id)
+        if options["unknown"] == "skip" and tokenizer.unknown_id is None:
+            # Dropped text leaves no ID to count.
+            both = Corpus.from_texts([text, *seconds[number : number + 1]])
+            counts.unknown += count_tokens(tokenizer, both, **options).unknown
         yield details
 
 

@@ -193,3 +193,9 @@ def test_a_table_of_the_wrong_shape_is_a_clear_error_and_damages_nothing(tmp_pat
 def test_a_pair_that_is_too_long_names_a_remedy_that_works():
     error = run("encode", "a", "--pair", "b", "--max-len", 4, *options("bert")).fails(1, "pair 1", "chunk").err
     assert "--truncate" not in error
+
+
+@pytest.mark.parametrize("details", [["--offsets"], ["--pair", "ab"]])
+def test_dropped_text_is_reported_with_details_too(tmp_path, details):
+    run("build-vocab", "-", "--level", "char", stdin="ab", cwd=tmp_path).ok()
+    assert "2 unknown tokens" in run("encode", "axby", "--unknown", "skip", *details, cwd=tmp_path).ok().err
