@@ -29,7 +29,7 @@ class SpecialOptions(OptionGroup):
         self.markers = markers
 
 
-def report(tokenizer: "Tokenizer", path: Path, asked: output.Format | Literal["ids"] | None, *, first: int = 0) -> None:
+def report(tokenizer: "Tokenizer", path: Path, asked: output.AskedFormat, *, first: int = 0) -> None:
     """Say what was saved. A terminal also gets a look at the tokens, from the ID `first` on."""
     chosen = output.choose_format(asked)
     if chosen == "plain":

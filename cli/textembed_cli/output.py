@@ -12,6 +12,7 @@ from textembed.errors import OutputError
 from textembed.visible import visible
 
 Format = Literal["table", "plain", "json", "jsonl"]
+AskedFormat = Format | Literal["ids"] | None
 
 BUFFER_SIZE = 1 << 16
 
@@ -30,7 +31,7 @@ def stdout() -> TextIO:
     return sys.stdout
 
 
-def choose_format(asked: Format | Literal["ids"] | None) -> Format:
+def choose_format(asked: AskedFormat) -> Format:
     """What `--format` asks for; without it, a table on a terminal and plain data in a pipe."""
     if asked is None:
         return "table" if stdout().isatty() else "plain"

@@ -1,7 +1,6 @@
 """Rows of values, as a table, as plain tab-separated lines or as JSON."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from textembed.visible import visible
 from textembed_cli import output
@@ -10,7 +9,7 @@ from textembed_cli import output
 def print_rows(
     columns: Sequence[str],
     rows: Iterable[Sequence[object]],
-    format: output.Format | Literal["ids"] | None,
+    format: output.AskedFormat,
     *,
     title: str = "",
 ) -> None:

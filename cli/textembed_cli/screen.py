@@ -125,10 +125,10 @@ def table(
     return made
 
 
-def facts(values: Mapping[str, object], *, title: str, caption: str | None = None) -> Table:
+def facts(values: Mapping[str, object], *, title: str) -> Table:
     """A table of names and values, without headings."""
     rows = [(text(name, "bold"), cell(value)) for name, value in values.items()]
-    made = table(["", ""], rows, title=title, caption=caption)
+    made = table(["", ""], rows, title=title)
     made.show_header = False
     made.columns[0].no_wrap = True
     return made

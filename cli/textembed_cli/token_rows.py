@@ -1,7 +1,7 @@
 """A listing of tokens, as `vocab show` and `vocab search` print it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from textembed.inspection.tokens import Token, list_tokens
 from textembed.tokenizer import Tokenizer
@@ -27,7 +27,7 @@ def load_tokens(vocabulary: VocabularyOptions, tables: ModelOptions) -> tuple[To
 def print_tokens(
     tokenizer: Tokenizer,
     ids: Sequence[int],
-    format: output.Format | Literal["ids"] | None,
+    format: output.AskedFormat,
     *,
     title: str,
     most: int,

@@ -23,17 +23,10 @@ def show_usage(usage: Usage, top: int) -> None:
     }
     views: list[RenderableType] = [screen.facts(facts, title=f"Fit · {tokenizer.name}")]
     if commonest := usage.commonest(top):
-        largest = usage.counts[commonest[0]]
+        counts = [usage.counts[id] for id in commonest]
         rows = [
-            (
-                id,
-                tokenizer.token_bytes(id),
-                count,
-                f"{count / usage.tokens:6.2%}",
-                bar(count, largest, 16),
-            )
-            for id in commonest
-            for count in [usage.counts[id]]
+            (id, tokenizer.token_bytes(id), count, f"{count / usage.tokens:6.2%}", bar(count, counts[0], 16))
+            for id, count in zip(commonest, counts, strict=True)
         ]
         views.append(screen.table(["ID", "Text", "Count", "Share", ""], rows, title="Commonest"))
     if unused and top:
