@@ -4,7 +4,7 @@ import pytest
 
 from support.normalizers import CHAINS, FRAGMENTS, ODD_RULES, awkward_texts, charsmap, compiled, normalizing
 from textembed import spec
-from textembed.engine.normalizing_tables import INDEPENDENCE_LIMIT, stable_classes
+from textembed.engine.normalizing_tables import CLASSIFIED, stable_classes
 
 ALL_CHAINS = CHAINS | {
     "sentencepiece": (spec.SentencePieceNormalizer(charsmap()),),
@@ -20,7 +20,7 @@ STARTS, ENDS = 2, 4
 def test_text_can_be_cut_between_independent_characters(name):
     normalize = normalizing(*ALL_CHAINS[name])
     stable = stable_classes(compiled(*ALL_CHAINS[name]), ONE_CLASS)
-    independent = [c for c in "".join(FRAGMENTS) if ord(c) < INDEPENDENCE_LIMIT and stable[ord(c)]]
+    independent = [c for c in "".join(FRAGMENTS) if ord(c) < CLASSIFIED and stable[ord(c)]]
     assert set("aI中") <= set(independent)
     chance = random.Random(0)
     for before, after in zip(awkward_texts(3000, seed=1), awkward_texts(3000, seed=2), strict=True):
@@ -30,7 +30,7 @@ def test_text_can_be_cut_between_independent_characters(name):
 
 @pytest.mark.parametrize("name", ["regex", "composed twice"])
 def test_nothing_is_independent_where_that_cannot_be_proved(name):
-    assert stable_classes(compiled(*CHAINS[name]), ONE_CLASS) == bytes(INDEPENDENCE_LIMIT)
+    assert stable_classes(compiled(*CHAINS[name]), ONE_CLASS) == bytes(CLASSIFIED)
 
 
 def test_a_character_gets_the_class_that_its_form_has():
@@ -47,4 +47,4 @@ def test_a_character_gets_the_class_that_its_form_has():
     assert classes_of("NFKC", "ﬁ²½\xa0\u0301!") == [letter, digit, 0, space, 0, other]
     assert classes_of("bert", "É中\t\x01") == [letter, letter, space, 0]
     assert not stable_classes(compiled(*CHAINS["bert"]), bytes(classes), ignore_padding=False)[ord("中")]
-    assert stable_classes(compiled(), bytes(classes)) == classes[:INDEPENDENCE_LIMIT]
+    assert stable_classes(compiled(), bytes(classes)) == classes[:CLASSIFIED]
