@@ -15,7 +15,7 @@ cdef class Lexicon:
     cdef const uint32_t* starts
     cdef const uint64_t* slots
     cdef Size count
-    cdef uint64_t mask
+    cdef uint64_t mask, findable_count
     cdef readonly tuple arrays
     cdef Buffer own_text, own_starts, own_slots
 

@@ -102,7 +102,8 @@ class Lexicon:
         self.text = self.own_text.data
         self.starts = cython.cast(cython.pointer[uint32_t], self.own_starts.data)
         self.count += 1
-        if cython.cast(uint64_t, 2 * self.count) > self.mask:
+        self.findable_count += findable
+        if 2 * self.findable_count > self.mask:
             self._resize(2 * (self.mask + 1))
         if findable:
             self._place(hash_bytes(text, size) >> 32 << 32 | self.count)

@@ -116,7 +116,7 @@ def build_trie(tokens: Lexicon, flags: bytes, continuing_prefix: bytes | None = 
     """The nodes for the model's tokens, which must be UTF-8. Early IDs, the common ones, get their home slots."""
     skip: Size = len(continuing_prefix or b"")
     # Published vocabularies have two to three nodes per token. A table that gets too full is made anew.
-    capacity: Size = 4 * tokens.count + 16
+    capacity: Size = 4 * (len(flags) - flags.count(0)) + 16
     table: Buffer = Buffer()
     token: Size
     while True:

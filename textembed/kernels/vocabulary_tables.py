@@ -19,7 +19,7 @@ def list_tokens(
     spelled: list = [None] * size  # type: ignore[type-arg]
     for token, number in vocab.items():
         spelled[number] = token
-    tokens: Lexicon = Lexicon(expected=size)
+    tokens: Lexicon = Lexicon(expected=len(vocab))
     flags: bytearray = bytearray(size)
     index: Size
     for index, token in enumerate(spelled):
