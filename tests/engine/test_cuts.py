@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from support.normalizers import ODD_RULES, charsmap
 from textembed import Corpus, patterns
 from textembed import spec as specs
 from textembed.engine.counting import PieceCounter
@@ -16,7 +17,7 @@ WHOLE_DOCUMENT = 7
 ALPHABET = [
     *" " * 6,
     *"\n\n\r\t\xa0\u3000aasSAlLtdſé中丁かー・\u0301\u0338\u093f'''/_.=<。€▁1२½\0\u200d\ufffd\u0378𠀀🍵´ﬁİᄀ가",
-    *("\u1161", "\u0600", "'ll", "'re", "123"),
+    *("\u1161", "\u0600", "'ll", "'re", "123", "\r\n", " 'LL"),
 ]
 RAW = ByteLevel(use_regex=False)
 
@@ -37,6 +38,8 @@ PIPELINES = {
     "composed qwen": ((CharacterRule("NFC"),), (*split(patterns.QWEN), RAW)),
     "compatible gpt2": ((CharacterRule("NFKC"), CharacterRule("Lowercase")), (ByteLevel(),)),
     "stripped gpt2": ((specs.Strip(),), (ByteLevel(),)),
+    "stripped qwen": ((specs.Strip(),), split(patterns.QWEN)),
+    "odd map": ((specs.Precompiled(charsmap(ODD_RULES)),), split(patterns.O200K)),
     "bert": ((specs.BertNormalizer(),), (WordSplit("BertPreTokenizer"),)),
     "cased bert": ((specs.BertNormalizer(lowercase=False),), (WordSplit("BertPreTokenizer"),)),
     "composed bert": ((CharacterRule("NFC"),), (WordSplit("BertPreTokenizer"),)),

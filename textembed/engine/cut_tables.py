@@ -8,7 +8,7 @@ from textembed import patterns
 from textembed import spec as specs
 from textembed.engine import cut_rules, unicode
 from textembed.engine.added_token_tables import by_pass
-from textembed.engine.cut_rules import KNOWN, SOLID, Classes, Rule
+from textembed.engine.cut_rules import ANY, KNOWN, SOLID, Classes, Rule
 from textembed.engine.normalizing_tables import CLASSIFIED, compile_normalizer, stable_classes
 from textembed.engine.tables import Tables
 
@@ -96,7 +96,12 @@ def _before_normalizing(rules: list[Rule], spec: specs.Spec, per_character: tupl
         case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
             rules = cut_rules.BERT_WITH_HAN
     if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
+        # Whitespace may be gone, or be something else, by the time that the pre-tokenizer looks back at it.
+        rules = [rule if rule.earlier == ANY else rule._replace(earlier=rule.earlier & SOLID) for rule in rules]
         rules = _keep_whitespace_whole(rules)
+    if any(isinstance(step, specs.Precompiled) for step in per_character):
+        # A character can vanish into the one before it, as LF does into CR, so only that one vouches for it.
+        rules = [rule._replace(earlier=KNOWN) for rule in rules if rule.earlier == ANY]
     # What follows a character could still combine with it.
     return [rule._replace(later=rule.later & KNOWN) for rule in rules] if per_character else rules
 
