@@ -136,6 +136,13 @@ def test_a_normalized_added_token_decodes_to_the_text_that_it_matched():
         assert tokenizer.decode(ids) == text
 
 
+def test_a_byte_level_models_own_token_keeps_its_bytes_though_it_is_added_and_normalized():
+    spec = load("gpt2").spec
+    added = AddedToken(spec.model.vocab["A"], "A", special=False, normalized=True)
+    lowercased = replace(spec, normalizers=(specs.CharacterRule("Lowercase"),), added_tokens=(added,))
+    assert Tokenizer.from_spec(lowercased).decode([added.id]) == "A"
+
+
 @pytest.mark.parametrize("chain", [(), (FUSE,)])
 def test_a_byte_level_vocabulary_without_its_decoder(chain):
     spec = load("gpt2").spec

@@ -75,7 +75,9 @@ def _check_growth(decoders: Iterable[specs.Decoder]) -> None:
 
 def _respelled(spec: Spec, tables: Tables) -> dict[int, str]:
     """A normalized added token stands for the text that it matches: with Llama's normalizer, "▁" comes first."""
-    tokens = [token for token in spec.added_tokens if token.normalized]
+    # A byte-level model's own tokens keep their bytes.
+    kept = spec.model.vocab if spec.is_byte_level else ()
+    tokens = [token for token in spec.added_tokens if token.normalized and token.content not in kept]
     if not tokens or any(isinstance(step, specs.SentencePieceNormalizer) for step in spec.normalizers):
         return {}
     normalizer = make_normalizer(tables)
