@@ -1,7 +1,8 @@
 """Encoding files with every family of vocabulary
 
 Whole processes, from a file to `.npy`, without markers. A peer that cannot read a rank file or a SentencePiece model
-gets it converted to `tokenizer.json`. Each `.txt` is a single document.
+gets it converted to `tokenizer.json`. `code.txt` is a single document of 500 MB, on which only the peer that leads on
+the smaller corpora is run.
 """
 
 from collections.abc import Iterator
@@ -14,11 +15,11 @@ from textembed import Tokenizer
 BPE_PEERS = ("gigatoken", "tokie", "tokenizers")
 # gigatoken and fastokens refuse these.
 OTHER_PEERS = ("tokie", "tokenizers")
-# Each file's family, its peers, and gigatoken's name for a rank file's pattern.
+# Each file's family, its peers, and gigatoken's name for the pattern of a rank file that it can read.
 FAMILIES = {
     "cl100k_base.tiktoken": ("byte-level BPE", BPE_PEERS, "cl100k"),
     "o200k_base.tiktoken": ("byte-level BPE", BPE_PEERS, "o200k"),
-    "llama3.tiktoken": ("byte-level BPE", BPE_PEERS, "cl100k"),
+    "llama3.tiktoken": ("byte-level BPE", BPE_PEERS, ""),
     "qwen.tiktoken": ("byte-level BPE", BPE_PEERS, "qwen2"),
     "deepseek.json": ("byte-level BPE", BPE_PEERS, ""),
     "llama2.json": ("SentencePiece BPE", BPE_PEERS, ""),
@@ -40,14 +41,16 @@ def as_json(path: Path, scratch: Path) -> Path:
 def jobs(settings: Settings) -> Iterator[Job]:
     for name, (family, peers, scheme) in FAMILIES.items():
         path = vocabulary(name)
-        files = {each: path if each == "gigatoken" else as_json(path, settings.scratch) for each in peers}
+        files = dict.fromkeys(peers, as_json(path, settings.scratch))
+        if scheme or path.suffix == ".model":
+            files["gigatoken"] = path
         for text in map(corpus, CORPORA):
             yield Job(
                 f"{path.stem} ({family}), {text.name}",
                 ours=textembed("encode", "-v", path, "-i", text, "-o", "ids.npy", "--no-template"),
                 peers={
                     each: peer("encode", each, file, text, "ids.npy", env={"PEER_SCHEME": scheme})
-                    for each, file in files.items()
+                    for each, file in list(files.items())[: 1 if text.stem == "code" else None]
                 },
                 target=Faster(2),
                 megabytes=400,

@@ -76,3 +76,8 @@ def test_many_processes_fill_one_cold_cache(folder):
         f"{reference('gpt2').encode(['the ring fell'])[0]}\n"
     }
     assert len(list(folder.iterdir())) == 1
+
+
+def test_a_vocabularys_hash_table_has_a_few_slots_for_each_token():
+    tokenizer = Tokenizer.load("built-in")
+    assert memoryview(tokenizer.tables.arrays["token_slots"]).nbytes // 8 <= 4 * tokenizer.size

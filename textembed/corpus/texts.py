@@ -13,7 +13,7 @@ from textembed.kernels.strings import StringBatch
 Lines = Callable[[int, int], Sequence[int]]
 _SAMPLES = 32
 # Fewer characters are encoded sooner than threads can start.
-WORTH_SHARING = 1 << 16
+WORTH_SHARING = 1 << 18
 
 
 def refuse_columns(documents: object) -> None:

@@ -102,7 +102,7 @@ class Lexicon:
         self.text = self.own_text.data
         self.starts = cython.cast(cython.pointer[uint32_t], self.own_starts.data)
         self.count += 1
-        self.findable_count += findable
+        self.findable_count += 1 if findable else 0
         if 2 * self.findable_count > self.mask:
             self._resize(2 * (self.mask + 1))
         if findable:

@@ -241,7 +241,7 @@ class Merger:
 
     def _record(self, symbols: cython.pointer[Symbol], left: uint32_t, rank: uint32_t) -> cython.int:
         right = symbols + symbols[left].next
-        merge = Merge(symbols[left].token, right.token, rank, symbols[left].makes)
+        merge: Merge = Merge(symbols[left].token, right.token, rank, symbols[left].makes)
         step = Step(merge, symbols[symbols[left].previous].end, right.end)
         return self.history.append(cython.address(step), cython.sizeof(Step))
 
