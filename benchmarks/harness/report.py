@@ -11,7 +11,9 @@ METHOD = """\
 `make bench` writes the tables on this page. In each job textembed and its peers take turns, and each one's best wall
 time counts; the ratio is the fastest peer's time over ours. A time with a peak memory beside it comes from a process of
 its own. A peer that is far behind on its first run is not repeated, and one that has run for over twice the fastest
-peer's time is stopped. Times drift from run to run: compare them within a row."""
+peer's time is stopped. Times drift from run to run: compare them within a row. "Another result" marks a
+peer whose output differs from ours. That is expected where a corpus spells a special token, which textembed
+[keeps as text](vocabularies.md#where-the-defaults-differ-from-the-references); `make parity` checks our IDs."""
 HEADER = ["| Job | textembed | Fastest peer | Ratio | Target | Result | Other peers |", "|---" * 7 + "|"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
