@@ -6,7 +6,7 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from textembed.lazy import cached_property
@@ -15,6 +15,7 @@ from textembed.lazy import cached_property
 MAX_VOCABULARY_SIZE = 1 << 23
 
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+Side = Literal["left", "right"]
 
 
 @dataclass(frozen=True)
@@ -267,9 +268,13 @@ class Spec:
     template: Template = Template()
     # With none, tokens are joined by spaces.
     decoders: tuple[Decoder, ...] = ()
-    # Where the source names them. `tokenizer.json` has no place for these, and they change no ID.
-    pad_token: str | None = None
-    end_token: str | None = None
+    # The rest changes no ID. Roles have the names that chat templates know them by: {"eos_token": "</s>"}.
+    # None says that no token has the role; for a role that is left out, a token with a usual name is looked for.
+    roles: Mapping[str, str | None] = field(default_factory=dict)
+    pad_side: Side = "right"
+    truncate_side: Side = "right"
+    # Jinja sources by name: "default", and perhaps "tool_use" or others.
+    chat_templates: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def size(self) -> int:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from textembed.engine.tables import Tables
     from textembed.files import StrPath
     from textembed.kernels.lexicon import Lexicon
-    from textembed.spec import Spec
+    from textembed.spec import Side, Spec
 
 Unknown = Literal["token", "skip"]
 _SKIPS = {"token": False, "skip": True}
@@ -281,6 +281,11 @@ class Tokenizer:
         return cast("int | None", self.tables.settings["pad_id"])
 
     @property
+    def start_id(self) -> int | None:
+        """The token that starts a document (BOS). Only `markers` says whether encoding adds it."""
+        return cast("int | None", self.tables.settings["start_id"])
+
+    @property
     def end_id(self) -> int | None:
         """The token that ends a document."""
         return cast("int | None", self.tables.settings["end_id"])
@@ -288,6 +293,29 @@ class Tokenizer:
     @property
     def unknown_id(self) -> int | None:
         return cast("int | None", self.tables.settings["model"]["unknown_id"])
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Special tokens by the names that chat templates know them by, such as {"eos_token": "</s>"}."""
+        return dict(self.tables.settings["roles"])
+
+    @property
+    def pad_side(self) -> Side:
+        return cast("Side", self.tables.settings["pad_side"])
+
+    @property
+    def truncate_side(self) -> Side:
+        """The side from which a document that is too long loses tokens."""
+        return cast("Side", self.tables.settings["truncate_side"])
+
+    @property
+    def chat_templates(self) -> dict[str, str]:
+        """The model's Jinja templates by name: "default", and perhaps "tool_use" or others."""
+        return dict(self.tables.settings["chat_templates"])
+
+    @property
+    def chat_template(self) -> str | None:
+        return self.chat_templates.get("default")
 
     @cached_property
     def special_ids(self) -> frozenset[int]:

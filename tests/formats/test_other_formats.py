@@ -242,7 +242,7 @@ def test_the_default_vocabulary(tmp_path, monkeypatch):
 def test_a_usual_name_counts_most_as_an_added_token():
     spec = Spec(WordLevel({"<|endoftext|>": 0, "</s>": 1}), added_tokens=(AddedToken(1, "</s>"),))
     assert Tokenizer.from_spec(spec).end_id == 1
-    assert Tokenizer.from_spec(replace(spec, end_token="<|endoftext|>")).end_id == 0
+    assert Tokenizer.from_spec(replace(spec, roles={"eos_token": "<|endoftext|>"})).end_id == 0
 
 
 def test_added_tokens_as_older_releases_of_transformers_saved_them(tmp_path):

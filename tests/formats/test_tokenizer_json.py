@@ -129,7 +129,7 @@ def test_schema_2_is_put_together_again():
             "pair": [{"seq": "A"}, {"ids": [2]}, {"seq": "B"}, {"ids": [2]}],
         },
     }
-    assert vars(read(root)) == vars(read(parsed("t5"))) | {"pad_token": "<s>"}
+    assert vars(read(root)) == vars(read(parsed("t5"))) | {"roles": {"pad_token": "<s>"}}
 
 
 @pytest.mark.parametrize(

@@ -47,9 +47,21 @@ def config_class(config: Fields, known: Collection[str]) -> str | None:
 
 
 def with_roles(spec: Spec, config: Fields) -> Spec:
-    """Take the names of the pad token and the end token."""
-    pad, end = _named_token(spec, config, "pad_token"), _named_token(spec, config, "eos_token")
-    return replace(spec, pad_token=pad or spec.pad_token, end_token=end or spec.end_token)
+    """Take the roles of tokens, the sides and the chat templates."""
+    named = {role: _named_token(spec, config, role) for role in ("bos_token", "eos_token", "pad_token", "unk_token")}
+    template = config.raw.get("chat_template")
+    templates = (
+        {"default": template}
+        if isinstance(template, str)
+        else {each.get("name", str): each.get("template", str) for each in config.children("chat_template")}
+    )
+    return replace(
+        spec,
+        roles={**spec.roles, **{role: token for role, token in named.items() if token}},
+        pad_side=config.choice("padding_side", ("left", "right"), spec.pad_side),
+        truncate_side=config.choice("truncation_side", ("left", "right"), spec.truncate_side),
+        chat_templates=templates or spec.chat_templates,
+    )
 
 
 def with_added_tokens(spec: Spec, config: Fields) -> Spec:

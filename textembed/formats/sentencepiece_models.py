@@ -15,7 +15,8 @@ from textembed.spec import BPE, AddedToken, SentencePieceDecoder, SentencePieceN
 PIECES, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5
 TEXT, SCORE, KIND = 1, 2, 3
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
-MODEL_TYPE, WHITESPACE_AS_SUFFIX, BYTE_FALLBACK, UNKNOWN_SURFACE, END_PIECE, PAD_PIECE = 3, 24, 35, 44, 47, 48
+MODEL_TYPE, WHITESPACE_AS_SUFFIX, BYTE_FALLBACK, UNKNOWN_SURFACE = 3, 24, 35, 44
+ROLE_PIECES = {"bos_token": (46, b"<s>"), "eos_token": (47, b"</s>"), "pad_token": (48, b"<pad>")}
 CHARSMAP, ADD_DUMMY_PREFIX, REMOVE_EXTRA_WHITESPACES, ESCAPE_WHITESPACES = 2, 3, 4, 5
 MODEL_TYPES = {1: "Unigram", 2: "BPE", 3: "word", 4: "char"}
 
@@ -83,7 +84,7 @@ def _read(data: bytes) -> Spec:
     adds_prefix = bool(normalizer.get(ADD_DUMMY_PREFIX, 1))
     removes_spaces = bool(normalizer.get(REMOVE_EXTRA_WHITESPACES, 1))
     unknown_text = trainer.get(UNKNOWN_SURFACE, SentencePieceDecoder.unknown_text.encode()).decode()
-    pad, end = trainer.get(PAD_PIECE, b"<pad>").decode(), trainer.get(END_PIECE, b"</s>").decode()
+    roles = {role: trainer.get(*field).decode() for role, field in ROLE_PIECES.items()}
     return Spec(
         model,
         added_tokens=tuple(added),
@@ -91,8 +92,7 @@ def _read(data: bytes) -> Spec:
             SentencePieceNormalizer(normalizer.get(CHARSMAP, b""), adds_prefix, removes_spaces, user_defined),
         ),
         decoders=(SentencePieceDecoder(unknown_text, "all" if removes_spaces else "first" if adds_prefix else "none"),),
-        pad_token=pad if pad in special else None,
-        end_token=end if end in special else None,
+        roles={role: piece for role, piece in roles.items() if piece in special},
     )
 
 
