@@ -11,25 +11,49 @@ BUILT_IN = Path(__file__).parent.parent / "data" / "builtin.json"
 BUILT_IN_NAME = "built-in"
 # The largest published file has about 35 MB.
 MAX_FILE_SIZE = 1 << 28
-CONFIG = "tokenizer_config.json"
-# Where older releases of transformers kept what they now put in CONFIG.
-ADDED_TOKENS, SPECIAL_TOKENS = "added_tokens.json", "special_tokens_map.json"
+# What a model keeps beside its vocabulary, and is read with it.
+SETTINGS_FILES = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "config.json",
+    "chat_template.jinja",
+)
 # What a model's folder may hold, the most complete description first.
 USUAL_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 # How the names of GPT-2's two files end: on the Hub, and in OpenAI's own release.
 PAIRED_FILES = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 
-class VocabularySource:
-    """A `name` to show, and the `paths` whose contents `read_spec` takes."""
+# Gives a model's file by name, downloading it if need be; None where there is no such file.
+Find = Callable[[str], Path | None]
 
-    def __init__(self, name: str, paths: tuple[Path, ...]) -> None:
+
+class VocabularySource:
+    """A `name` to show, the vocabulary's `files` (one, or a pair with its merges), and its model's `settings`."""
+
+    def __init__(self, name: str, files: tuple[Path, ...], settings: dict[str, Path] | None = None) -> None:
         self.name = name
-        self.paths = paths
+        self.files = files
+        self.settings = settings or {}
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """Every file that is read."""
+        return (*self.files, *self.settings.values())
 
     def read(self) -> list[bytes]:
-        """The contents of `paths`."""
-        return [read_file(path) for path in self.paths]
+        """The contents that `read_spec` takes."""
+        return [read_file(path) for path in (*self.files, *self._unnamed_settings())]
+
+    def read_settings(self) -> dict[str, bytes]:
+        """The contents of those of SETTINGS_FILES that the model has, by name."""
+        return {name: read_file(path) for name, path in self.settings.items()}
+
+    def _unnamed_settings(self) -> list[Path]:
+        config, special, added = map(self.settings.get, SETTINGS_FILES[:3])
+        older = [added, special] if added and self.files[0].name != "tokenizer.json" else []
+        return [*filter(None, older), config] if config else []
 
 
 def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
@@ -44,12 +68,12 @@ def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
         raise VocabularyError("the vocabulary's name is empty; give a file, a model's folder or a Hub name")
     path = Path(os.path.expanduser(name))
     if os.path.isdir(path):
-        return VocabularySource(name, _in_folder(path))
+        return _of_model(name, f"the folder {path}", partial(_file_in, path))
     if os.path.exists(path):
-        return VocabularySource(name, _with_companions(path))
+        return _of_file(name, path)
     if name == BUILT_IN_NAME:
         return VocabularySource(name, (BUILT_IN,))
-    return VocabularySource(name, _downloaded(name, is_path=not isinstance(source, str)))
+    return _downloaded(name, is_path=not isinstance(source, str))
 
 
 def _default() -> VocabularySource:
@@ -59,19 +83,15 @@ def _default() -> VocabularySource:
         except VocabularyError as error:
             raise VocabularyError(f"{error} (the name comes from TEXTEMBED_VOCAB)") from None
     if os.path.isfile("vocab.json"):
-        return VocabularySource("./vocab.json", _with_companions(Path("vocab.json").absolute()))
+        return _of_file("./vocab.json", Path("vocab.json").absolute())
     return VocabularySource(BUILT_IN_NAME, (BUILT_IN,))
-
-
-def _in_folder(folder: Path) -> tuple[Path, ...]:
-    return _model_files(f"the folder {folder}", partial(_file_in, folder))
 
 
 def _file_in(folder: Path, name: str) -> Path | None:
     return folder / name if os.path.isfile(folder / name) else None
 
 
-def _downloaded(name: str, *, is_path: bool) -> tuple[Path, ...]:
+def _downloaded(name: str, *, is_path: bool) -> VocabularySource:
     from textembed.formats import hub, publisher
 
     if is_path or not hub.is_hub_name(name):
@@ -79,28 +99,23 @@ def _downloaded(name: str, *, is_path: bool) -> tuple[Path, ...]:
     if f"{name}_base" in publisher.SHA256:
         raise VocabularyError(f"there is no vocabulary {name}; OpenAI's is called {name}_base")
     if name in publisher.SHA256:
-        return (publisher.fetch_ranks(name),)
-    return _model_files(f"{name} on the Hugging Face Hub", lambda file: hub.fetch(name, file, optional=True))
+        return VocabularySource(name, (publisher.fetch_ranks(name),))
+    return _of_model(name, f"{name} on the Hugging Face Hub", lambda file: hub.fetch(name, file, optional=True))
 
 
-def _model_files(place: str, find: Callable[[str], Path | None]) -> tuple[Path, ...]:
-    for name in USUAL_FILES:
-        if main := find(name):
-            merges = find("merges.txt") if name == "vocab.json" else None
-            return (main, *filter(None, [merges]), *_settings(name, find))
+def _of_model(name: str, place: str, find: Find) -> VocabularySource:
+    for usual in USUAL_FILES:
+        if main := find(usual):
+            merges = find("merges.txt") if usual == "vocab.json" else None
+            return VocabularySource(name, (main, merges) if merges else (main,), _settings(find))
     raise VocabularyError(f"{place} has none of {', '.join(USUAL_FILES)}; name the vocabulary's file")
 
 
-def _settings(main: str, find: Callable[[str], Path | None]) -> list[Path]:
-    """CONFIG, after the files that it may leave its added tokens to."""
-    if not (config := find(CONFIG)):
-        return []
-    if main != "tokenizer.json" and (added := find(ADDED_TOKENS)):
-        return [added, *filter(None, [find(SPECIAL_TOKENS)]), config]
-    return [config]
+def _settings(find: Find) -> dict[str, Path]:
+    return {name: path for name in SETTINGS_FILES if (path := find(name))}
 
 
-def _with_companions(path: Path) -> tuple[Path, ...]:
+def _of_file(name: str, path: Path) -> VocabularySource:
     paths = [path]
     for endings in PAIRED_FILES:
         for ending in endings:
@@ -109,9 +124,8 @@ def _with_companions(path: Path) -> tuple[Path, ...]:
                 if all(map(os.path.isfile, pair)):
                     paths = pair
     # A `.model` file that is named by itself gives what sentencepiece gives.
-    if paths[0].name in USUAL_FILES and path.suffix != ".model":
-        paths += _settings(paths[0].name, partial(_file_in, path.parent))
-    return tuple(paths)
+    is_of_model = paths[0].name in USUAL_FILES and path.suffix != ".model"
+    return VocabularySource(name, tuple(paths), _settings(partial(_file_in, path.parent)) if is_of_model else None)
 
 
 def read_file(path: Path) -> bytes:
