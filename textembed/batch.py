@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from operator import index
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,17 +11,31 @@ from textembed.corpus import Corpus
 from textembed.corpus.texts import WORTH_SHARING, rough_length, string_parts
 from textembed.engine.encoders import EncodedBlock, Encoders
 from textembed.errors import UsageError
+from textembed.ids.block import IdBlock
+from textembed.ids.length_limit import LengthLimit, choose_side
 from textembed.kernels.buffers import Buffer
-from textembed.kernels.id_rows import Documents, shifted
+from textembed.kernels.id_rows import shifted
+
+if TYPE_CHECKING:
+    from textembed.ids.pairs import PairJoiner
+    from textembed.spec import Side
+    from textembed.tokenizer import Tokenizer
 
 
 class Batch:
-    """Flat NumPy `ids`, and the `offsets` of the documents in them, from 0. `batch[i]` is one document's IDs."""
+    """Flat NumPy `ids`, and the `offsets` of the documents in them, from 0. `batch[i]` is one document's IDs.
+
+    `unknown` counts tokens, and `truncated` documents. Pairs have `type_ids`, another Batch of the same shape.
+    """
 
     def __init__(self, ids: NDArray[Any], offsets: NDArray[Any], unknown: int = 0) -> None:
         self.ids = ids
         self.offsets = offsets
         self.unknown = unknown
+        self.truncated = 0
+        self.type_ids: Batch | None = None
+        self._pad_id: int | None = None
+        self._pad_side: Side = "right"
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -41,14 +55,20 @@ class Batch:
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return map(self.__getitem__, range(len(self)))
 
-    def padded(self, pad_id: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The IDs as `(B, T)`, padded to the longest document, and a mask that is true for each real token."""
-        if not isinstance(pad_id, int | np.integer) or not 0 <= pad_id <= np.iinfo(self.ids.dtype).max:
-            raise UsageError(f"cannot pad {self.ids.dtype} IDs with {pad_id!r}; give the ID of a pad or end token")
-        documents = Documents(self.ids, self.offsets[1:])
-        shape = len(self), documents.longest(0)
-        ids, mask = documents.padded(shape[1], pad_id)
-        return _array(ids, self.ids.dtype).reshape(shape), _array(mask, bool).reshape(shape)
+    def padded(self, pad_id: int | None = None, *, side: "Side | None" = None) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The IDs as int64 `(B, T)`, padded to the longest document, and a mask that is true for each real token.
+
+        The defaults are the model's: its pad token, else its end token, and the side on which it pads.
+        """
+        pad_id = self._pad_id if pad_id is None else pad_id
+        if not isinstance(pad_id, int | np.integer) or not -(1 << 63) <= pad_id < 1 << 63:
+            raise UsageError(f"cannot pad with {pad_id!r}; give the ID of a pad or end token")
+        lengths = np.diff(self.offsets)[:, None]
+        columns = np.arange(lengths.max(initial=0))
+        mask = (columns[::-1] if choose_side(side, self._pad_side) == "left" else columns) < lengths
+        ids = np.full(mask.shape, pad_id, np.int64)
+        ids[mask] = self.ids
+        return ids, mask
 
     def tolist(self) -> list[list[int]]:
         return [document.tolist() for document in self]
@@ -58,7 +78,13 @@ class Batch:
 
 
 def encode_texts(
-    encoders: Encoders, texts: Iterable[str], template: bool, skip_unknown: bool, threads: int | None
+    tokenizer: "Tokenizer",
+    encoders: Encoders,
+    texts: Iterable[str],
+    template: bool,
+    skip_unknown: bool,
+    threads: int | None,
+    limit: LengthLimit | None = None,
 ) -> Batch:
     blocks: Iterable[EncodedBlock]
     if threads is None and 0 < rough_length(texts) <= WORTH_SHARING:
@@ -69,12 +95,30 @@ def encode_texts(
         blocks = encoders.encode_corpus(Corpus.from_texts(texts), template, skip_unknown, threads, None)
     ids, offsets, count, unknown = Buffer(), Buffer(), 0, 0
     offsets.extend(bytes(8))
-    for block in blocks:
+    for encoded in blocks:
+        block = IdBlock(encoded.ids, encoded.ends, unfinished=encoded.block.unfinished)
+        if limit:
+            block = limit.apply(block, encoded.block.locate)
         ids.extend(block.ids)
         offsets.extend(shifted(block.ends, count))
         count += len(block.ids)
-        unknown += block.unknown
-    return Batch(_array(ids, encoders.typecode), _array(offsets, np.int64), unknown)
+        unknown += encoded.unknown
+    batch = Batch(_array(ids, encoders.typecode), _array(offsets, np.int64), unknown)
+    batch.truncated = limit.truncated if limit else 0
+    batch._pad_id = tokenizer.end_id if tokenizer.pad_id is None else tokenizer.pad_id
+    batch._pad_side = tokenizer.pad_side
+    return batch
+
+
+def join_pairs(joiner: "PairJoiner", firsts: Batch, seconds: Batch) -> Batch:
+    blocks = (IdBlock(batch.ids.data, batch.offsets[1:].data) for batch in (firsts, seconds))
+    joined, types, truncated = joiner.join(*blocks)
+    offsets = np.concatenate([firsts.offsets[:1], joined.ends])
+    batch = Batch(np.asarray(joined.ids), offsets, firsts.unknown + seconds.unknown)
+    batch.truncated, batch.type_ids = truncated, Batch(np.asarray(types), offsets)
+    batch._pad_id, batch.type_ids._pad_id = firsts._pad_id, 0
+    batch._pad_side = batch.type_ids._pad_side = firsts._pad_side
+    return batch
 
 
 def _array(values: Buffer, dtype: DTypeLike) -> NDArray[Any]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from textembed.engine.offsets import OffsetEncoders
     from textembed.engine.tables import Tables
     from textembed.files import StrPath
+    from textembed.ids.length_limit import LengthLimit
     from textembed.kernels.lexicon import Lexicon
     from textembed.spec import Side, Spec
 
@@ -38,6 +39,9 @@ class Tokenizer:
     - `template`: add the vocabulary's markers, such as [CLS] and [SEP].
     - `unknown`: text with no token becomes the unknown token. Where there is none, it is an error, or with
       "skip" it is dropped.
+
+    `encode`, `encode_pair` and `encode_batch` also take a limit: a document of more than `max_len` IDs is an error,
+    or with `truncate` is cut. It keeps its markers, and loses tokens on `truncate_side`, by default the model's.
     """
 
     def __init__(self, name: str, source: Spec | tuple[bytes, ...], pattern: str | None = None) -> None:
@@ -77,9 +81,21 @@ class Tokenizer:
     # Encoding
 
     def encode(
-        self, text: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+        self,
+        text: str,
+        *,
+        allow_special: bool = False,
+        template: bool = True,
+        unknown: Unknown = "token",
+        max_len: int | None = None,
+        truncate: bool = False,
+        truncate_side: Side | None = None,
     ) -> list[int]:
         """The IDs of one document."""
+        if max_len is not None or truncate or truncate_side:
+            limit = self._length_limit(template, max_len, truncate, truncate_side)
+            ids = self.encode(text, allow_special=allow_special, template=template, unknown=unknown)
+            return limit.apply_to_list(ids, "the text") if limit else ids
         try:
             return encode_with_idle(self._idle, allow_special, text, template, unknown != "token" and _skips(unknown))
         except NoneIdleError:
@@ -93,19 +109,26 @@ class Tokenizer:
         return self.encode(text, allow_special=allow_special, template=template, unknown=unknown)
 
     def encode_pair(
-        self, first: str, second: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
+        self,
+        first: str,
+        second: str,
+        *,
+        allow_special: bool = False,
+        template: bool = True,
+        unknown: Unknown = "token",
+        max_len: int | None = None,
+        truncate: bool = False,
+        truncate_side: Side | None = None,
     ) -> tuple[list[int], list[int]]:
         """The IDs of two texts in the vocabulary's template for a pair, and each ID's type."""
-        texts = {"A": first, "B": second}
-        ids: list[int] = []
-        types: list[int] = []
-        for item, kind in self.tables.settings["pair"]:
-            if item in texts:
-                ids += self.encode(texts[item], allow_special=allow_special, template=False, unknown=unknown)
-            elif template:
-                ids.append(item)
-            types += [kind] * (len(ids) - len(types))
-        return ids, types
+        from textembed.ids.block import one_document
+        from textembed.ids.pairs import PairJoiner
+
+        texts = (
+            self.encode(text, allow_special=allow_special, template=False, unknown=unknown) for text in (first, second)
+        )
+        pair, types, _ = PairJoiner(self, template, max_len, truncate, truncate_side).join(*map(one_document, texts))
+        return pair.ids.tolist(), types.tolist()
 
     def encode_with_offsets(
         self, text: str, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
@@ -126,15 +149,38 @@ class Tokenizer:
         self,
         texts: Iterable[str],
         *,
+        pairs: Iterable[str] | None = None,
         allow_special: bool = False,
         template: bool = True,
         unknown: Unknown = "token",
+        max_len: int | None = None,
+        truncate: bool = False,
+        truncate_side: Side | None = None,
         threads: int | None = None,
     ) -> Batch:
-        """The IDs of many documents, as flat NumPy arrays that can be indexed by document."""
-        from textembed.batch import encode_texts
+        """The IDs of many documents, as flat NumPy arrays that can be indexed by document.
 
-        return encode_texts(self._encoders_for(allow_special), texts, template, _skips(unknown), threads)
+        `pairs` has a second text for each, which is joined to it as by `encode_pair`.
+        """
+        from textembed.batch import encode_texts, join_pairs
+
+        encoders, skips = self._encoders_for(allow_special), _skips(unknown)
+        if pairs is None:
+            limit = self._length_limit(template, max_len, truncate, truncate_side)
+            return encode_texts(self, encoders, texts, template, skips, threads, limit)
+        from textembed.ids.pairs import PairJoiner
+
+        joiner = PairJoiner(self, template, max_len, truncate, truncate_side)
+        return join_pairs(
+            joiner, *(encode_texts(self, encoders, side, False, skips, threads) for side in (texts, pairs))
+        )
+
+    def _length_limit(
+        self, template: bool, max_len: int | None, truncate: bool, side: Side | None
+    ) -> LengthLimit | None:
+        from textembed.ids.length_limit import length_limit
+
+        return length_limit(self, max_len, truncate, side, self.markers if template else ((), ()))
 
     def encode_corpus(
         self,
@@ -177,6 +223,11 @@ class Tokenizer:
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
         """The text of one document's IDs, with U+FFFD for any part of a character."""
         return self.decoder.decode(ids, skip_special)
+
+    def decode_batch(self, documents: Iterable[Iterable[int]], *, skip_special: bool = False) -> list[str]:
+        """The text of each document, from a Batch, a `(B, T)` array or a list of lists."""
+        decode = self.decoder.decode
+        return [decode(ids, skip_special) for ids in documents]
 
     def decode_bytes(self, ids: Iterable[int], *, skip_special: bool = False) -> bytes:
         """The exact bytes of one document's IDs."""

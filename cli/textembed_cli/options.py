@@ -34,10 +34,6 @@ Scheduler = Annotated[
     Option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, such as tcp://HOST:8786. Default: threads."),
 ]
 CorpusPaths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")]
-MaxLength = Annotated[
-    int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
-]
-Truncate = Annotated[bool, Option("--truncate", help="Cut such a document instead, and keep its markers.")]
 Pattern = Annotated[
     str | None,
     Option(
@@ -111,6 +107,23 @@ class EncodingOptions(OptionGroup):
         ] = False,
     ) -> None:
         self.keywords: dict[str, Any] = {**matching.keywords, "template": not no_template}
+
+
+class LengthOptions(OptionGroup):
+    """`keywords` are those of `IdStream`."""
+
+    def __init__(
+        self,
+        max_len: Annotated[
+            int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
+        ] = None,
+        truncate: Annotated[bool, Option("--truncate", help="Cut such a document instead; its markers stay.")] = False,
+        truncate_side: Annotated[
+            Literal["left", "right"] | None,
+            Option("--truncate-side", help="The side that loses tokens. Default: the model's, else right."),
+        ] = None,
+    ) -> None:
+        self.keywords: dict[str, Any] = {"max_len": max_len, "truncate": truncate, "truncate_side": truncate_side}
 
 
 def _input_option(name: str, metavar: str | None, help: str) -> Any:

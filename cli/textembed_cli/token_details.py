@@ -1,17 +1,17 @@
 """`encode --offsets` and `--pair`: IDs with a further value for each token."""
 
-from array import array
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textembed.budgeting.counting import count_tokens
 from textembed.corpus import Corpus
-from textembed.errors import InputError, UsageError
-from textembed.ids.block import IdBlock
-from textembed.ids.length_limit import LengthLimit, length_limit
+from textembed.ids.length_limit import length_limit
 from textembed.ids.stream import IdCounts
 from textembed.tokenizer import Tokenizer
 from textembed_cli import output
+
+if TYPE_CHECKING:
+    from textembed.spec import Side
 
 # "ids", and "offsets" or "type_ids".
 Details = dict[str, list[Any]]
@@ -22,7 +22,10 @@ def print_details(
 ) -> IdCounts:
     """With `seconds`, the second text of each document's pair; without, offsets."""
     counts = IdCounts()
-    documents = _encode(tokenizer, corpus, seconds, counts, **options)
+    if seconds:
+        documents = _pairs(tokenizer, corpus, seconds, counts, **options)
+    else:
+        documents = _offsets(tokenizer, corpus, counts, **options)
     if format == "table":
         from textembed_cli.views.documents import show_details
 
@@ -39,43 +42,35 @@ def print_details(
     return counts
 
 
-def _encode(
+def _pairs(
+    tokenizer: Tokenizer, corpus: Corpus, seconds: list[str], counts: IdCounts, **options: Any
+) -> Iterator[Details]:
+    batch = tokenizer.encode_batch(corpus.documents(), pairs=seconds, **options)
+    counts.unknown, counts.truncated = batch.unknown, batch.truncated
+    for ids, types in zip(batch, batch.type_ids or (), strict=True):
+        yield {"ids": ids.tolist(), "type_ids": types.tolist()}
+
+
+def _offsets(
     tokenizer: Tokenizer,
     corpus: Corpus,
-    seconds: list[str],
     counts: IdCounts,
     *,
     max_len: int | None,
     truncate: bool,
+    truncate_side: "Side | None",
     **options: Any,
 ) -> Iterator[Details]:
-    limit = length_limit(tokenizer, max_len, truncate, options["template"])
-    texts = list(corpus.documents()) if seconds else corpus.documents()
-    if isinstance(texts, list) and len(texts) != len(seconds):
-        raise UsageError(f"give one --pair for each document: there are {len(seconds)} for {len(texts)}")
-    for number, text in enumerate(texts):
-        details: Details = {}
-        if seconds:
-            details["ids"], details["type_ids"] = tokenizer.encode_pair(text, seconds[number], **options)
-        else:
-            details["ids"], details["offsets"] = tokenizer.encode_with_offsets(text, **options)
-        if max_len and seconds and len(details["ids"]) > max_len:
-            raise InputError(
-                f"pair {number + 1} has {len(details['ids']):,} tokens, more than --max-len {max_len}; "
-                "shorten one of its texts, with chunk --first for example"
-            )
+    markers = tokenizer.markers if options["template"] else ((), ())
+    limit = length_limit(tokenizer, max_len, truncate, truncate_side, markers)
+    for number, text in enumerate(corpus.documents()):
+        ids, offsets = tokenizer.encode_with_offsets(text, **options)
         if limit:
-            kept = _positions_within(limit, len(details["ids"]), f"document {number + 1}")
-            details = {name: [values[at] for at in kept] for name, values in details.items()}
+            kept = limit.apply_to_list(range(len(ids)), f"document {number + 1}")
+            ids, offsets = [ids[at] for at in kept], [offsets[at] for at in kept]
             counts.truncated = limit.truncated
-        counts.unknown += details["ids"].count(tokenizer.unknown_id)
+        counts.unknown += sum(id == tokenizer.unknown_id for id in ids)
         if options["unknown"] == "skip" and tokenizer.unknown_id is None:
             # Dropped text leaves no ID to count.
-            both = Corpus.from_texts([text, *seconds[number : number + 1]])
-            counts.unknown += count_tokens(tokenizer, both, **options).unknown
-        yield details
-
-
-def _positions_within(limit: LengthLimit, length: int, place: str) -> memoryview:
-    positions = IdBlock(memoryview(array("I", range(length))), memoryview(array("q", [length])))
-    return limit.apply(positions, lambda _: place).ids
+            counts.unknown += count_tokens(tokenizer, Corpus.from_texts([text]), **options).unknown
+        yield {"ids": ids, "offsets": offsets}

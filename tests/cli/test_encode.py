@@ -191,8 +191,9 @@ def test_a_table_of_the_wrong_shape_is_a_clear_error_and_damages_nothing(tmp_pat
 
 
 def test_a_pair_that_is_too_long_names_a_remedy_that_works():
-    error = run("encode", "a", "--pair", "b", "--max-len", 4, *options("bert")).fails(1, "pair 1", "chunk").err
-    assert "--truncate" not in error
+    pair = ["encode", "a a", "--pair", "b", "--max-len", 5, *BERT]
+    run(*pair).fails(1, "pair 1", "--truncate")
+    assert lines(run(*pair, "--truncate")) == [reference("bert").library.encode("a", "b").ids]
 
 
 @pytest.mark.parametrize("details", [["--offsets"], ["--pair", "ab"]])

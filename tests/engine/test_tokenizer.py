@@ -140,7 +140,7 @@ def test_a_batch_pads_to_its_longest_document():
     assert ids.tolist() == [[1, 2, 3], [0, 0, 0], [2, 0, 0]]
     assert mask.tolist() == (ids != 0).tolist()
     assert tokenizer.encode_batch([]).padded(0)[0].shape == (0, 0)
-    for wrong in None, -1, 1 << 16:
+    for wrong in "[PAD]", 0.5, 1 << 64:
         with pytest.raises(UsageError, match="cannot pad"):
             tokenizer.encode_batch(["the"]).padded(wrong)
 

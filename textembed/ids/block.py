@@ -1,6 +1,7 @@
 """Documents of IDs, a block at a time."""
 
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from textembed.errors import InputError
@@ -37,6 +38,10 @@ def as_ids(data: Buffer | bytes | bytearray | memoryview, width: int) -> memoryv
     """Bytes as IDs of `width` bytes each."""
     code: Literal["H", "I"] = "H" if width == 2 else "I"
     return memoryview(data).cast(code)
+
+
+def one_document(ids: Sequence[int]) -> IdBlock:
+    return IdBlock(memoryview(array("I", ids)), memoryview(array("q", [len(ids)])))
 
 
 def whole_documents(blocks: Iterable[IdBlock]) -> Iterator[memoryview]:

@@ -1,41 +1,41 @@
-"""`--max-len` and `--truncate`, for IDs from any source."""
+"""`max_len` and `truncate`, for IDs from any source."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from textembed.corpus.parts import int64s
 from textembed.errors import InputError, UsageError
-from textembed.ids.block import IdBlock, as_ids
+from textembed.ids.block import IdBlock, as_ids, one_document
 
 if TYPE_CHECKING:
+    from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
 
 class LengthLimit:
-    """Refuses or cuts documents of more than `max_len` IDs. It must be given the blocks in order."""
+    """Refuses documents of more than `max_len` IDs, or cuts them on one side. It must be given the blocks in order."""
 
-    def __init__(self, max_len: int, truncate: bool, markers: tuple[Sequence[int], Sequence[int]]) -> None:
-        least = len(markers[0]) + len(markers[1]) + 1
-        if max_len < least:
+    def __init__(self, max_len: int, cut_side: "Side | None", markers: tuple[Sequence[int], Sequence[int]]) -> None:
+        opening, closing = map(len, markers)
+        if max_len <= opening + closing:
+            least = opening + closing + 1
             raise UsageError(f"--max-len {max_len} leaves no room for text; it must be at least {least}")
-        self.max_len = min(max_len, 1 << 62)
-        self.truncate = truncate
+        self.max_len = min(int(max_len), 1 << 60)
+        self.cut_side = cut_side
         self.truncated = 0
-        self._closing = len(markers[1])
+        # A document that is cut keeps this many IDs of its start, and as many of its end as there is room for.
+        self._head = opening if cut_side == "left" else self.max_len - closing
         self._earlier = 0
+        self._unfinished = bytearray()
 
     def apply(self, block: IdBlock, locate: Callable[[int], str]) -> IdBlock:
         """`locate` names the block's n-th document."""
+        if self.cut_side:
+            return self._cut(block)
         from textembed.kernels.id_rows import Documents
 
         earlier, self._earlier = self._earlier, block.carried(self._earlier)
-        documents = Documents(block.ids, block.ends)
-        if self.truncate:
-            ids, ends, cut = documents.truncated(self.max_len, self._closing, earlier)
-            self.truncated += cut
-            kept = as_ids(ids, block.ids.itemsize)
-            return IdBlock(kept, int64s(ends), continued=block.continued, unfinished=block.unfinished)
-        if documents.longest(earlier) > self.max_len:
+        if Documents(block.ids, block.ends).longest(earlier) > self.max_len:
             for index, (segment, ends_here) in enumerate(block.segments()):
                 if (length := len(segment) + (0 if index else earlier)) > self.max_len:
                     raise InputError(
@@ -44,11 +44,47 @@ class LengthLimit:
                     )
         return block
 
+    def apply_to_list(self, ids: Sequence[int], place: str) -> list[int]:
+        """The same for one whole document."""
+        return self.apply(one_document(ids), lambda _: place).ids.tolist()
 
-def length_limit(tokenizer: "Tokenizer", max_len: int | None, truncate: bool, template: bool) -> LengthLimit | None:
+    def _cut(self, block: IdBlock) -> IdBlock:
+        """The documents that end in this block, whole and cut. An unfinished one waits for its end."""
+        from textembed.kernels.id_rows import Documents, shifted
+
+        width, finished = block.ids.itemsize, block.ends[-1] if block.ends else 0
+        ids, ends = block.ids[:finished], block.ends
+        if self._unfinished and ends:
+            ends = int64s(shifted(ends, len(self._unfinished) // width))
+            ids, self._unfinished = as_ids(self._unfinished + ids, width), bytearray()
+        self._unfinished += block.ids[finished:]
+        if len(self._unfinished) > 2 * self.max_len * width:
+            # One ID too many stays, so that the document is still counted as cut.
+            del self._unfinished[self._head * width : -(self.max_len - self._head + 1) * width]
+        kept, kept_ends, cut = Documents(ids, ends).truncated(self.max_len, self._head)
+        self.truncated += cut
+        return IdBlock(as_ids(kept, width), int64s(kept_ends))
+
+
+def length_limit(
+    tokenizer: "Tokenizer",
+    max_len: int | None,
+    truncate: bool,
+    truncate_side: "Side | None",
+    markers: tuple[Sequence[int], Sequence[int]],
+) -> LengthLimit | None:
     """The limit that these options ask for, if any."""
+    if truncate_side is not None and not truncate:
+        raise UsageError("--truncate-side needs --truncate")
     if max_len is not None:
-        return LengthLimit(max_len, truncate, tokenizer.markers if template else ((), ()))
+        side = choose_side(truncate_side, tokenizer.truncate_side) if truncate else None
+        return LengthLimit(max_len, side, markers)
     if truncate:
         raise UsageError("--truncate needs --max-len, the length to cut documents to")
     return None
+
+
+def choose_side(asked: "Side | None", default: "Side") -> "Side":
+    if asked not in (None, "left", "right"):
+        raise UsageError(f"a side is 'left' or 'right', not {asked!r}")
+    return asked or default

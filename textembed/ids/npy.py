@@ -14,6 +14,8 @@ from textembed.kernels.id_rows import shifted
 from textembed.outputs import Outputs, refuse_existing
 
 if TYPE_CHECKING:
+    from textembed.ids.padding import Padding
+    from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -62,6 +64,7 @@ def write_ids(
     *,
     pad: bool = False,
     pad_id: int | None = None,
+    pad_side: "Side | None" = None,
     force: bool = False,
     **options: Unpack[EncodeOptions],
 ) -> IdCounts:
@@ -73,29 +76,30 @@ def write_ids(
     if not os.fspath(path).lower().endswith(".npy"):
         raise UsageError(f"IDs are saved as a .npy file, not as {path}; for text, redirect the output with >")
     array, offsets, mask, meta = id_paths(path)
-    if pad or pad_id is not None:
+    padding = None
+    if pad or pad_side or pad_id is not None:
         from textembed.ids.padding import padding_for
 
-        pad_id = padding_for(tokenizer, pad, pad_id)
+        padding = padding_for(tokenizer, pad, pad_id, pad_side)
     stream = IdStream(tokenizer, corpus, **options)
     refuse_existing(array, offsets, mask, meta, force=force)
     counts = stream.counts
     with Outputs(force=force) as outputs:
         ids = NpyWriter(outputs.open(array), tokenizer.dtype)
-        if pad_id is None:
+        if padding is None:
             outputs.remove(mask)
             counts.shape = _write_flat(stream, ids, NpyWriter(outputs.open(offsets), "int64"))
         else:
             outputs.remove(offsets)
             cell_size = 3 if tokenizer.dtype == "uint16" else 5
-            counts.shape = _write_padded(stream, pad_id, ids, NpyWriter(outputs.open(mask), "bool"), array, cell_size)
+            counts.shape = _write_padded(stream, padding, ids, NpyWriter(outputs.open(mask), "bool"), array, cell_size)
         ids.finish(counts.shape)
         description = {
             "format_version": FORMAT_VERSION,
             "vocabulary": describe(tokenizer),
             "documents": counts.documents,
             "tokens": counts.tokens,
-            "pad_id": pad_id,
+            "pad_id": padding and padding.id,
         }
         outputs.open(meta).write(as_json(description))
     counts.paths = array, mask if pad else offsets, meta
@@ -114,13 +118,13 @@ def _write_flat(stream: IdStream, ids: NpyWriter, offsets: NpyWriter) -> tuple[i
 
 
 def _write_padded(
-    stream: IdStream, pad_id: int, ids: NpyWriter, masks: NpyWriter, path: Path, cell_size: int
+    stream: IdStream, padding: "Padding", ids: NpyWriter, masks: NpyWriter, path: Path, cell_size: int
 ) -> tuple[int, ...]:
     import shutil
 
     from textembed.ids.padding import Padded
 
-    with Padded(stream, pad_id) as rows:
+    with Padded(stream, padding) as rows:
         size = rows.shape[0] * rows.shape[1] * cell_size
         if size > shutil.disk_usage(path.parent).free:
             raise OutputError(

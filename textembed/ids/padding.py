@@ -1,21 +1,29 @@
 """Pad documents to the length of the longest. That is known only at the end, so they wait in a spool."""
 
+import operator
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from textembed.corpus.long_documents import spooling
 from textembed.corpus.parts import int64s
 from textembed.errors import UsageError
 from textembed.ids.block import IdBlock, as_ids
+from textembed.ids.length_limit import choose_side
 from textembed.kernels.id_rows import Documents, shifted
 
 if TYPE_CHECKING:
+    from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
 # The IDs in a padded block.
 CELLS = 1 << 18
+
+
+class Padding(NamedTuple):
+    id: int
+    side: "Side"
 
 
 def choose_pad_id(tokenizer: "Tokenizer", pad_id: int | None = None) -> int:
@@ -24,23 +32,23 @@ def choose_pad_id(tokenizer: "Tokenizer", pad_id: int | None = None) -> int:
         raise UsageError(f"--pad-id {pad_id} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
     for choice in pad_id, tokenizer.pad_id, tokenizer.end_id:
         if choice is not None:
-            return choice
+            return operator.index(choice)
     raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in --pad-id")
 
 
-def padding_for(tokenizer: "Tokenizer", pad: bool, pad_id: int | None) -> int | None:
-    """The ID to pad with, or None for no padding."""
-    if pad_id is not None and not pad:
-        raise UsageError("--pad-id needs --pad")
-    return choose_pad_id(tokenizer, pad_id) if pad else None
+def padding_for(tokenizer: "Tokenizer", pad: bool, pad_id: int | None, pad_side: "Side | None") -> Padding:
+    """The padding that these options ask for, where one of them was given."""
+    if not pad:
+        raise UsageError(f"{'--pad-side' if pad_id is None else '--pad-id'} needs --pad")
+    return Padding(choose_pad_id(tokenizer, pad_id), choose_side(pad_side, tokenizer.pad_side))
 
 
 class Padded:
     """Entering reads all the blocks and sets `shape`. Iterating then gives the rows, with their mask of 0 and 1."""
 
-    def __init__(self, blocks: Iterable[IdBlock], pad_id: int) -> None:
+    def __init__(self, blocks: Iterable[IdBlock], padding: Padding) -> None:
         self._blocks = blocks
-        self._pad_id = pad_id
+        self._pad_id, self._pads_left = padding.id, padding.side == "left"
         self._width = 2
         self.shape = 0, 0
 
@@ -73,14 +81,15 @@ class Padded:
             if columns <= CELLS:
                 yield self._rows(ends, columns, False, False)
                 continue
-            # A row that is longer than a block goes out in stretches.
+            # A row that is longer than a block goes out in several.
+            lead = columns - ends[0] if self._pads_left else 0
             for first in range(0, columns, CELLS):
                 stop = min(first + CELLS, columns)
-                real = memoryview(array("q", [max(min(ends[0], stop) - first, 0)]))
+                real = memoryview(array("q", [len(range(max(first, lead), min(stop, lead + ends[0])))]))
                 yield self._rows(real, stop - first, first > 0, stop < columns)
 
     def _rows(self, ends: memoryview, columns: int, continued: bool, unfinished: bool) -> tuple[IdBlock, memoryview]:
         real = as_ids(self._ids.read(ends[-1] * self._width), self._width)
-        ids, mask = Documents(real, ends).padded(columns, self._pad_id)
+        ids, mask = Documents(real, ends).padded(columns, self._pad_id, self._pads_left)
         row_ends = memoryview(array("q", [columns * (row + 1) for row in range(len(ends) - unfinished)]))
         return IdBlock(as_ids(ids, self._width), row_ends, continued=continued, unfinished=unfinished), memoryview(mask)

@@ -10,6 +10,7 @@ from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.kernels.id_text import print_documents
 
 if TYPE_CHECKING:
+    from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
 Write = Callable[[bytes | memoryview], object]
@@ -58,16 +59,17 @@ def print_ids(
     style: Literal["plain", "jsonl", "json"] = "plain",
     pad: bool = False,
     pad_id: int | None = None,
+    pad_side: "Side | None" = None,
     **options: Unpack[EncodeOptions],
 ) -> IdCounts:
     """Hand `write` a line for each document: `1 2` (plain), `[1, 2]` (jsonl), or such lists in one list (json)."""
     if style not in _STYLES:
         raise UsageError(f"unknown style {style!r}; choose from {', '.join(_STYLES)}")
     stream, chosen = IdStream(tokenizer, corpus, **options), _STYLES[style]
-    if pad or pad_id is not None:
+    if pad or pad_side or pad_id is not None:
         from textembed.ids.padding import Padded, padding_for
 
-        with Padded(stream, padding_for(tokenizer, pad, pad_id) or 0) as rows:
+        with Padded(stream, padding_for(tokenizer, pad, pad_id, pad_side)) as rows:
             chosen.join(((block, chosen.body(block)) for block, _ in rows), write)
     else:
         chosen.join(stream.map(chosen.body), write)

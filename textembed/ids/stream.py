@@ -11,6 +11,7 @@ from textembed.ids.length_limit import length_limit
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
@@ -21,6 +22,7 @@ class EncodeOptions(TypedDict, total=False):
 
     max_len: int | None
     truncate: bool
+    truncate_side: "Side | None"
     threads: int | None
     progress: Progress | None
     allow_special: bool
@@ -45,6 +47,7 @@ class IdStream:
     """The IDs of a corpus, in order. `counts` is complete once they have all been read.
 
     A document of more than `max_len` IDs is an error; `truncate` cuts it instead, and keeps its markers.
+    `truncate_side` is the side that loses tokens, by default the model's.
     """
 
     def __init__(
@@ -54,13 +57,15 @@ class IdStream:
         *,
         max_len: int | None = None,
         truncate: bool = False,
+        truncate_side: "Side | None" = None,
         threads: int | None = None,
         progress: Progress | None = None,
         allow_special: bool = False,
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
-        self._limit = length_limit(tokenizer, max_len, truncate, template)
+        markers = tokenizer.markers if template else ((), ())
+        self._limit = length_limit(tokenizer, max_len, truncate, truncate_side, markers)
         self._encode = partial(tokenizer.encode_block, allow_special=allow_special, template=template, unknown=unknown)
         self._cut = tokenizer.cut(allow_special=allow_special)
         self._corpus = as_corpus(corpus)

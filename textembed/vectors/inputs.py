@@ -34,7 +34,8 @@ class GivenIds:
         self._tokenizer = tokenizer
         self._blocks = blocks
         max_len, truncate = options.get("max_len"), options.get("truncate", False)
-        self._limit = length_limit(tokenizer, max_len, truncate, options.get("template", True))
+        markers = tokenizer.markers if options.get("template", True) else ((), ())
+        self._limit = length_limit(tokenizer, max_len, truncate, options.get("truncate_side"), markers)
         self.counts = IdCounts()
 
     def __iter__(self) -> Iterator[IdBlock]:

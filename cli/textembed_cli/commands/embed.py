@@ -12,7 +12,7 @@ from textembed_cli import output
 from textembed_cli.embedding_options import EmbeddingOptions
 from textembed_cli.losses import report_losses
 from textembed_cli.model_options import PlotFile, check_model_folder
-from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, MaxLength, TextInput, Threads, Truncate
+from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
 from textembed_cli.progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ def embed(
     ] = False,
     tables: EmbeddingOptions,
     encoding_options: EncodingOptions,
-    max_len: MaxLength = None,
-    truncate: Truncate = False,
+    length: LengthOptions,
     batch: Annotated[int | None, Option("--batch", min=1, metavar="B", help="Draw B random windows.")] = None,
     seq_len: Annotated[int | None, Option("--seq-len", min=1, metavar="T", help="The length of each window.")] = None,
     pool: Annotated[
@@ -95,13 +94,8 @@ def embed(
         documents = _read_ids(text, embedding.tokenizer) if corpus is None else corpus
         chosen = "table" if heatmap else None if (out or plot) and not format else output.choose_format(format)
         with ProgressBar("Embedding", beside_output=bool(pool and chosen and chosen != "table")) as progress:
-            options: dict[str, Any] = {
-                "max_len": max_len,
-                "truncate": truncate,
-                "threads": threads,
-                "progress": progress,
-            }
-            options |= encoding_options.keywords
+            options: dict[str, Any] = {"threads": threads, "progress": progress}
+            options |= length.keywords | encoding_options.keywords
             result: Embedded | Pooled
             if pool:
                 result = embedding.pool_stream(documents, **options)

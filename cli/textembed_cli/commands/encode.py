@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -10,10 +10,9 @@ from textembed_cli.options import (
     EncodingOptions,
     Force,
     FormatOption,
-    MaxLength,
+    LengthOptions,
     TextInput,
     Threads,
-    Truncate,
     VocabularyOptions,
     as_text,
 )
@@ -32,11 +31,13 @@ def encode(
         Path | None, Option("-o", "--output", metavar="FILE.npy", help="Save the IDs, with their document boundaries.")
     ] = None,
     force: Force = False,
-    max_len: MaxLength = None,
-    truncate: Truncate = False,
+    length: LengthOptions,
     pad: Annotated[bool, Option("--pad", help="Pad to the longest document; -o then saves (B, T) and a mask.")] = False,
     pad_id: Annotated[
         int | None, Option("--pad-id", metavar="N", help="Default: the pad token, else the end token.")
+    ] = None,
+    pad_side: Annotated[
+        Literal["left", "right"] | None, Option("--pad-side", help="Default: the model's, else right.")
     ] = None,
     offsets: Annotated[bool, Option("--offsets", help="Give each token's start and end, in characters.")] = False,
     pairs: Annotated[
@@ -60,8 +61,8 @@ def encode(
     """
     if offsets or pairs:
         mode = "--pair" if pairs else "--offsets"
-        clashes = {"-o": out, "--pad": pad, "--pad-id": pad_id is not None}
-        for name, given in (clashes | ({"--offsets": offsets, "--truncate": truncate} if pairs else {})).items():
+        clashes = {"-o": out, "--pad": pad, "--pad-id": pad_id is not None, "--pad-side": pad_side}
+        for name, given in (clashes | ({"--offsets": offsets} if pairs else {})).items():
             if given:
                 raise UsageError(f"{mode} cannot be combined with {name}")
 
@@ -70,7 +71,8 @@ def encode(
     corpus = source.open(exclude=id_paths(out) if out else ())
     tokenizer = vocabulary.load()
     chosen = output.choose_format(format)
-    options = {"max_len": max_len, "truncate": truncate, **encoding.keywords}
+    options = length.keywords | encoding.keywords
+    padding: dict[str, Any] = {"pad": pad, "pad_id": pad_id, "pad_side": pad_side}
     if offsets or pairs:
         from textembed_cli.token_details import print_details
 
@@ -78,39 +80,31 @@ def encode(
     elif out:
         with ProgressBar("Encoding") as progress:
             counts = write_ids(
-                tokenizer,
-                corpus,
-                out,
-                pad=pad,
-                pad_id=pad_id,
-                force=force,
-                threads=threads,
-                progress=progress,
-                **options,
+                tokenizer, corpus, out, force=force, threads=threads, progress=progress, **padding | options
             )
         _print_summary(tokenizer, counts, chosen)
     elif chosen == "table":
-        counts = _show(tokenizer, corpus, pad, pad_id, threads=threads, **options)
+        counts = _show(tokenizer, corpus, padding, threads=threads, **options)
     else:
         from textembed.ids.printing import print_ids
 
         with ProgressBar("Encoding", beside_output=True) as progress:
-            options |= {"pad": pad, "pad_id": pad_id, "threads": threads, "progress": progress}
+            options |= padding | {"threads": threads, "progress": progress}
             counts = print_ids(tokenizer, corpus, output.write, style=chosen, **options)
     report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
 
 
-def _show(tokenizer: "Tokenizer", corpus: "Corpus", pad: bool, pad_id: int | None, **options: Any) -> "IdCounts":
+def _show(tokenizer: "Tokenizer", corpus: "Corpus", padding: dict[str, Any], **options: Any) -> "IdCounts":
     from textembed.ids.padding import Padded, padding_for
     from textembed.ids.stream import IdStream
     from textembed_cli.views.documents import Preview, show_encoded
 
     with ProgressBar("Encoding") as progress:
         stream = IdStream(tokenizer, corpus, progress=progress, **options)
-        if (padding := padding_for(tokenizer, pad, pad_id)) is None:
+        if not any(padding.values()) and padding["pad_id"] is None:
             preview = Preview(stream)
         else:
-            with Padded(stream, padding) as rows:
+            with Padded(stream, padding_for(tokenizer, **padding)) as rows:
                 preview = Preview(block for block, _ in rows)
     show_encoded(tokenizer, preview)
     return stream.counts
