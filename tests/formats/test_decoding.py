@@ -36,6 +36,11 @@ CHAINS = [
     (SPACES, FALLBACK, FUSE, StripDecoder(" ", 3)),
     (FUSE, StripDecoder("▁", 2)),
     (FUSE, Replace(Pattern("a▁"), "-")),
+    (specs.ByteLevel(), Replace(Pattern(r" +\.|b\z", is_regex=True), ".")),
+    (FUSE, specs.WordPieceDecoder()),
+    (FUSE, specs.BPEDecoder("aa")),
+    (specs.BPEDecoder("▁"),),
+    (FALLBACK, SPACES, FUSE, StripDecoder(" ", 1)),
     (StripDecoder("a", 1, 0), Replace(Pattern(r"▁+|b\z", is_regex=True), "_")),
 ]
 TOKENS = [
@@ -76,8 +81,8 @@ def test_any_chain_of_decoders_reads_as_in_tokenizers(chain):
         chance.shuffle(ids)
         expected = theirs.decode(ids, skip_special_tokens=skip)
         assert ours.decode(ids, skip_special=skip) == expected, [TOKENS[id] for id in ids]
-        # A stream cannot take back what it gave, as these would need.
-        if "\ufffd" not in expected and chain not in (CHAINS[8], CHAINS[17]):
+        # A stream has given a whole character by the time that a bad fallback byte after it would spoil it.
+        if "\ufffd" not in expected or FALLBACK not in chain[1:]:
             assert "".join(streamed(ours, ids, skip_special=skip)) == expected, [TOKENS[id] for id in ids]
 
 

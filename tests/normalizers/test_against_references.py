@@ -5,14 +5,24 @@ import pytest
 import sentencepiece
 import tokenizers
 
-from support.normalizers import CHAINS, FRAGMENTS, ODD_RULES, as_json, awkward_texts, charsmap, compiled, normalizing
+from support.normalizers import (
+    CHAINS,
+    FRAGMENTS,
+    ODD_RULES,
+    as_json,
+    awkward_texts,
+    charsmap,
+    compiled,
+    normalizing,
+    with_true_origins,
+)
 from support.vocabularies import train_sentencepiece
 from textembed import spec
 from textembed.engine.normalizing import make_normalizer
 
 
-def reference(chain):
-    normalizer = {"type": "Sequence", "normalizers": [as_json(step) for step in chain]}
+def reference(chain, respell=dict):
+    normalizer = respell({"type": "Sequence", "normalizers": [as_json(step) for step in chain]})
     model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
     return tokenizers.Tokenizer.from_str(json.dumps({"normalizer": normalizer, "model": model})).normalizer
 
@@ -34,8 +44,10 @@ def test_text_equals_that_of_tokenizers(name):
 
 @pytest.mark.parametrize("name", CHAINS)
 def test_origins_equal_those_of_tokenizers(name):
-    ours, theirs = make_normalizer(compiled(*CHAINS[name]), track=True), reference(CHAINS[name])
-    for text in awkward_texts(1000, seed=1):
+    ours, theirs = make_normalizer(compiled(*CHAINS[name]), track=True), reference(CHAINS[name], with_true_origins)
+    # The odd rules remove "z", which is no control character.
+    fragments = [fragment for fragment in FRAGMENTS if fragment != "z" or name != "precompiled odd"]
+    for text in awkward_texts(1000, fragments, seed=1):
         assert ours.normalize(text.encode()).decode() == theirs.normalize_str(text), ascii(text)
         assert ours.last_origins() == reference_origins(theirs, text), ascii(text)
 

@@ -22,6 +22,16 @@ def test_a_million_marks_are_sorted_and_composed():
 def test_a_long_removed_start_is_tracked():
     kernel = make_normalizer(compiled(*CHAINS["precompiled"]), track=True)
     assert kernel.normalize(b"\1" * 500_000 + b"a" * 500_000) == b"a" * 500_000
+    assert kernel.last_origins()[0] == (500_000, 500_001)
+
+
+def test_a_key_that_is_too_long_to_match_is_refused():
+    def with_key(size):
+        return normalizing(spec.SentencePieceNormalizer(charsmap((("a" * size, "b"), ("ca", "d")))))
+
+    assert with_key(256)("a" * 257) == "▁ba"
+    with pytest.raises(VocabularyError, match="256 bytes"):
+        with_key(257)
 
 
 @pytest.mark.parametrize(

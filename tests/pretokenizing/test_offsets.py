@@ -1,5 +1,6 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from unicodedata import normalize
 
 import pytest
 import tokenizers
@@ -73,6 +74,15 @@ def test_text_that_cannot_be_encoded_is_an_error_and_leaves_nothing_behind():
     with pytest.raises(InputError, match="surrogate"):
         tokenizer.encode_with_offsets("ring \ud800")
     assert tokenizer.encode_with_offsets("thé ring", unknown="skip") == ([0], [(4, 8)])
+
+
+@pytest.mark.parametrize("family", ["t5", "bert", "sentencepiece-unigram"])
+@pytest.mark.parametrize("text", ["\x10\x10the ring fell", "the \x10ring\x7f fell", "</s>\x10the ring", "ﬁ\x10 ring"])
+def test_offsets_count_what_a_normalizer_removes(family, text):
+    tokenizer = load(family)
+    ids, offsets = tokenizer.encode_with_offsets(text, template=False, allow_special=True)
+    for id, (start, end) in zip(ids, offsets, strict=True):
+        assert normalize("NFKC", tokenizer.token(id)).strip("▁#") in normalize("NFKC", text[start:end])
 
 
 def test_threads_share_a_tokenizer():

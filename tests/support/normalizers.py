@@ -5,6 +5,7 @@ import random
 from functools import cache
 
 import sentencepiece
+import tokenizers
 
 from support.vocabularies import model_proto
 from textembed import spec
@@ -63,6 +64,23 @@ def as_json(normalizer):
         case spec.Strip(left, right):
             return {"type": "Strip", "strip_left": left, "strip_right": right}
     return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(normalizer.charsmap).decode()}
+
+
+def with_true_origins(normalizer):
+    """A normalizer's JSON, respelled so that tokenizers keeps count of the control characters that a map removes.
+
+    It misplaces what follows them when `Precompiled` removes them, but not when `Replace` does. So they pass through
+    the map as another control character.
+    """
+    if normalizer["type"] == "Sequence":
+        return {"type": "Sequence", "normalizers": list(map(with_true_origins, normalizer["normalizers"]))}
+    if normalizer["type"] != "Precompiled":
+        return normalizer
+    mapping = tokenizers.normalizers.Precompiled(base64.b64decode(normalizer["precompiled_charsmap"]))
+    controls = [code for code in (*range(0x20), *range(0x7F, 0xA0)) if not mapping.normalize_str(chr(code))]
+    kept = "\U000e0fff"
+    removed = "|".join([*(f"\\x{{{code:X}}}" for code in controls), kept])
+    return {"type": "Sequence", "normalizers": [as_json(regex(removed, kept)), normalizer, as_json(literal(kept, ""))]}
 
 
 def rules(*names):

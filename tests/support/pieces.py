@@ -1,7 +1,10 @@
 """Our pre-tokenizer and that of tokenizers, side by side."""
 
+import json
+
 from hypothesis import strategies
 
+from support.normalizers import with_true_origins
 from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
@@ -36,6 +39,10 @@ def splitter(*pre_tokenizers, allow_special=True, **parts):
 
 def assert_same_offsets(tokenizer, reference, texts, *, allow_special=True, template=True):
     """`reference` is a Tokenizer of tokenizers 0.23. Returns how many texts have other IDs there, and are left out."""
+    description = json.loads(reference.to_str())
+    if "Precompiled" in str(description["normalizer"]):
+        description["normalizer"] = with_true_origins(description["normalizer"])
+        reference = type(reference).from_str(json.dumps(description))
     reference.encode_special_tokens = not allow_special
     options = {"allow_special": allow_special, "template": template, "unknown": "skip"}
     left_out = 0

@@ -30,6 +30,7 @@ class Decoder:
         self._steps = settings["steps"]
         self._edits = self._steps[: settings["edits"]]
         self._stepwise = settings["stepwise"]
+        self._rewrites = settings["rewrites"]
         self._respelled = dict(settings["respelled"])
         self._falls_back = settings["bytes"] == "ByteFallback"
         self._byte_level = settings["bytes"] == "ByteLevel"
@@ -94,8 +95,8 @@ class Decoder:
         text = self._joiner.to_bytes([id], False, 0)
         token = self._spelled(id)
         if self._sentencepiece:
-            text = text[1:] if token.startswith("▁") else text
-            return text, state if self._sentencepiece == "all" and not text else 0
+            kept = text[1:] if token.startswith("▁") else text
+            return kept, 0 if (kept if self._sentencepiece == "all" else text) else state
         if state & _FIRST_TOKEN:
             token = run_steps(self._edits, [token, ""])[0]
             byte = fallback_byte(token) if self._falls_back else None
@@ -105,6 +106,10 @@ class Decoder:
         count = state // _STRIP
         kept = text[:count].lstrip(self._stripped) + text[count:]
         return kept, 0 if kept else (count - len(text)) * _STRIP
+
+    def _is_unsettled(self, last: int) -> bool:
+        """Whether a stepwise chain may yet change the text up to this ID. A bad fallback byte spoils its run."""
+        return self._rewrites or (["ByteFallback"] in self._steps and fallback_byte(self._spelled(last)) is not None)
 
     def _run_steps(self, ids: Ids, skip_special: bool) -> str:
         return "".join(run_steps(self._steps, list(map(self._spelled, self._kept(ids, skip_special)))))
@@ -175,7 +180,7 @@ class DecodeStream:
 
     def _release(self, *, final: bool) -> str:
         """The text that the held IDs add to that of their context."""
-        if not self._held:
+        if not self._held or (not final and self._decoder._is_unsettled(self._held[-1])):
             return ""
         context = [id for run in self._context for id in run]
         given, text = self._decoder.decode(context), self._decoder.decode(context + self._held)

@@ -7,8 +7,8 @@ Published chains have one shape, which tables can hold:
 Each part is optional. A chain of another shape is marked `stepwise`, and runs in Python.
 """
 
-from collections.abc import Iterable
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from itertools import chain, dropwhile, takewhile
 
 from textembed import spec as specs
 from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
@@ -46,6 +46,7 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
     unusual = rest[bool(settings["bytes"]) : -1 if strips else None] not in ([], ["Fuse"])
     # Strip counts characters, and one that is not ASCII may be spread over tokens.
     settings["stepwise"] = unusual or "Suffix" in names or (strips and not steps[-1][1].isascii())
+    settings["rewrites"] = _rewrites_earlier_text(steps, spec)
     tables.settings["decoder"] = settings
 
     text, starts, flags = (tables.arrays[f"token_{name}"] for name in ("text", "starts", "flags"))
@@ -60,6 +61,17 @@ def compile_decoder(spec: Spec, tables: Tables) -> None:
                 flags[unknown] &= ~SPECIAL
         text, starts = end_to_end(texts)
     tables.arrays["decoder_slots"], tables.arrays["decoder_pool"] = build_slots(text, starts, flags)
+
+
+def _rewrites_earlier_text(steps: list[Step], spec: Spec) -> bool:
+    """Whether a later token can change the text of earlier ones, so that a stream must wait for the document's end."""
+    for name, *settings in dropwhile(lambda step: step[0] not in ("Fuse", "ByteLevel"), steps):
+        if name in ("ReplaceMatches", "WordPiece", "Suffix") or (name == "Replace" and len(settings[0]) > 1):
+            return True
+    # A suffix inside a token reads as nothing while that token is the last, and then as a space.
+    tokens = chain(spec.model.vocab, (token.content for token in spec.added_tokens))
+    suffixes = [step[1] for step in steps if step[0] == "Suffix"]
+    return bool(suffixes) and any(suffix in token[:-1] for token in tokens for suffix in suffixes)
 
 
 def _check_growth(decoders: Iterable[specs.Decoder]) -> None:
@@ -99,10 +111,22 @@ def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], follo
         plain = {added.id for added in spec.added_tokens if added.content not in vocab}
         texts = [token if id in plain else byte_level_bytes(token) for id, token in enumerate(tokens)]
     if following == ["ByteFallback"]:
+        for id, byte in _fallback_bytes(spec, tokens):
+            texts[id] = bytes([byte])
+    return texts
+
+
+def _fallback_bytes(spec: Spec, tokens: list[str]) -> Iterator[tuple[int, int]]:
+    """The IDs that stand for a byte, each with its byte."""
+    if not any(isinstance(decoder, specs.SentencePieceDecoder) for decoder in spec.decoders):
         for id, token in enumerate(tokens):
             if "<0x" in token and (byte := fallback_byte(token)) is not None:
-                texts[id] = bytes([byte])
-    return texts
+                yield id, byte
+    elif getattr(spec.model, "byte_fallback", False):
+        # In sentencepiece, any other piece that looks like a byte is text.
+        for byte in range(256):
+            if (name := f"<0x{byte:02X}>") in spec.model.vocab:
+                yield spec.model.vocab[name], byte
 
 
 def _as_steps(decoder: specs.Decoder) -> list[Step]:

@@ -48,7 +48,12 @@ def compile_model(spec: specs.Spec, tables: Tables) -> Seams | None:
     else:
         usable = [score > -math.inf for score in model.scores]
         tables.arrays["trie"] = build_trie(tokens, bytes(map(operator.mul, flags, usable)).ljust(len(tokens), b"\0"))
-        tables.arrays["scores"] = array("d", model.scores).tobytes().ljust(8 * len(tokens), b"\0")
+        scores = array("f", model.scores) if model.single_precision else model.scores
+        tables.arrays["scores"] = array("d", scores).tobytes().ljust(8 * len(tokens), b"\0")
+        for step in spec.normalizers:
+            # A user-defined piece's score is no likelihood, so it has no say in the unknown token's.
+            for piece in step.user_defined if isinstance(step, specs.SentencePieceNormalizer) else ():
+                usable[model.vocab[piece]] = False
         settings["unknown_score"] = min(compress(model.scores, usable), default=0) - UNKNOWN_PENALTY
         settings["single_precision"] = model.single_precision
     return None

@@ -128,6 +128,9 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
 def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[Recipe]:
     if normalizer.charsmap or normalizer.remove_extra_whitespaces:
         charsmap = normalizer.charsmap and _checked(normalizer.charsmap)
+        # Precompiled needs no such check: it looks up a few bytes at a time.
+        if Charsmap(charsmap).has_long_key():
+            raise VocabularyError("the normalizer's character map is damaged, or has a key over the limit of 256 bytes")
         entangled = bytearray(Charsmap(charsmap).later_characters(CLASSIFIED))
         for code in map(ord, "".join(normalizer.user_defined)):
             if code < CLASSIFIED:

@@ -118,12 +118,13 @@ def _read_vocab(pieces: list[Piece]) -> dict[str, int]:
 def _bpe(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool) -> specs.Model:
     check_lengths(vocab)
     mergeable = {piece.text for piece in pieces if piece.kind == NORMAL}
-    for character in sorted(set("".join(mergeable)).difference(vocab)):
-        raise VocabularyError(f"its pieces hold the character {shown(character)}, which is not a piece itself")
+    ordinary = mergeable.union(piece.text for piece in pieces if piece.kind == USER_DEFINED)
+    for character in sorted(set("".join(mergeable)) - ordinary):
+        raise VocabularyError(f"its pieces hold the character {shown(character)}, which is no ordinary piece itself")
     for text in (piece.text for piece in pieces if piece.kind == UNUSED):
-        # sentencepiece would merge its way to such a piece, and then take it apart again.
-        if any(text[:at] in mergeable and text[at:] in mergeable for at in range(1, len(text))):
-            raise VocabularyError(f"merges lead to its unused piece {shown(text)}, which textembed cannot follow")
+        # Text reaches such a piece, as a character or by merges, and sentencepiece then has to replace it.
+        if len(text) == 1 or any(text[:at] in mergeable and text[at:] in mergeable for at in range(1, len(text))):
+            raise VocabularyError(f"text leads to its unused piece {shown(text)}, which textembed cannot follow")
     rank_of = {score: rank for rank, score in enumerate(sorted({piece.score for piece in pieces}, reverse=True))}
     ranks = [rank_of[score] if kind == NORMAL else -1 for _, score, kind in pieces]
     return BPE(vocab, None, ranks, unknown, fuse_unk=True, byte_fallback=byte_fallback)
@@ -157,7 +158,7 @@ def without_sentencepiece(spec: Spec) -> Spec:
         normalizers=(*[specs.Prepend("▁")] * prefixes, specs.Replace(specs.Pattern(" "), "▁")),
         decoders=(
             specs.Replace(specs.Pattern("▁"), " "),
-            specs.TokenRule("ByteFallback"),
+            *[specs.TokenRule("ByteFallback")] * getattr(spec.model, "byte_fallback", False),
             specs.TokenRule("Fuse"),
             *[specs.StripDecoder(" ", 1)] * prefixes,
         ),

@@ -48,6 +48,28 @@ class Charsmap:
         except UnicodeDecodeError:
             return False
 
+    def has_long_key(self) -> bool:
+        """Whether some path through the trie is longer than `match` reads. A cycle is."""
+        # For each node, 1 + the longest path to it so far. Each round finds at least one more step of every path.
+        scratch: bytearray = bytearray(cython.sizeof(cython.int) * (self.unit_count + 1))
+        depths = cython.cast(cython.p_int, cython.cast(cython.p_char, scratch))
+        depths[min(self.root, self.unit_count)] = 1
+        grew: cython.bint = True
+        index: uint32_t
+        while grew:
+            grew = False
+            for index in range(self.unit_count):
+                unit: uint32_t = self.units[index]
+                parent: uint32_t = index ^ unit & 0xFF
+                child: uint32_t = index ^ offset_of(unit)
+                if unit & LEAF or not unit & 0xFF or max(parent, child) >= self.unit_count:
+                    continue
+                if depths[parent] > LONGEST_KEY:
+                    return True
+                if depths[parent] and depths[parent] >= depths[child]:
+                    depths[child], grew = depths[parent] + 1, True
+        return False
+
     def match(self, text: Bytes, size: Size, longest: cython.bint) -> Rule:
         """The shortest or the longest rule whose key starts the text; with none, its `key_size` is 0."""
         rule: Rule = Rule(0, self.contents, 0)

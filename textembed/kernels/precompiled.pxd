@@ -12,9 +12,5 @@ cdef class Precompiled(Step):
     cdef CharacterTable graphemes
     cdef uint8_t stays[256]
 
-    # For origins: how much was removed from the very start, and the last character that was added.
-    cdef Py_ssize_t removed_head
-    cdef Py_ssize_t added_at, added_width
-
     cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
     cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil

@@ -11,7 +11,7 @@ from cython.cimports.textembed.kernels.character_table import CharacterTable
 from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
 from cython.cimports.textembed.kernels.graphemes import grapheme_end, stands_apart
 from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import count_characters, decode, step_back
+from cython.cimports.textembed.kernels.utf8 import decode
 
 
 @cython.cclass
@@ -26,7 +26,6 @@ class Precompiled(Step):
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
         text: Bytes = normalizer.text
         size: Size = normalizer.size
-        self.removed_head, self.added_at = 0, -1
         position: Size = 0
         while position < size:
             if self.stays[text[position]] and (position + 1 == size or text[position + 1] < 0x80):
@@ -43,7 +42,6 @@ class Precompiled(Step):
                 width: Size = decode(text + position).width
                 rewrite(self, normalizer, position, position + width)
                 position += width
-        delay_origins(self, normalizer)
         return 0
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
@@ -60,7 +58,7 @@ def rewrite(step: Precompiled, normalizer: Normalizer, start: Size, end: Size) -
     if not rule.key_size:
         return False
     if normalizer.track:
-        replace_with_origins(step, normalizer, start, end, rule)
+        replace_with_origins(normalizer, start, end, rule)
     else:
         normalizer.replace(start, end, rule.content, rule.size)
     return True
@@ -69,18 +67,9 @@ def rewrite(step: Precompiled, normalizer: Normalizer, start: Size, end: Size) -
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def replace_with_origins(step: Precompiled, normalizer: Normalizer, start: Size, end: Size, rule: Rule) -> cython.int:
+def replace_with_origins(normalizer: Normalizer, start: Size, end: Size, rule: Rule) -> cython.int:
     """New characters take the old ones as their origins in turn, and those that are added share the last."""
-    if not rule.size and start == step.removed_head:
-        step.removed_head = end
-    else:
-        delay_origins(step, normalizer)
     normalizer.drop(start, end)
-    index: Size
-    if not rule.size and start == step.added_at:
-        # tokenizers counts a character that is added and one that is then removed as one replacement.
-        for index in range(step.added_width):
-            normalizer.written_origins(step.added_width)[index] = normalizer.origins[start]
     written: Size = 0
     while written < rule.size:
         width: Size = decode(rule.content + written).width
@@ -88,24 +77,4 @@ def replace_with_origins(step: Precompiled, normalizer: Normalizer, start: Size,
         written += width
         if start < end:
             start += decode(normalizer.text + start).width
-        else:
-            step.added_at, step.added_width = end, width
     return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def delay_origins(step: Precompiled, normalizer: Normalizer) -> cython.void:
-    """tokenizers forgets characters removed from the very start, so that each later origin is as many too early."""
-    if not step.removed_head:
-        return
-    source: Size = normalizer.size
-    index: Size
-    for index in range(count_characters(normalizer.text, step.removed_head)):  # noqa: B007
-        source = step_back(normalizer.text, source)
-    for index in range(normalizer.size - 1, step.removed_head - 1, -1):
-        normalizer.origins[index] = normalizer.origins[source - 1]
-        if normalizer.text[index] & 0xC0 != 0x80:
-            source = step_back(normalizer.text, source)
-    step.removed_head = 0

@@ -75,7 +75,9 @@ class UnigramModel(Model):
         start: Size = self.emitted
         if start == end:
             return 0
-        if not self.has_bytes(text + start, end - start) or self.find(text + start, end - start) >= 0:
+        # tokenizers gives no bytes for unknown text that spells a token, such as "<unk>". sentencepiece does.
+        spells_token: cython.bint = not self.single_precision and self.find(text + start, end - start) >= 0
+        if spells_token or not self.has_bytes(text + start, end - start):
             return self.emit_unknown(text, start, end)
         at: Size
         for at in range(start, end):
