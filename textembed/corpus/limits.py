@@ -2,8 +2,10 @@
 
 # Raw bytes, their text and its IDs fit a core's cache together, and a block's fixed cost is under 2% of its work.
 BLOCK_SIZE = 1 << 19
-# What has to be in memory at once: a document that cannot be cut; a JSONL record less its long strings.
-LONGEST_STRETCH = 1 << 30
+# Text with no safe cut. With its normalized forms and its IDs, it can take ten times as much memory.
+LONGEST_STRETCH = 1 << 27
+# What else has to be in memory at once: a document that is asked for whole; a JSONL record less its long strings.
+LONGEST_DOCUMENT = 1 << 30
 LONGEST_SKELETON = 1 << 28
 LONGEST_CELL = 1 << 26
 LONGEST_ROW = 1 << 27

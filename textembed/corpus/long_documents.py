@@ -50,6 +50,7 @@ def slices(
 ) -> Iterator[Part]:
     """Cut all of `stream`. Without `first` or `last`, the document begins before it or goes on after it."""
     offset = stream.offset
+    longest = limits.LONGEST_STRETCH if cut else limits.LONGEST_DOCUMENT
     text, goal = Buffer(block_size), block_size
     while stream.fill(text, goal):
         if at := cut(without_last_character(text)) if cut else 0:
@@ -57,13 +58,13 @@ def slices(
             yield Slice(text, offset, origin, line, first=first, last=False)
             offset, first = offset + at, False
             # What was given back has no cut in it, so a window must reach beyond it.
-            goal = max(block_size, min(2 * (goal - at), limits.LONGEST_STRETCH))
+            goal = max(block_size, min(2 * (goal - at), longest))
             text = Buffer(goal)
-        elif goal < limits.LONGEST_STRETCH:
-            goal = min(2 * goal, limits.LONGEST_STRETCH)
+        elif goal < longest:
+            goal = min(2 * goal, longest)
         else:
             raise InputError(
-                f"{origin.place(line)}: over {limits.LONGEST_STRETCH >> 20} MiB of text would have to be held at once; "
+                f"{origin.place(line)}: over {longest >> 20} MiB of text would have to be held at once; "
                 "divide it into documents, with --lines or --separator"
             )
     yield Slice(text, offset, origin, line, first=first, last=last)

@@ -7,7 +7,7 @@ from textembed.engine.models import make_model
 from textembed.engine.tables import Tables
 from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
-from textembed.kernels.encoder import Encoder, UnrepresentableError
+from textembed.kernels.encoder import LONGEST_BEFORE_REUSE, Encoder, UnrepresentableError
 from textembed.kernels.memo import Memo
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ class Encoders(Walkers[Encoder]):
             ids, ends, lost = encoder.encode_block(block.text, block.ends, block.continued, template, skip_unknown)
         except UnrepresentableError as error:
             raise unrepresentable(error, f"{block.locate(error.args[1])}: ") from None
-        self.idle.append(encoder)
+        if len(block.text) <= LONGEST_BEFORE_REUSE:
+            self.idle.append(encoder)
         return EncodedBlock(memoryview(ids).cast(self.typecode), memoryview(ends).cast("q"), lost, block)
 
 

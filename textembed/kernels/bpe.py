@@ -15,10 +15,12 @@ import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.merger import MOST_RUNS, NO_TOKEN, Merger, Run, Step, Symbol
-from cython.cimports.textembed.kernels.model import Job, Model
+from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Job, Model
 
 WINDOW = cython.declare(cython.const[Size], 224)
 OVERLAP = cython.declare(cython.const[Size], 3)
+# The tokens that stay at hand when the rest are flushed. Published vocabularies go back a few dozen at most.
+TAIL = cython.declare(cython.const[Size], 1 << 12)
 UNSPELLABLE = cython.declare(cython.const[Size], -1)
 
 
@@ -121,6 +123,12 @@ class BytePairModel(Model):
 
     def _encode_windows(self, text: Bytes, size: Size) -> cython.int:
         """Returns 0, having emitted nothing, if some of the text has no token."""
+        flushes: cython.bint = self.sink != cython.NULL and size > WORTH_FLUSHING
+        has_flushed: cython.bint = False
+        sink_size: Size = 0
+        if flushes:
+            self.flush(0)
+            sink_size = cython.cast(Buffer, self.sink).size
         first: Size = self.ids.size // 4
         overlap: Size = OVERLAP
         done: Size = 0
@@ -130,10 +138,17 @@ class BytePairModel(Model):
             kept: Size = max(first, self.ids.size // 4 - overlap)
             while kept > first and not self.byte_level and text[ends[kept - 1]] & 0xC0 == 0x80:
                 kept -= 1
+            if has_flushed and not kept:
+                # The window would start among tokens that are gone. Begin again, and hold them all.
+                self.rewind(cython.cast(Buffer, self.sink), sink_size)
+                done, flushes, has_flushed = 0, False, False
+                continue
             start: Size = ends[kept - 1] if kept > first else 0
             end: Size = self._unit_end(text, size, min(size, done + max(WINDOW, done - start)) - 1)
             count: Size = self.merge_range(text, size, start, end)
             if count == UNSPELLABLE:
+                if has_flushed:
+                    self.rewind(cython.cast(Buffer, self.sink), sink_size)
                 self.ids.size = self.ends.size = 4 * first
                 return 0
             symbols = self.merger.reserve(0)
@@ -145,6 +160,9 @@ class BytePairModel(Model):
             self.ends.reserve(4 * count)
             self._emit_symbols(symbols, count)
             done, overlap = end, OVERLAP
+            if flushes and self.ids.size > WORTH_FLUSHING:
+                self.flush(TAIL)
+                has_flushed = True
         return 1
 
     def _encode_known(self, text: Bytes, size: Size) -> cython.int:

@@ -80,6 +80,9 @@ class Buffer:
     def __len__(self) -> cython.Py_ssize_t:
         return self.size
 
+    def __sizeof__(self) -> cython.Py_ssize_t:
+        return self.capacity + SLACK
+
     if not cython.compiled:
         # How type checkers know a buffer.
         def __buffer__(self, flags: int) -> memoryview:

@@ -4,6 +4,7 @@ from textembed.kernels.buffers cimport Buffer, Bytes, Size
 from textembed.kernels.gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
 from textembed.kernels.memo cimport Key, Memo, Table
 from textembed.kernels.model cimport Model
+from textembed.kernels.pretokenizer cimport Taker
 from textembed.kernels.walker cimport Walker
 
 cdef enum:
@@ -16,6 +17,7 @@ cdef struct Mark:
     int token
 
 cdef class Encoder(Walker):
+    cdef Taker piece_encoder
     cdef Memo memo
     cdef Table table
     cdef Gaps gaps

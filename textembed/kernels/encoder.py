@@ -3,6 +3,7 @@
     stretch -> its IDs from the memo; or a gap, filled later by normalizer -> pre-tokenizer -> pieces -> model
 
 Stretches wait as keys while their slots are fetched, across the ends of short documents.
+A long stretch passes the memo and the gaps by: its pieces, and then their IDs, flow straight to the output.
 IDs are written at their final width, two bytes or four.
 """
 
@@ -15,17 +16,19 @@ from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, WORTH_RECALLING, Gaps, narrow
+from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
 from cython.cimports.textembed.kernels.memo import Memo
-from cython.cimports.textembed.kernels.model import Model
+from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Job, Model, append_ids
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
+from cython.cimports.textembed.kernels.pretokenizer import MOST_PIECES, Piece, Taker
 from cython.cimports.textembed.kernels.strings import write_utf8
 from cython.cimports.textembed.kernels.walker import STARTS, Batch, Walker
 
 # Below this, handing over the GIL costs more than encoding does.
 WORTH_RELEASING = cython.declare(cython.const[Size], 2048)
-# Scratch that one huge text has blown up is not kept for ever.
-WORTH_KEEPING = cython.declare(cython.const[Size], 1 << 22)
+# Every stage's scratch may have grown with the text, so an encoder that has seen more bytes at once is not used again.
+LONGEST_BEFORE_REUSE = 1 << 21
+_LONGEST_BEFORE_REUSE = cython.declare(Size, LONGEST_BEFORE_REUSE)
 
 
 class UnrepresentableError(Exception):
@@ -34,6 +37,34 @@ class UnrepresentableError(Exception):
 
 class NoneIdleError(Exception):
     """The pool is empty, or was not chosen by a bool."""
+
+
+@cython.final
+@cython.cclass
+class PieceEncoder(Taker):
+    """Puts pieces through a model, into the model's sink."""
+
+    model: Model
+    jobs: Buffer
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.jobs = model, Buffer()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
+        jobs = cython.cast(cython.pointer[Job], self.jobs.reserve(MOST_PIECES * cython.sizeof(Job)))
+        self.model.ids.size = self.model.ends.size = 0
+        start: Size = 0
+        index: Size
+        for index in range(count):
+            jobs[index] = Job(pieces[index].start, pieces[index].end - pieces[index].start, 0, 0)
+            if index + 1 == count or pieces[index].end - pieces[start].start > WORTH_FLUSHING:
+                self.model.encode_all(text, jobs + start, index + 1 - start)
+                self.model.flush(0)
+                start = index + 1
+        return 0
 
 
 @cython.cclass
@@ -46,6 +77,7 @@ class Encoder(Walker):
         super().__init__(*stages)
         self.model, self.memo, self.id_size = model, memo, id_size
         self.gaps = Gaps(None if self.cutter is None else self.pretokenizer, model, id_size)
+        self.piece_encoder, model.sink_id_size = PieceEncoder(model), id_size
         self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
         self.before.extend(array("I", markers[0]))
         self.after.extend(array("I", markers[1]))
@@ -53,10 +85,7 @@ class Encoder(Walker):
 
     def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
         self.measure(text, template, skip_unknown)
-        ids = self.ids_from(0)
-        if self.text.size > WORTH_KEEPING:
-            self.text, self.own_out = Buffer(), Buffer()
-        return ids
+        return self.ids_from(0)
 
     def measure(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> Size:
         """How many IDs a document has. They stay here, for `ids_from`."""
@@ -115,7 +144,7 @@ class Encoder(Walker):
 
     def _begin(self, out: Buffer, sizes: cython.pointer[int64_t], template: cython.bint) -> cython.int:
         self.out, self.sizes, self.template = out, sizes, template
-        self.table = self.memo.current()
+        self.table, self.model.sink = self.memo.current(), cython.NULL
         self.model.dropped = self.unknown_as_markup = self.gaps.count = 0
         self.key_count = self.mark_count = self.document_number = self.document_start = 0
         return 0
@@ -144,6 +173,22 @@ class Encoder(Walker):
         self.table.prepare(batch, self.keys + self.key_count)
         self.key_count += batch.count
         return self._recall() if self.key_count >= WORTH_RECALLING else 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def visit_long(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        self.leave_text()
+        if not self.model.dropped:
+            self.gaps.first_loss = self.document_number
+        self.model.sink = cython.cast(cython.p_void, self.out)
+        if self.cutter is None:
+            piece = Piece(0, size, -1)
+            self.piece_encoder.take(text, cython.address(piece), 1)
+        else:
+            self.pretokenizer.stream(text, size, place, self.piece_encoder)
+        self.model.sink = cython.NULL
+        return 0
 
     @cython.cfunc
     @cython.nogil
@@ -199,9 +244,7 @@ class Encoder(Walker):
         return 0
 
     def write(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
-        narrow(self.out.reserve(count * self.id_size), ids, count, self.id_size)
-        self.out.size += count * self.id_size
-        return 0
+        return append_ids(self.out, ids, count, self.id_size)
 
     def _count_unknown(self) -> Size:
         unknown: cython.int = self.model.unknown_id
@@ -230,4 +273,5 @@ def encode_with_idle(
     try:
         return encoder.encode(text, template, skip_unknown)
     finally:
-        idle.append(encoder)
+        if encoder.text.capacity <= _LONGEST_BEFORE_REUSE:
+            idle.append(encoder)

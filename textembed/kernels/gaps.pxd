@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t
 cimport cython
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size
@@ -14,8 +14,6 @@ cdef enum:
     WORTH_RECALLING = 192
     MOST_KEYS = WORTH_RECALLING + BATCH
     RECENT = 2048
-
-cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
 
 @cython.final
 cdef class Gaps:

@@ -8,25 +8,12 @@ model's tables. Together they wait once.
 """
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcmp, memcpy, memmove
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
 from cython.cimports.textembed.kernels.memo import LONG, PLACE_SHIFT, Gap, Table
-from cython.cimports.textembed.kernels.model import Job, Model
+from cython.cimports.textembed.kernels.model import Job, Model, narrow
 from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
-
-
-def narrow(
-    into: cython.pointer[uint8_t], ids: cython.pointer[cython.const[uint32_t]], count: Size, id_size: cython.int
-) -> cython.void:
-    """Write IDs at their final width. `into` may be where they are."""
-    index: Size
-    if id_size == 4:
-        memmove(into, ids, 4 * count)
-    else:
-        for index in range(count):
-            short: uint16_t = ids[index]
-            memcpy(into + 2 * index, cython.address(short), 2)
 
 
 @cython.cfunc

@@ -272,8 +272,12 @@ class Memo:
         return self.table
 
     def _grow(self, slot_count: uint64_t) -> cython.int:
-        if slot_count > self.table.slot_count:
-            larger: Table = Table(slot_count, self.table.arena)
-            larger.take_over(self.table)
-            self.table = larger
+        # Making a table runs Python code, so another thread may replace `self.table` meanwhile. The copied slots
+        # point into the arena of `smaller`, and must not outlive it.
+        smaller: Table = self.table
+        if slot_count > smaller.slot_count:
+            larger: Table = Table(slot_count, smaller.arena)
+            larger.take_over(smaller)
+            if self.table is smaller:
+                self.table = larger
         return 0

@@ -11,6 +11,10 @@ cpdef enum:
     RAW_BYTES = 8
     IN_MODEL = 16
 
+cdef enum:
+    # With a sink, a model holds about this many bytes of IDs at most.
+    WORTH_FLUSHING = 1 << 18
+
 # A piece, by where it lies in a text; then how many IDs and how much `dropped` the model had when it was done.
 cdef struct Job:
     Size start
@@ -18,9 +22,15 @@ cdef struct Job:
     Size ids_end
     Size dropped
 
+cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
+cdef int append_ids(Buffer out, const uint32_t* ids, Size count, int id_size) except -1 nogil
+
 cdef class Model:
     cdef Buffer ids
     cdef Buffer ends
+    # The Buffer that `flush` appends to, or NULL; and the size of an ID there.
+    cdef void* sink
+    cdef int sink_id_size
     cdef Size dropped
     cdef Buffer missing
     cdef Lexicon tokens
@@ -34,6 +44,8 @@ cdef class Model:
     cdef int encode_all(self, Bytes text, Job* jobs, Size count) except -1 nogil
     cdef int find(self, Bytes text, Size size) noexcept nogil
     cdef int emit(self, uint32_t token, Size end) except -1 nogil
+    cdef int flush(self, Size keep) except -1 nogil
+    cdef void rewind(self, Buffer sink, Size size) noexcept nogil
     cdef int emit_unknown(self, Bytes text, Size start, Size end) except -1 nogil
     cdef int drop(self, Bytes text, Size size) except -1 nogil
     cdef bint has_bytes(self, Bytes text, Size size) noexcept nogil

@@ -5,12 +5,15 @@
     ids:   uint32, the piece's tokens
     ends:  uint32, where in the piece each of them ends
 
+A caller that needs no `ends` may set a `sink`. The IDs of a long piece then move there as they are found.
+
 Text that has no token at all, not even an unknown one, is counted in `dropped`; the first is kept in `missing`.
 On its own, this class is the WordLevel model: a piece is one token.
 """
 
 import cython
-from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.lexicon import Lexicon
 
@@ -20,6 +23,27 @@ if not cython.compiled:
     ADDED: int
     SPECIAL: int
     RAW_BYTES: int
+
+
+def narrow(
+    into: cython.pointer[uint8_t], ids: cython.pointer[cython.const[uint32_t]], count: Size, id_size: cython.int
+) -> cython.void:
+    """Write IDs at their final width. `into` may be where they are."""
+    index: Size
+    if id_size == 4:
+        memmove(into, ids, 4 * count)
+    else:
+        for index in range(count):
+            short: uint16_t = ids[index]
+            memcpy(into + 2 * index, cython.address(short), 2)
+
+
+def append_ids(
+    out: Buffer, ids: cython.pointer[cython.const[uint32_t]], count: Size, id_size: cython.int
+) -> cython.int:
+    narrow(out.reserve(count * id_size), ids, count, id_size)
+    out.size += count * id_size
+    return 0
 
 
 @cython.cclass
@@ -69,6 +93,21 @@ class Model:
         self.ids.size += 4
         self.ends.size += 4
         return 0
+
+    def flush(self, keep: Size) -> cython.int:
+        """Move all but the last `keep` IDs to the sink, which must be set."""
+        count: Size = self.ids.size // 4 - keep
+        ids = cython.cast(cython.pointer[uint32_t], self.ids.data)
+        append_ids(cython.cast(Buffer, self.sink), ids, count, self.sink_id_size)
+        memmove(self.ids.data, self.ids.data + 4 * count, 4 * keep)
+        memmove(self.ends.data, self.ends.data + 4 * count, 4 * keep)
+        self.ids.size = self.ends.size = 4 * keep
+        return 0
+
+    def rewind(self, sink: Buffer, size: Size) -> cython.void:
+        """Forget all IDs but the first `size` bytes of the sink."""
+        sink.size = size
+        self.ids.size = self.ends.size = 0
 
     def emit_unknown(self, text: Bytes, start: Size, end: Size) -> cython.int:
         return self.emit(self.unknown_id, end) if self.unknown_id >= 0 else self.drop(text + start, end - start)

@@ -12,7 +12,16 @@ cdef struct Piece:
     Py_ssize_t end
     int added
 
+cdef enum:
+    # How many pieces a Taker gets at once, at most.
+    MOST_PIECES = 2048
+
+cdef class Taker:
+    cdef int take(self, const uint8_t* text, Piece* pieces, Py_ssize_t count) except -1 nogil
+
 cdef class Stage:
+    # The Pretokenizer, which outlives its stages.
+    cdef void* owner
     cdef Stage following
     cdef Buffer output
 
@@ -41,5 +50,10 @@ cdef class Pretokenizer:
     cdef Stage first
     cdef Rewriter rewriter
     cdef Buffer output
+    # The Taker of the call in progress, or NULL.
+    cdef void* taker
 
     cdef int split(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
+    cdef int stream(self, const uint8_t* text, Py_ssize_t size, int place, Taker taker) except -1 nogil
+    cdef int _run(self, const uint8_t* text, Py_ssize_t size, int place) except -1 nogil
+    cdef int hand_over(self) except -1 nogil

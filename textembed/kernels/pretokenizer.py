@@ -4,6 +4,7 @@
 
 A stage hands each piece on as soon as it has found it, so only the last stage's pieces are stored. They point
 into the text of the last `Rewriter`, or else into the normalized text. `origins`, when not NULL, runs beside a text.
+`split` stores all the pieces. `stream` hands them to a `Taker` a few thousand at a time, so their number costs nothing.
 
 `place` says which ends of a piece are real. An end that a stage made is; one that is only where the caller cut
 a segment is not, and gets no prefix space and no special treatment of trailing whitespace.
@@ -26,6 +27,13 @@ PREFIX_AT = {"always": STARTS_SEGMENT, "first": STARTS_DOCUMENT, "never": 0}
 
 
 @cython.cclass
+class Taker:
+    def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
+        """The next pieces. They and their text are valid only during the call."""
+        return 0
+
+
+@cython.cclass
 class Stage:
     """This one leaves its pieces as they are."""
 
@@ -39,7 +47,7 @@ class Stage:
 @cython.exceptval(-1, check=False)
 def hand_on(stage: Stage, text: Bytes, origins: Spans, start: Size, end: Size, place: cython.int) -> cython.int:
     if stage.following is None:
-        return store(stage.output, start, end, -1)
+        return store(stage, start, end, -1)
     return stage.following.feed(text, origins, start, end, place)
 
 
@@ -47,10 +55,12 @@ def hand_on(stage: Stage, text: Bytes, origins: Spans, start: Size, end: Size, p
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def store(output: Buffer, start: Size, end: Size, added: cython.int) -> cython.int:
-    make_room(output, cython.sizeof(Piece))
-    cython.cast(cython.pointer[Piece], output.data + output.size)[0] = Piece(start, end, added)
-    output.size += cython.sizeof(Piece)
+def store(stage: Stage, start: Size, end: Size, added: cython.int) -> cython.int:
+    make_room(stage.output, cython.sizeof(Piece))
+    cython.cast(cython.pointer[Piece], stage.output.data + stage.output.size)[0] = Piece(start, end, added)
+    stage.output.size += cython.sizeof(Piece)
+    if stage.output.size == MOST_PIECES * cython.sizeof(Piece):
+        cython.cast(Pretokenizer, stage.owner).hand_over()
     return 0
 
 
@@ -147,7 +157,7 @@ class Rewriter(Stage):
         self.origins = Buffer()
 
     def feed(self, text: Bytes, origins: Spans, start: Size, end: Size, place: cython.int) -> cython.int:
-        if not self.is_last:
+        if not self.is_last or not self.output.size:
             self.text.size = self.origins.size = 0
         has_space: cython.bint = text[start] == ord(" ") or (
             end - start >= self.space_size and memcmp(text + start, self.space, self.space_size) == 0
@@ -209,7 +219,7 @@ class Pretokenizer:
         self.output = Buffer()
         stage: Stage
         for stage in reversed(stages or [Stage()]):
-            stage.output = self.output
+            stage.owner, stage.output = cython.cast(cython.p_void, self), self.output
             stage.following = self.first
             self.first = stage
             if self.rewriter is None and isinstance(stage, Rewriter):
@@ -217,11 +227,28 @@ class Pretokenizer:
                 self.rewriter.is_last = True
 
     def split(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        self.taker = cython.NULL
+        return self._run(text, size, place)
+
+    def stream(self, text: Bytes, size: Size, place: cython.int, taker: Taker) -> cython.int:
+        self.taker = cython.cast(cython.p_void, taker)
+        self._run(text, size, place)
+        return self.hand_over()
+
+    def hand_over(self) -> cython.int:
+        if self.taker:
+            text: Bytes = self.text if self.rewriter is None else self.rewriter.text.data
+            count: Size = cython.cast(cython.size_t, self.output.size) // cython.sizeof(Piece)
+            cython.cast(Taker, self.taker).take(text, cython.cast(cython.pointer[Piece], self.output.data), count)
+            self.output.size = 0
+        return 0
+
+    def _run(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         origins: Spans = cython.NULL
         if self.normalizer is not None:
             self.normalizer.apply(text, size, place)
             text, size, origins = self.normalizer.text, self.normalizer.size, self.normalizer.origins
-        self.output.size = 0
+        self.text, self.output.size = text, 0
         if self.rewriter is not None:
             self.rewriter.text.size = self.rewriter.origins.size = 0
         if self.added is not None:
@@ -274,9 +301,9 @@ def split_around_added(
 @cython.exceptval(-1, check=False)
 def store_added(owner: Pretokenizer, text: Bytes, origins: Spans, match: Match) -> cython.int:
     if owner.rewriter is None:
-        return store(owner.output, match.start, match.end, match.id)
+        return store(owner.first, match.start, match.end, match.id)
     size: Size = match.end - match.start
     owner.rewriter.text.append(text + match.start, size)
     if origins:
         owner.rewriter.origins.append(origins + match.start, size * cython.sizeof(Span))
-    return store(owner.output, owner.rewriter.text.size - size, owner.rewriter.text.size, match.id)
+    return store(owner.first, owner.rewriter.text.size - size, owner.rewriter.text.size, match.id)

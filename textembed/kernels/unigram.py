@@ -5,18 +5,22 @@
 A character with no token of its own may be unknown, at a score below every token's; neighbouring unknowns
 become one. Among equal scores the longer last token stays, as in the references. A long piece is searched in
 parts, which end where no token crosses. The score is carried on, since rounding decides near ties.
+Where tokens cross everywhere, as in DNA, `best` slides along, and only the lengths of its tokens are kept.
 """
 
 from typing import Any
 
 import cython
+from cython.cimports.cpython.pyport import PY_SSIZE_T_MAX
 from cython.cimports.libc.math import fabs
-from cython.cimports.libc.stdint import int32_t, uint32_t
+from cython.cimports.libc.stdint import UINT16_MAX, int32_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memmove
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.model import Model
-from cython.cimports.textembed.kernels.trie import WHOLE, Trie
+from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Model
+from cython.cimports.textembed.kernels.trie import WHOLE, Prefix, Trie
 
 PART = cython.declare(cython.const[cython.int], 1024)
+WINDOW = cython.declare(cython.const[Size], 1 << 14)
 NOT_REACHED = cython.declare(cython.const[int32_t], -2)
 # In single precision, sentencepiece starts again from zero once a sum is beyond this.
 LARGEST_SUM = cython.declare(cython.const[cython.double], 100000.0)
@@ -32,6 +36,10 @@ class UnigramModel(Model):
     unknown_score: cython.double
     single_precision: cython.bint
     steps: Buffer
+    lengths: Buffer
+    # How far `_search` goes at once, and how far the tokens that it has seen reach.
+    window: Size
+    frontier: Size
     # The end of the last token that was emitted. Any text from there to the token at hand is unknown.
     emitted: Size
 
@@ -43,7 +51,8 @@ class UnigramModel(Model):
         self.scores = View(scores)
         self.single_precision = single_precision
         self.unknown_score = self._rounded(unknown_score)
-        self.steps = Buffer(cython.sizeof(Step))
+        self.steps, self.lengths = Buffer(cython.sizeof(Step)), Buffer()
+        self.window = WINDOW if trie.room.capacity // cython.sizeof(Prefix) <= UINT16_MAX else PY_SSIZE_T_MAX
 
     @cython.cfunc
     @cython.nogil
@@ -53,7 +62,10 @@ class UnigramModel(Model):
         self.emitted = 0
         base: Size = 0
         while base < size:
-            length: Size = self._search(text + base, size - base)
+            length: Size = self._search(text + base, size - base, 0)
+            if length < self.frontier:
+                base = self._encode_long_part(text, size, base, length)
+                continue
             best = cython.cast(cython.pointer[Step], self.steps.data)
             start: Size = 0
             end: Size = _turn_round(best, length)
@@ -65,7 +77,67 @@ class UnigramModel(Model):
                 start, end = end, best[end].link
             best[0].score = best[length].score
             base += length
+            self._make_room()
         return self._emit_unknown_up_to(text, size)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _encode_long_part(self, text: Bytes, size: Size, base: Size, length: Size) -> Size:
+        """Finish the part at `base`, of which `length` bytes have been searched, and return where it ends."""
+        self.lengths.size = 0
+        end: Size = base + length
+        ahead: Size = self._slide(length)
+        while ahead:
+            length = self._search(text + end, size - end, ahead)
+            ahead = self._slide(length)
+            end += length
+        # Go back through the best split, and gather its lengths at the end of the same array.
+        lengths = cython.cast(cython.pointer[uint16_t], self.lengths.data)
+        first: Size = end - base
+        at: Size = end - base
+        while at:
+            first -= 1
+            lengths[first] = lengths[at - 1]
+            at -= lengths[first]
+        at = base
+        while at < end:
+            length = lengths[first]
+            for prefix in self.trie.found[: self.trie.prefixes(WHOLE, text + at, length)]:
+                is_known: cython.bint = prefix.token != cython.cast(uint32_t, self.unknown_id)
+                if prefix.size == length and is_known and not self.flags.data[prefix.token] & self.barred:
+                    self._emit_unknown_up_to(text, at)
+                    self.emitted = at + length
+                    self.emit(prefix.token, self.emitted)
+                    self._make_room()
+            first += 1
+            at += length
+        return end
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _slide(self, length: Size) -> Size:
+        """Move `best` on by `length` bytes, and return how far tokens reach from there."""
+        best = cython.cast(cython.pointer[Step], self.steps.data)
+        lengths = cython.cast(cython.pointer[uint16_t], self.lengths.reserve(2 * length))
+        self.lengths.size += 2 * length
+        index: Size
+        for index in range(1, length + 1):
+            lengths[index - 1] = index - best[index].link
+        ahead: Size = self.frontier - length
+        memmove(best, best + length, (ahead + 1) * cython.sizeof(Step))
+        for index in range(1, ahead + 1):
+            # This may wrap round, and the subtraction above then wraps back.
+            best[index].link -= length
+        return ahead
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _make_room(self) -> cython.int:
+        return self.flush(0) if self.ids.size > WORTH_FLUSHING and self.sink != cython.NULL else 0
 
     @cython.cfunc
     @cython.inline
@@ -82,18 +154,19 @@ class UnigramModel(Model):
         at: Size
         for at in range(start, end):
             self.emit(self.byte_tokens[text[at]], end)
+            self._make_room()
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _search(self, text: Bytes, size: Size) -> Size:
-        """Fill in `best` for the first part of the text, and return that part's length."""
+    def _search(self, text: Bytes, size: Size, frontier: Size) -> Size:
+        """Fill in `best`, which is begun up to `frontier`, for one part or window of the text. Returns its length."""
         scores = cython.cast(cython.p_double, self.scores.data)
         found = self.trie.found
         start: Size = 0
-        frontier: Size = 0
-        while start < size and (start < PART or start < frontier):
+        stop: Size = min(size, self.window)
+        while start < stop and (start < PART or start < frontier):
             width: Size = 1
             while start + width < size and text[start + width] & 0xC0 == 0x80:
                 width += 1
@@ -118,6 +191,7 @@ class UnigramModel(Model):
             if not has_own_token:
                 self._offer(best, start, start + width, self.unknown_id, self.unknown_score)
             start += width
+        self.frontier = frontier
         return start
 
     @cython.cfunc

@@ -4,10 +4,12 @@ from textembed.kernels.added_tokens cimport AddedTokens, Match
 from textembed.kernels.buffers cimport Buffer, Bytes, Size
 from textembed.kernels.cutter cimport Cutter
 from textembed.kernels.normalizer cimport STARTS_DOCUMENT, STARTS_SEGMENT
-from textembed.kernels.pretokenizer cimport Pretokenizer
+from textembed.kernels.pretokenizer cimport Piece, Pretokenizer, Taker
 
 cdef enum:
     BATCH = 1024
+    # A longer stretch, in bytes, is visited alone.
+    LONGEST_IN_BATCH = 4096
     STARTS = STARTS_DOCUMENT | STARTS_SEGMENT
 
 # Up to BATCH stretches of one text, which must have a Buffer's slack behind it.
@@ -20,7 +22,7 @@ cdef struct Batch:
     int first_place
     int last_place
 
-cdef class Walker:
+cdef class Walker(Taker):
     cdef AddedTokens added
     cdef Cutter cutter
     cdef Pretokenizer front, pretokenizer
@@ -32,8 +34,9 @@ cdef class Walker:
     cdef int added_token(self, Bytes text, Match* match) except -1 nogil
     cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit(self, Batch* batch) except -1 nogil
+    cdef int visit_long(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit_added(self, uint32_t token) except -1 nogil
     cdef int leave_text(self) except -1 nogil
     cdef int _through_front(self, Bytes text, Size size, int place) except -1 nogil
     cdef int _by_stretches(self, Bytes text, Size size, int place) except -1 nogil
-    cdef int _by_pieces(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int take(self, Bytes text, Piece* pieces, Size count) except -1 nogil

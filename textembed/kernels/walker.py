@@ -12,11 +12,11 @@ from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.cutter import Cutter, Scan
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT
-from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
+from cython.cimports.textembed.kernels.pretokenizer import Piece, Pretokenizer, Taker
 
 
 @cython.cclass
-class Walker:
+class Walker(Taker):
     """A subclass does its work in `visit` and `visit_added`.
 
     Added tokens that are found in normalized text need a `front`: it normalizes and finds them, before the cutter.
@@ -30,6 +30,12 @@ class Walker:
     def visit(self, batch: cython.pointer[Batch]) -> cython.int:
         return 0
 
+    def visit_long(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        """A stretch of any length."""
+        start: Size = 0
+        batch = Batch(text, cython.address(start), cython.address(size), 1, place & STARTS, place & ENDS_SEGMENT)
+        return self.visit(cython.address(batch))
+
     def visit_added(self, token: uint32_t) -> cython.int:
         return 0
 
@@ -40,18 +46,20 @@ class Walker:
     def walk(self, text: Buffer, ends: object, continued: cython.bint) -> cython.int:
         """Go through a Block, without the GIL."""
         held: View = View(ends)
+        # While it is viewed, no other thread can move the text by growing its buffer.
+        source: View = View(text)
         text_ends = cython.cast(cython.pointer[int64_t], held.data)
         finished: Size = held.size // 8
         start: Size = 0
         index: Size
         with cython.nogil:
             for index in range(finished + 1):
-                end: Size = text_ends[index] if index < finished else text.size
-                if not start <= end <= text.size:
+                end: Size = text_ends[index] if index < finished else source.size
+                if not start <= end <= source.size:
                     raise ValueError("a document's end lies outside its block")
                 place: cython.int = STARTS if index or not continued else 0
                 if index < finished or start < end:
-                    self.document(text.data + start, end - start, place | ENDS_SEGMENT * (index < finished))
+                    self.document(source.data + start, end - start, place | ENDS_SEGMENT * (index < finished))
                 start = end
         return 0
 
@@ -71,7 +79,7 @@ class Walker:
 
     def segment(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         if self.cutter is None:
-            return self._by_pieces(text, size, place)
+            return self.pretokenizer.stream(text, size, place, self)
         return self._by_stretches(text, size, place) if self.front is None else self._through_front(text, size, place)
 
     def _through_front(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
@@ -100,23 +108,35 @@ class Walker:
                 batch.count += self.cutter.finish(cython.address(scan), cuts + batch.count) + 1
                 cuts[batch.count - 1] = size
                 batch.last_place = place & ENDS_SEGMENT
+            if not batch.count:
+                continue
+            end: Size = cuts[batch.count - 1]
+            # Only the first stretch can have begun before this scan.
+            if cuts[0] - self.starts[0] > LONGEST_IN_BATCH:
+                last_place: cython.int = batch.last_place if batch.count == 1 else 0
+                self.visit_long(text + self.starts[0], cuts[0] - self.starts[0], batch.first_place | last_place)
+                batch = Batch(text, cuts, cuts + 1, batch.count - 1, 0, batch.last_place)
             if batch.count:
                 self.visit(cython.address(batch))
-                self.starts[0], batch.first_place = cuts[batch.count - 1], 0
+            self.starts[0] = end
+            batch.starts, batch.ends, batch.first_place = cuts - 1, cuts, 0
         return 0
 
-    def _by_pieces(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
-        self.pretokenizer.split(text, size, place)
-        batch = Batch(self.pretokenizer.text, cython.address(self.starts[0]), cython.address(self.ends[0]), 0, 0, 0)
+    def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
+        """Without a Cutter, pieces are visited in the place of stretches."""
+        batch = Batch(text, cython.address(self.starts[0]), cython.address(self.ends[0]), 0, 0, 0)
         index: Size
-        for index in range(self.pretokenizer.count):
-            piece = self.pretokenizer.pieces + index
-            if piece.added < 0:
+        for index in range(count):
+            piece = pieces + index
+            is_batched: cython.bint = piece.added < 0 and piece.end - piece.start <= LONGEST_IN_BATCH
+            if is_batched:
                 self.starts[batch.count], self.ends[batch.count] = piece.start, piece.end
                 batch.count += 1
-            if batch.count and (piece.added >= 0 or batch.count == BATCH or index + 1 == self.pretokenizer.count):
+            if batch.count and (not is_batched or batch.count == BATCH or index + 1 == count):
                 self.visit(cython.address(batch))
                 batch.count = 0
             if piece.added >= 0:
                 self.visit_added(piece.added)
+            elif not is_batched:
+                self.visit_long(text + piece.start, piece.end - piece.start, 0)
         return self.leave_text()
