@@ -4,12 +4,11 @@ import hashlib
 import os
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from huggingface_hub import constants
 
+from support.hub import loopback_hub
 from support.vocabularies import reference, vocabulary_file
 from textembed import Tokenizer
 from textembed.errors import VocabularyError
@@ -17,53 +16,14 @@ from textembed.formats import hub, publisher
 from textembed.formats.locate import locate
 
 
-class Handler(BaseHTTPRequestHandler):
-    """Gives `server.answers[path]`: a file's bytes, or a status and the Hub's code for it."""
-
-    def do_HEAD(self):
-        self.server.requests.append(self.path)
-        answer = self.server.answers.get(self.path, self.server.otherwise)
-        body = answer if isinstance(answer, bytes) else b""
-        self.send_response(200 if body else answer[0])
-        if body:
-            self.send_header("ETag", f'"{hashlib.sha1(body).hexdigest()}"')
-            self.send_header("X-Repo-Commit", hashlib.sha1(self.path.rpartition("/")[0].encode()).hexdigest())
-        elif answer[1]:
-            self.send_header("X-Error-Code", answer[1])
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.otherwise, server.requests = {}, (404, "EntryNotFound"), []
-        server.address = f"http://127.0.0.1:{server.server_port}"
-        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("TEXTEMBED_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr(publisher, "ADDRESS", server.address + "/{name}")
-        template = server.address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", server.address)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with loopback_hub(tmp_path, monkeypatch) as server:
         yield server
-        server.shutdown()
 
 
 def serve(server, family, repository="org/small", revision="main"):
-    server.answers[f"/{repository}/resolve/{revision}/tokenizer.json"] = vocabulary_file(family).read_bytes()
+    server.commit({"tokenizer.json": vocabulary_file(family).read_bytes()}, repository, revision)
 
 
 def test_after_first_use_a_hub_name_needs_no_network_and_no_huggingface_hub(server):
@@ -88,9 +48,9 @@ def test_revisions_and_short_names(server):
 def test_progress_is_reported_and_a_deleted_download_comes_again(server):
     serve(server, "gpt2")
     size, reports = vocabulary_file("gpt2").stat().st_size, []
-    hub.fetch("org/small", "tokenizer.json", lambda *report: reports.append(report)).resolve().unlink()
+    hub.Repository("org/small", lambda *report: reports.append(report)).find("tokenizer.json").resolve().unlink()
     assert reports[-1] == (size, size)
-    assert hub.fetch("org/small", "tokenizer.json").stat().st_size == size
+    assert hub.Repository("org/small").find("tokenizer.json").stat().st_size == size
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """From whatever `-v` takes to the files that hold the vocabulary."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -19,23 +19,31 @@ SETTINGS_FILES = (
     "config.json",
     "chat_template.jinja",
 )
+# The folder of a model's other chat templates. On the Hub only this one is asked for: the others are never chosen.
+TEMPLATES_FOLDER = "additional_chat_templates"
+HUB_TEMPLATES = ("tool_use.jinja",)
 # What a model's folder may hold, the most complete description first.
-USUAL_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+USUAL_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt", "tekken.json")
 # How the names of GPT-2's two files end: on the Hub, and in OpenAI's own release.
 PAIRED_FILES = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
-
 
 # Gives a model's file by name, downloading it if need be; None where there is no such file.
 Find = Callable[[str], Path | None]
 
 
 class VocabularySource:
-    """A `name` to show, the vocabulary's `files` (one, or a pair with its merges), and its model's `settings`."""
+    """A `name` to show, the vocabulary's `files` (one, or a pair with its merges), and its model's `settings`.
 
-    def __init__(self, name: str, files: tuple[Path, ...], settings: dict[str, Path] | None = None) -> None:
+    `variant` names one of OpenAI's encodings that shares its rank file with another.
+    """
+
+    def __init__(
+        self, name: str, files: tuple[Path, ...], settings: dict[str, Path] | None = None, variant: str = ""
+    ) -> None:
         self.name = name
         self.files = files
         self.settings = settings or {}
+        self.variant = variant
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -44,10 +52,11 @@ class VocabularySource:
 
     def read(self) -> list[bytes]:
         """The contents that `read_spec` takes."""
-        return [read_file(path) for path in (*self.files, *self._unnamed_settings())]
+        contents = [read_file(path) for path in (*self.files, *self._unnamed_settings())]
+        return [*contents, self.variant.encode()] if self.variant else contents
 
     def read_settings(self) -> dict[str, bytes]:
-        """The contents of those of SETTINGS_FILES that the model has, by name."""
+        """The contents of the model's SETTINGS_FILES and other chat templates, by their names in its folder."""
         return {name: read_file(path) for name, path in self.settings.items()}
 
     def _unnamed_settings(self) -> list[Path]:
@@ -57,7 +66,7 @@ class VocabularySource:
 
 
 def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
-    """Find a file, a model's folder, one of OpenAI's encodings or a model on the Hub, in that order.
+    """Find a file, a model's folder, one of OpenAI's encodings or models, or a model on the Hub, in that order.
 
     None stands for TEXTEMBED_VOCAB, else ./vocab.json, else the built-in vocabulary.
     """
@@ -68,7 +77,9 @@ def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
         raise VocabularyError("the vocabulary's name is empty; give a file, a model's folder or a Hub name")
     path = Path(os.path.expanduser(name))
     if os.path.isdir(path):
-        return _of_model(name, f"the folder {path}", partial(_file_in, path))
+        if not (files := _vocabulary_files(partial(_file_in, path))):
+            raise _no_vocabulary(f"the folder {path}")
+        return VocabularySource(name, files, _settings_in(path))
     if os.path.exists(path):
         return _of_file(name, path)
     if name == BUILT_IN_NAME:
@@ -94,25 +105,44 @@ def _file_in(folder: Path, name: str) -> Path | None:
 def _downloaded(name: str, *, is_path: bool) -> VocabularySource:
     from textembed.formats import hub, publisher
 
+    if not is_path and not hub.is_file_name(name) and (encoding := publisher.encoding_of(name)):
+        ranks = publisher.fetch_ranks(publisher.VARIANTS.get(encoding, encoding))
+        return VocabularySource(name, (ranks,), variant=encoding if encoding in publisher.VARIANTS else "")
     if is_path or not hub.is_hub_name(name):
         raise VocabularyError(f"there is no vocabulary file or folder {name}")
     if f"{name}_base" in publisher.SHA256:
         raise VocabularyError(f"there is no vocabulary {name}; OpenAI's is called {name}_base")
-    if name in publisher.SHA256:
-        return VocabularySource(name, (publisher.fetch_ranks(name),))
-    return _of_model(name, f"{name} on the Hugging Face Hub", lambda file: hub.fetch(name, file, optional=True))
+    repository = hub.Repository(name)
+    # The first file that is found fixes the commit, and those that were passed over are then asked for at that one.
+    has_commit = repository.commit or any(map(repository.find, USUAL_FILES))
+    if not has_commit or not (files := _vocabulary_files(repository.find)):
+        raise _no_vocabulary(f"{name} on the Hugging Face Hub", repository.hint())
+    return VocabularySource(name, files, _settings(repository.find, HUB_TEMPLATES))
 
 
-def _of_model(name: str, place: str, find: Find) -> VocabularySource:
-    for usual in USUAL_FILES:
-        if main := find(usual):
-            merges = find("merges.txt") if usual == "vocab.json" else None
-            return VocabularySource(name, (main, merges) if merges else (main,), _settings(find))
-    raise VocabularyError(f"{place} has none of {', '.join(USUAL_FILES)}; name the vocabulary's file")
+def _vocabulary_files(find: Find) -> tuple[Path, ...]:
+    for name in USUAL_FILES:
+        if main := find(name):
+            merges = find("merges.txt") if name == "vocab.json" else None
+            return (main, merges) if merges else (main,)
+    return ()
 
 
-def _settings(find: Find) -> dict[str, Path]:
-    return {name: path for name in SETTINGS_FILES if (path := find(name))}
+def _no_vocabulary(place: str, hint: str = "") -> VocabularyError:
+    return VocabularyError(f"{place} has none of {', '.join(USUAL_FILES)}{hint}; name the vocabulary's file")
+
+
+def _settings(find: Find, templates: Iterable[str]) -> dict[str, Path]:
+    names = (*SETTINGS_FILES, *(f"{TEMPLATES_FOLDER}/{name}" for name in templates))
+    return {name: path for name in names if (path := find(name))}
+
+
+def _settings_in(folder: Path) -> dict[str, Path]:
+    try:
+        templates = sorted(name for name in os.listdir(folder / TEMPLATES_FOLDER) if name.endswith(".jinja"))
+    except OSError:
+        templates = []
+    return _settings(partial(_file_in, folder), templates)
 
 
 def _of_file(name: str, path: Path) -> VocabularySource:
@@ -125,7 +155,7 @@ def _of_file(name: str, path: Path) -> VocabularySource:
                     paths = pair
     # A `.model` file that is named by itself gives what sentencepiece gives.
     is_of_model = paths[0].name in USUAL_FILES and path.suffix != ".model"
-    return VocabularySource(name, tuple(paths), _settings(partial(_file_in, path.parent)) if is_of_model else None)
+    return VocabularySource(name, tuple(paths), _settings_in(path.parent) if is_of_model else None)
 
 
 def read_file(path: Path) -> bytes:

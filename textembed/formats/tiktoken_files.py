@@ -15,7 +15,7 @@ from textembed.errors import VocabularyError
 from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.formats.merge_lists import merges_of_ranks, merges_that_apply
 from textembed.formats.publisher import SHA256
-from textembed.spec import BPE, AddedToken, ByteLevel, Pattern, Spec, Split, Template
+from textembed.spec import BPE, AddedToken, ByteLevel, CharacterRule, Normalizer, Pattern, Spec, Split, Template
 
 _LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+[0-9]{1,9}\s*", re.ASCII)
 
@@ -23,6 +23,7 @@ _LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+[0-9]{1,9}\s*", re.ASCII)
 class Published(NamedTuple):
     pattern: str
     special: dict[str, int]
+    normalizers: tuple[Normalizer, ...] = ()
 
 
 def _run(first_id: int, *names: str) -> dict[str, int]:
@@ -55,8 +56,23 @@ PUBLISHED = {
         "llama3", _run(128000, *_LLAMA3_SPECIAL)
     ),
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": Published(
-        "qwen", _run(151643, "endoftext", "im_start", "im_end", *(f"extra_{number}" for number in range(205)))
+        "qwen",
+        _run(151643, "endoftext", "im_start", "im_end", *(f"extra_{number}" for number in range(205))),
+        (CharacterRule("NFC"),),
     ),
+}
+_HARMONY_NAMED = (
+    _run(199998, "startoftext")
+    | _run(200002, "return", "constrain")
+    | _run(200005, "channel", "start", "end", "message")
+    | _run(200012, "call")
+)
+# What each of the publisher's VARIANTS adds to the special tokens of its file. tiktoken also spells <|endofprompt|>
+# as <|reserved_200018|>, but an ID has one token here.
+_VARIANT_SPECIAL = {
+    "p50k_edit": _run(50281, "fim_prefix", "fim_middle", "fim_suffix"),
+    "o200k_harmony": _HARMONY_NAMED
+    | {f"<|reserved_{id}|>": id for id in range(200000, 201088) if id not in (200018, *_HARMONY_NAMED.values())},
 }
 
 
@@ -64,7 +80,8 @@ def is_rank_file(text: str) -> bool:
     return _LINE.fullmatch(text[:4096].lstrip().partition("\n")[0].partition("\r")[0]) is not None
 
 
-def from_ranks(text: str, pattern: str | None) -> Spec:
+def from_ranks(text: str, pattern: str | None, variant: str = "") -> Spec:
+    """`variant` names an encoding that shares the file, such as "o200k_harmony"."""
     fields = text.split()
     vocab = _read_vocab(fields, text)
     published = _recognise(fields)
@@ -74,9 +91,17 @@ def from_ranks(text: str, pattern: str | None) -> Spec:
             f"text; give --pattern: {', '.join(patterns.NAMED)} or a regular expression"
         )
     regex = patterns.resolve_pattern(published.pattern if published and pattern is None else str(pattern))
+    if published is None:
+        return ranked_spec(vocab, regex, {})
+    spec = ranked_spec(vocab, regex, published.special | _VARIANT_SPECIAL.get(variant, {}))
+    return replace(spec, normalizers=published.normalizers)
+
+
+def ranked_spec(vocab: dict[str, int], regex: str, special: dict[str, int]) -> Spec:
+    """What tiktoken does: split by `regex`, then merge each piece's bytes in the order of the IDs."""
     return Spec(
         BPE(vocab, None, ignore_merges=True),
-        added_tokens=tuple(AddedToken(id, token) for token, id in (published.special if published else {}).items()),
+        added_tokens=tuple(AddedToken(special[token], token) for token in sorted(special, key=special.__getitem__)),
         pre_tokenizers=(Split(Pattern(regex, is_regex=True)), ByteLevel(use_regex=False)),
         decoders=(ByteLevel(),),
     )

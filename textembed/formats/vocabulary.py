@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from textembed.errors import InputError, UsageError, VocabularyError
 from textembed.files import decode_text
-from textembed.formats import model_config, sentencepiece_models, tiktoken_files, token_lists
+from textembed.formats import model_config, sentencepiece_models, tekken, tiktoken_files, token_lists
 from textembed.formats.fields import Fields, parse_json
 from textembed.formats.tokenizer_json import from_json
 from textembed.spec import Spec
@@ -27,6 +27,7 @@ _MODEL_FILE = re.compile(
 def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = None) -> Spec:
     """Read the files that `locate` found: the vocabulary, then any merges.txt, then any JSON files of settings.
 
+    After a rank file may come the name of its variant, such as o200k_harmony.
     `pattern` says how a tiktoken file splits text.
     """
     # A large file makes a million objects and no cycle; collecting meanwhile would take as long as reading.
@@ -52,7 +53,7 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
         )
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
-        return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern), config), config)
+        return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern, *merges), config), config)
     if text is None:
         starts = model_config.config_class(config, ("Llama", "Gemma")) is not None
         spec = _completed(sentencepiece_models.from_sentencepiece(data), config, starts=starts)
@@ -76,6 +77,8 @@ def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
     if isinstance(root.get("model"), dict) or isinstance(root.get("added_tokens"), list):
         roles = Fields(root.get("role_to_token") or {}, "role_to_token")
         return model_config.with_roles(from_json(Fields(root)), roles)
+    if tekken.is_tekken(root):
+        return tekken.from_tekken(Fields(root))
     if merges:
         return _completed(token_lists.from_vocab_and_merges(root, merges[0], config), config)
     if set(map(type, root.values())) == {int}:

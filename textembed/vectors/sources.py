@@ -1,7 +1,6 @@
 """From whatever `-m` takes to a model, with its own vocabulary."""
 
 import os
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,16 +35,22 @@ def load_model(
     elif source and path.exists():
         raise ModelError(f"{source} is a pipe or a device, and a model is read more than once; save it to a file")
     elif hub.is_hub_name(source):
-        fetch = partial(hub.fetch, source, progress=progress, optional=True)
-        try:
-            model = _from_checkpoint(fetch, source, source, None)
-        except VocabularyError as error:
-            raise ModelError(str(error)) from None
+        model = _from_hub(source, progress)
     else:
         raise ModelError(f"there is no model file or folder {source!r}")
     if tokenizer is not None and tokenizer.fingerprint != model.tokenizer.fingerprint:
         raise ModelError(f"{source} brings its own vocabulary, and {tokenizer.name} is another; leave out -v")
     return model
+
+
+def _from_hub(name: str, progress: Progress | None) -> Model:
+    repository = hub.Repository(name, progress)
+    try:
+        return _from_checkpoint(repository.find, name, name, None)
+    except VocabularyError as error:
+        raise ModelError(str(error)) from None
+    except ModelError as error:
+        raise ModelError(f"{error}{repository.hint()}") from None
 
 
 def _from_folder(folder: Path, name: str, tokenizer: Tokenizer | None, weights: Path | None = None) -> Model:
