@@ -4,12 +4,14 @@ import random
 
 import pytest
 import sentencepiece
+import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from support.normalizers import ODD_RULES, charsmap
 from textembed import Tokenizer
 from textembed.errors import VocabularyError
 from textembed.formats.sentencepiece_models import from_sentencepiece
+from textembed.formats.tokenizer_json import to_json
 
 Kind = ModelProto.SentencePiece
 CHARACTERS = [*"▁abe<>0x41sé中ﬁ \t\n\u1680\u0301🍵"]
@@ -55,7 +57,7 @@ def random_model(chance, model_type):
         chance.choice([" ⁇ ", "", "▁?"]),
         add_dummy_prefix=chance.random() < 0.5,
         remove_extra_whitespaces=chance.random() < 0.5,
-        precompiled_charsmap=chance.choice([b"", b"", b"", charsmap(ODD_RULES)]),
+        precompiled_charsmap=chance.choice([b""] * 6 + [charsmap(ODD_RULES)] * 2 + [charsmap("nmt_nfkc_cf")]),
     )
     return data, [*texts, *(text.replace("▁", " ") for text in texts), *SPELLINGS, *CHARACTERS]
 
@@ -64,6 +66,16 @@ def is_cut_inside(model, ids):
     """Whether a token with no text stands inside a character. sentencepiece spoils that one, and textembed reads it."""
     shown = [id for id in ids if not model.is_control(id) and (not model.is_unknown(id) or model.decode([id]))]
     return bool(shown) and model.decode(shown).count("\ufffd") != model.decode(ids).count("\ufffd")
+
+
+def converted(tokenizer):
+    """The model as a `tokenizer.json` in tokenizers, or None where converting it is refused."""
+    try:
+        library = tokenizers.Tokenizer.from_str(to_json(tokenizer.spec))
+    except VocabularyError:
+        return None
+    library.encode_special_tokens = True
+    return library
 
 
 def compare(seed, model_type):
@@ -75,10 +87,12 @@ def compare(seed, model_type):
     except VocabularyError as error:
         assert model_type == "BPE" and ("unused piece" in str(error) or "no ordinary piece" in str(error))
         return False
+    saved = converted(ours)
     for length in [*range(12)] * 4 + [700]:
         text = "".join(chance.choices(chance.sample(fragments, chance.randint(1, 5)), k=length))
         ids = theirs.encode(text)
         assert ours.encode(text) == ours.encode_with_offsets(text)[0] == ids, (seed, ascii(text))
+        assert saved is None or saved.encode(text).ids == ids, (seed, ascii(text))
         some = [*range(min(ours.size, 12)), *ids, *map(theirs.piece_to_id, ["<0xC3>", "<0xA9>", "<0x20>", "<0xE4>"])]
         for listed in ids, chance.choices(chance.sample(some, 5), k=min(length, 9)):
             if is_cut_inside(theirs, listed):
@@ -128,3 +142,9 @@ def test_user_defined_pieces_tie_in_single_precision():
     ours, theirs = both(model_of(pieces, add_dummy_prefix=False))
     texts = ["a" * before + "b" * size for before in range(5) for size in range(60)]
     assert list(map(ours.encode, texts)) == theirs.encode(texts)
+
+
+def test_a_user_defined_piece_with_a_space_is_not_found_after_converting_either():
+    pieces = [("▁", -1, Kind.NORMAL), ("a", -2, Kind.NORMAL), ("a a", 0, Kind.USER_DEFINED)]
+    ours, theirs = both(model_of(pieces, "BPE", add_dummy_prefix=False, remove_extra_whitespaces=False))
+    assert converted(ours).encode("a a").ids == theirs.encode("a a") == [2, 1, 2]

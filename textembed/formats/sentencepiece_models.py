@@ -153,8 +153,11 @@ def without_sentencepiece(spec: Spec) -> Spec:
     if normalizer.add_dummy_prefix and normalizer.user_defined:
         raise VocabularyError("tokenizers would look for this SentencePiece model's user-defined pieces differently")
     prefixes = int(normalizer.add_dummy_prefix)
+    # Spaces are "▁" by the time that sentencepiece looks for its pieces, but tokenizers would respell these too.
+    never_found = {piece for piece in normalizer.user_defined if " " in piece}
     return replace(
         spec,
+        added_tokens=tuple(token for token in spec.added_tokens if token.content not in never_found),
         normalizers=(*[specs.Prepend("▁")] * prefixes, specs.Replace(specs.Pattern(" "), "▁")),
         decoders=(
             specs.Replace(specs.Pattern("▁"), " "),
