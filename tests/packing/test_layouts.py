@@ -52,10 +52,10 @@ def test_npy(tmp_path):
 
 
 def test_nanogpt_marks_each_of_several_documents_but_not_a_single_one(tmp_path):
-    files = packed(tmp_path / "several", layout="nanogpt")
+    files = packed(tmp_path / "several", layout="nanogpt", val=0)
     assert files["train.bin"] == flat(marked())
     assert "meta.pkl" not in files
-    assert packed(tmp_path / "one", TEXTS[:1], layout="nanogpt")["train.bin"] == flat([marked()[0][:-1]])
+    assert packed(tmp_path / "one", TEXTS[:1], layout="nanogpt", val=0)["train.bin"] == flat([marked()[0][:-1]])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -71,9 +71,42 @@ def test_nanogpt_splits_one_text_by_its_characters(tmp_path, encoding):
     with pytest.raises(UsageError, match="--eot TOKEN, or pass --no-eot"):
         packed(tmp_path / "two", ["a", "b"], characters)
     assert not (tmp_path / "two").exists()
-    assert packed(tmp_path / "two", ["a", "b"], characters, layout="nanogpt", eot="\n")["train.bin"] == flat(
+    assert packed(tmp_path / "two", ["a", "b"], characters, layout="nanogpt", val=0, eot="\n")["train.bin"] == flat(
         [[2, 0, 3, 0]]
     )
+
+
+def test_nanogpt_needs_a_validation_split(tmp_path):
+    with pytest.raises(UsageError, match=r"val\.bin: pass --val"):
+        packed(tmp_path / "out", layout="nanogpt")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("size", [50_305, 65_536])
+def test_nanogpt_is_told_of_a_vocabulary_larger_than_its_own_table(tmp_path, size):
+    model = WordLevel({"</s>": 0, "ring": size - 1}, None)
+    tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(0, "</s>"),), pre_tokenizers=(WordSplit("Whitespace"),)))
+    meta = pickle.loads(packed(tmp_path, ["ring"] * 4, tokenizer, layout="nanogpt", val=0.5)["meta.pkl"])
+    assert (meta["vocab_size"], meta["itos"][size - 1], meta["stoi"]["ring"]) == (size, "ring", size - 1)
+
+
+@pytest.mark.parametrize(
+    ("family", "layout", "before", "after"),
+    [
+        ("llama2", "llmc", ["<s>"], []),
+        ("roberta", "llmc", ["<s>"], []),
+        ("t5", "llmc", ["</s>"], []),
+        ("llama2", "datatrove", [], ["</s>"]),
+        ("roberta", "datatrove", [], ["</s>"]),
+    ],
+)
+def test_llmc_and_datatrove_give_a_document_one_marker_alone(tmp_path, family, layout, before, after):
+    library = reference(family).library
+    before, after = ([library.token_to_id(token) for token in tokens] for tokens in (before, after))
+    bare = [library.encode(text, add_special_tokens=False).ids for text in TEXTS]
+    shard = pack(load(family), Corpus.from_texts(TEXTS), tmp_path, layout=layout).shards[0]
+    assert (tmp_path / shard.files[0].name).read_bytes()[shard.header :] == flat([before + ids + after for ids in bare])
+    assert documents(tmp_path) == bare
 
 
 def test_llmc_fills_every_shard(tmp_path):

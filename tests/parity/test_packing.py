@@ -11,7 +11,7 @@ import tokenizers
 
 from support.cli import run, start
 from support.corpora import files_in, write_jsonl
-from textembed import Tokenizer, pack
+from textembed import Corpus, Tokenizer, pack
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -63,6 +63,25 @@ def test_datatrove_reads_the_same_documents(need, published, texts, tmp_path, na
     assert found == expected
     window = datasets.DatatroveFolderDataset(str(tmp_path / "out"), seq_len=255, token_size=width)[0]
     assert window["input_ids"].tolist() == np.concatenate(expected)[:256].tolist()
+
+
+@pytest.mark.parametrize(("name", "end"), [("llama2.json", "</s>"), ("roberta.json", "</s>"), ("t5.json", "</s>")])
+def test_datatrove_writes_the_same_bytes(need, published, texts, tmp_path, name, end):
+    step = need("datatrove.pipeline.tokens.tokenizer").DocumentTokenizer(
+        str(tmp_path / "theirs"), tokenizer_name_or_path=str(published(name)), eos_token=end, shuffle_documents=False
+    )
+    step.run(need("datatrove.data").Document(text, str(number)) for number, text in enumerate(texts))
+    pack(Tokenizer.load(published(name)), Corpus.from_texts(texts), tmp_path / "ours", layout="datatrove")
+    for pattern in "*.ds", "*.ds.index":
+        (ours,), (theirs,) = ((tmp_path / folder).glob(pattern) for folder in ("ours", "theirs"))
+        assert ours.read_bytes() == theirs.read_bytes() != b""
+
+
+def test_llmc_starts_a_document_of_llama_3_with_128000_alone(published, tmp_path):
+    texts = Corpus.from_texts(["Hello, world!"] * 2)
+    pack(Tokenizer.load(published("llama3.tiktoken")), texts, tmp_path, layout="llmc")
+    ids = np.fromfile(tmp_path / "corpus_train_000000.bin", "<u4", offset=1024)
+    assert ids.tolist() == [128000, 9906, 11, 1917, 0] * 2
 
 
 def test_twenty_kills_at_random_moments_change_nothing(corpus, published, tmp_path):

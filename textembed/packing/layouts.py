@@ -29,6 +29,9 @@ class Layout:
     divides: Literal["any", "long", "none"] = "long"
     eot_place = "after"
     marks_a_single_document = True
+    # Whether the vocabulary's own markers stay beside the layout's, as they do in the trainer's own script.
+    keeps_template = True
+    needs_val = False
 
     def __init__(self, tokenizer: "Tokenizer", name: str) -> None:
         self.name = name
@@ -37,6 +40,9 @@ class Layout:
 
     def dtype_for(self, size: int) -> str:
         return "uint16" if size <= 1 << 16 else "uint32"
+
+    def usual_marker(self, tokenizer: "Tokenizer") -> int | None:
+        return tokenizer.end_id
 
     def stem(self, split: str, number: int | None, has_val: bool) -> str:
         """`number` is None where a split is one file."""
@@ -63,6 +69,10 @@ class Bare(Layout):
 class NanoGpt(Bare):
     shard_tokens = most_shard_tokens = None
     marks_a_single_document = False
+    needs_val = True
+    # What train.py assumes: the rows of its table without a meta.pkl, and the tokens in a window.
+    ROWS = 50_304
+    BLOCK_SIZE = 1024
 
     def dtype_for(self, size: int) -> str:
         if size > 1 << 16:
@@ -73,17 +83,20 @@ class NanoGpt(Bare):
         return "uint16"
 
     def other_files(self, tokenizer: "Tokenizer") -> Files:
-        """nanoGPT takes a vocabulary for GPT-2's unless `meta.pkl` lists its characters."""
-        itos = {}
+        """Without `meta.pkl` nanoGPT takes any vocabulary for GPT-2's, and a larger one would overrun its table."""
+        is_large = tokenizer.size > self.ROWS
+        itos, stoi = {}, {}
         for id in range(tokenizer.size):
             if (token := tokenizer.token(id)) is not None:
-                is_character = len(token) == 1 and tokenizer.token_bytes(id) == token.encode()
-                if not is_character and id not in tokenizer.special_ids:
+                data = tokenizer.token_bytes(id)
+                if not (is_large or id in tokenizer.special_ids or (len(token) == 1 and data == token.encode())):
                     return {}
-                itos[id] = token
+                itos[id] = data.decode(errors="replace")
+                if itos[id].encode() == data:
+                    stoi[itos[id]] = id
         import pickle
 
-        meta = {"vocab_size": tokenizer.size, "itos": itos, "stoi": {token: id for id, token in itos.items()}}
+        meta = {"vocab_size": tokenizer.size, "itos": itos, "stoi": stoi}
         return {"meta.pkl": [pickle.dumps(meta, protocol=4)]}
 
 
@@ -91,6 +104,12 @@ class LlmC(Bare):
     most_shard_tokens = (1 << 31) - 1
     divides = "any"
     eot_place = "before"
+    keeps_template = False
+
+    def usual_marker(self, tokenizer: "Tokenizer") -> int | None:
+        """The token that the model starts a text with, if it has one. Llama 3's rank file has it, but no template."""
+        starts = [*tokenizer.markers[0], tokenizer.token_id("<|begin_of_text|>"), tokenizer.end_id]
+        return next((id for id in starts if id is not None), None)
 
     def stem(self, split: str, number: int | None, has_val: bool) -> str:
         return f"{self.name}_{split}_{number:06}"
@@ -129,6 +148,7 @@ class Megatron(Bare):
 
 class Datatrove(Bare):
     suffix = ".ds"
+    keeps_template = False
     divides = "none"
 
     def stem(self, split: str, number: int | None, has_val: bool) -> str:

@@ -28,9 +28,19 @@ def choose_shard_tokens(layout: Layout, asked: int | None) -> int | None:
     return asked
 
 
-def choose_eot(tokenizer: "Tokenizer", eot: str | bool) -> int | None:
+def choose_val(layout: Layout, asked: float | None) -> float:
+    if asked is None and layout.needs_val:
+        raise UsageError(
+            "nanoGPT's train.py needs a val.bin: pass --val, such as --val 0.1 (or --val 0, if you bring your own)"
+        )
+    if asked is not None and not 0 <= asked < 1:
+        raise UsageError(f"--val is the fraction to hold out, from 0 to below 1 (0.1 is 10%), not {asked:g}")
+    return asked or 0.0
+
+
+def choose_eot(layout: Layout, tokenizer: "Tokenizer", eot: str | bool) -> int | None:
     if isinstance(eot, bool):
-        return tokenizer.end_id if eot else None
+        return layout.usual_marker(tokenizer) if eot else None
     id = tokenizer.token_id(eot)
     # A byte-level vocabulary spells a newline as Ċ, and a user does not.
     if id is None and len(ids := tokenizer.encode(eot, allow_special=True, template=False, unknown="skip")) == 1:

@@ -11,6 +11,7 @@ import textembed
 from textembed.cluster import Cluster, require_files
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.ranges import divide
+from textembed.corpus.repeats import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.description import describe
@@ -20,7 +21,7 @@ from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import KEPT, Workspace, locked
 from textembed.packing.layouts import Layout
-from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, eot_place
+from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
@@ -44,7 +45,7 @@ def pack(
     folder: StrPath,
     *,
     layout: Literal["npy", "nanogpt", "llmc", "megatron", "datatrove"] = "npy",
-    val: float = 0.0,
+    val: float | None = None,
     seed: int = 0,
     shard_tokens: int | None = None,
     eot: str | bool = True,
@@ -63,25 +64,31 @@ def pack(
     """Encode a corpus into shards in `folder`, in a trainer's `layout`, and return their manifest.
 
     `val` is the fraction of the documents that `seed` picks for validation; a single document gives its tail.
+    The nanogpt layout requires it.
     `eot` is the end-of-text token: True for the vocabulary's own, False for none. `name` starts llm.c's file names.
     `resume` keeps the finished work of an interrupted run. `scheduler` is the address of a Dask cluster.
     `progress` follows the bytes read, and then `writing` the bytes of shards. The shards depend on neither
     `threads`, `scheduler` nor `task_size`, which is the input bytes in a task.
     """
-    if not 0 <= val < 1:
-        raise UsageError(f"--val is the fraction to hold out, from 0 to below 1 (0.1 is 10%), not {val:g}")
     if "://" in str(folder):
         raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
     check_name(folder)
     chosen = choose_layout(layout, tokenizer, name)
+    shard_tokens = choose_shard_tokens(chosen, shard_tokens)
+    val = choose_val(chosen, val)
+    eot_id = choose_eot(chosen, tokenizer, eot)
+    if eot_id is not None and not chosen.keeps_template and any(tokenizer.markers):
+        template = False
     source = as_corpus(corpus, exclude=[folder])
+    if val:
+        refuse_repeats(source.sources)
     if scheduler:
         require_files(source)
     options = {
         "layout": layout,
         "val": val,
         "seed": seed,
-        "shard_tokens": choose_shard_tokens(chosen, shard_tokens),
+        "shard_tokens": shard_tokens,
         "eot": eot,
         "name": name,
         "allow_special": allow_special,
@@ -99,7 +106,7 @@ def pack(
         "division": [textembed.__version__, source.settings.block_size, task_size],
     }
     workspace = Workspace(Path(folder), plan)
-    packer = _Packer(tokenizer, chosen, workspace, thread_count(threads))
+    packer = _Packer(tokenizer, chosen, eot_id, workspace, thread_count(threads))
     with locked(Path(folder)), ExitStack() as stack:
         if finished := workspace.open(resume=resume, force=force):
             return finished
@@ -113,13 +120,15 @@ def pack(
             if source.size is None or (not workspace.is_resumed and workspace.finished_size() <= least):
                 workspace.remove()
             elif isinstance(error, OutputError) and "--force" not in str(error):
-                raise OutputError(f"{error}\n{KEPT}") from None
+                raise OutputError(f"{error}. {KEPT}") from None
             raise
         return workspace.publish()
 
 
 class _Packer:
-    def __init__(self, tokenizer: "Tokenizer", layout: Layout, workspace: Workspace, threads: int) -> None:
+    def __init__(
+        self, tokenizer: "Tokenizer", layout: Layout, eot_id: int | None, workspace: Workspace, threads: int
+    ) -> None:
         self.tokenizer = tokenizer
         self.layout = layout
         self.plan = workspace.plan
@@ -127,7 +136,7 @@ class _Packer:
         self.work = workspace.work
         self.threads = threads
         self.cluster: Cluster | None = None
-        self.eot_id = choose_eot(tokenizer, self.options["eot"])
+        self.eot_id = eot_id
         # Where one document was divided in two for validation, the corpus that it came from.
         self.undivided: Corpus | None = None
 

@@ -39,8 +39,8 @@ def pack(
         _shards("--layout", "LAYOUT", "npy, nanogpt, llmc, megatron or datatrove."),
     ] = "npy",
     val: Annotated[
-        float, _shards("--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one.")
-    ] = 0.0,
+        float | None, _shards("--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one.")
+    ] = None,
     seed: Annotated[int, _shards("--seed", "N", "Picks the validation documents.")] = 0,
     shard_tokens: Annotated[
         int | None, _shards("--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron.")
@@ -72,6 +72,7 @@ def pack(
     """
     import textembed
     from textembed.packing.folder import KEPT, can_resume
+    from textembed.packing.layouts import NanoGpt
 
     if verify is not None:
         if paths or out:
@@ -120,6 +121,12 @@ def pack(
             raise
     _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
     report_losses(manifest, unknown=manifest.unknown)
+    shortest = min(manifest.shards, key=lambda shard: shard.tokens)
+    if layout == "nanogpt" and shortest.tokens <= NanoGpt.BLOCK_SIZE:
+        output.warn(
+            f"{shortest.files[0].name} has only {output.plural(shortest.tokens, 'token')}, so nanoGPT's train.py "
+            f"needs a --block_size below that; its default is {NanoGpt.BLOCK_SIZE}"
+        )
 
 
 def _summarize(manifest: "Manifest", title: str, format: FormatOption) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
+from textembed.corpus.repeats import refuse_repeats
 from textembed.errors import ModelError, UsageError
 from textembed.files import StrPath
 from textembed.ids.stream import EncodeOptions, IdStream
@@ -78,6 +79,8 @@ def train_embeddings(
         raise UsageError("next-token trains on every token of a vocabulary given with -v; leave --min-count out")
 
     corpus = as_corpus(paths)
+    if not recipe.is_word2vec:
+        refuse_repeats(corpus.sources)
     with ExitStack() as stack:
         if tokenizer is None:
             corpus = stack.enter_context(repeatable(corpus, scratch))
