@@ -1,8 +1,10 @@
 """Read text files as people save them, and say why one cannot be read."""
 
 import codecs
+import io
 import os
 from pathlib import Path
+from typing import Any
 
 from textembed.errors import InputError, UsageError
 
@@ -74,3 +76,38 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
         return decode_text(Path(path).read_bytes(), os.fspath(path), encoding)
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+class Blocking(io.RawIOBase):
+    """A standard stream that waits until it is ready, even if a program that shares it has made it non-blocking."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def fileno(self) -> int:
+        return int(self._file.fileno())
+
+    def isatty(self) -> bool:
+        return bool(self._file.isatty())
+
+    def readable(self) -> bool:
+        return bool(self._file.readable())
+
+    def writable(self) -> bool:
+        return bool(self._file.writable())
+
+    def readinto(self, room: Any) -> int:
+        while (count := self._file.readinto(room)) is None:
+            self._wait([self], [])
+        return int(count)
+
+    def write(self, data: Any) -> int:
+        while (count := self._file.write(data)) is None:
+            self._wait([], [self])
+        return int(count)
+
+    @staticmethod
+    def _wait(readers: "list[Blocking]", writers: "list[Blocking]") -> None:
+        import select
+
+        select.select(readers, writers, [])

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
@@ -62,10 +63,17 @@ class _Team(Generic[Item, Result]):
         self.finished = False
 
     def results(self) -> Generator[Result, None, None]:
-        # Daemons, because one may be waiting on a pipe when an error ends the program.
-        threads = [threading.Thread(target=self.serve, daemon=True) for _ in range(self.count)]
-        for thread in threads:
-            thread.start()
+        threads: list[threading.Thread] = []
+        # The system may allow fewer threads than were asked for, or none.
+        with suppress(RuntimeError):
+            while len(threads) < self.count:
+                # Daemons, because one may be waiting on a pipe when an error ends the program.
+                thread = threading.Thread(target=self.serve, daemon=True)
+                thread.start()
+                threads.append(thread)
+        if not threads:
+            yield from map(self.work, self.items)
+            return
         try:
             while True:
                 self.outcomes[0].pending.acquire()

@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how a run ends."""
 
+import _thread
 import atexit
 import gc
 import os
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from textembed.errors import TextembedError, UsageError
-from textembed_cli import output
+from textembed_cli import output, streams
 
 # The summaries stand here so that listing the commands imports none of them.
 COMMANDS = {
@@ -40,19 +41,18 @@ USAGE_ERROR = 2
 SIGNALLED = 128
 
 
-class Terminated(KeyboardInterrupt):
-    """A signal other than Ctrl-C, which unwinds and cleans up in the same way."""
-
-    def __init__(self, number: int) -> None:
-        self.number = number
+# The signals that have come. A library that is interrupted while it loads may raise an error of its own instead.
+_signals: list[int] = []
 
 
 def main() -> NoReturn:
-    output.open_streams()
-    for name in "SIGTERM", "SIGHUP":
-        # Under nohup, SIGHUP stays ignored.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), _terminate)
+    streams.open_streams()
+    for name in "SIGINT", "SIGTERM", "SIGHUP":
+        # Under nohup, SIGHUP stays ignored, and so does Ctrl-C in a background job.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), _interrupt)
+    sys.unraisablehook = _interrupt_again
+    _check_threads()
     # Importing makes many objects and no garbage; at the default threshold it would collect dozens of times.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])
@@ -72,27 +72,48 @@ def run(arguments: Sequence[str]) -> int:
                 return dispatch(COMMANDS, arguments)
             finally:
                 output.flush()
-    except BrokenPipeError:
-        return 0
-    except KeyboardInterrupt as interrupt:
-        output.error("interrupted")
-        return SIGNALLED + (interrupt.number if isinstance(interrupt, Terminated) else signal.SIGINT)
-    except Exception as error:
+    except (KeyboardInterrupt, Exception) as error:
+        if _signals or isinstance(error, KeyboardInterrupt):
+            output.error("interrupted")
+            return SIGNALLED + (_signals[-1] if _signals else signal.SIGINT)
         if os.environ.get("TEXTEMBED_TRACEBACK") and not isinstance(error, TextembedError | OSError):
             raise
-        output.error(_explain(error))
+        output.error(_explain(error), *getattr(error, "__notes__", ()))
         return USAGE_ERROR if isinstance(error, UsageError) else DATA_ERROR
 
 
-def _terminate(number: int, frame: object) -> NoReturn:
-    raise Terminated(number)
+def _interrupt(number: int, frame: object) -> NoReturn:
+    """Each signal unwinds and cleans up as Ctrl-C does."""
+    _signals.append(number)
+    raise KeyboardInterrupt
 
 
-def _explain(error: Exception) -> str:
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a finalizer raises, and every import runs one. So the signal is sent again, a moment later."""
+    if isinstance(dropped.exc_value, KeyboardInterrupt):
+        from threading import Timer
+
+        Timer(0.01, os.kill, (os.getpid(), _signals[-1] if _signals else signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(dropped)
+
+
+def _check_threads() -> None:
+    """Where no thread can start, NumPy's OpenBLAS must not try: it would answer with a Ctrl-C of its own."""
+    try:
+        _thread.start_new_thread(int, ())
+    except RuntimeError:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def _explain(error: BaseException) -> str:
     if isinstance(error, TextembedError):
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     if isinstance(error, MemoryError):
         return "out of memory; try a smaller input or fewer --threads"
-    return f"{type(error).__name__}: {error}\nThis is a fault in textembed; TEXTEMBED_TRACEBACK=1 shows where."
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return "the system lets no more threads start; raise its limit on processes or memory (ulimit -u, ulimit -v)"
+    error.add_note("This is a fault in textembed; TEXTEMBED_TRACEBACK=1 shows where.")
+    return f"{type(error).__name__}: {error}"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from textembed.visible import visible
 from textembed_cli import output
 from textembed_cli.options import OptionGroup, as_text
 
@@ -42,6 +43,7 @@ def report(tokenizer: "Tokenizer", path: Path, asked: output.AskedFormat, *, fir
 
         ids = sorted(id for id in tokenizer.spec.model.vocab.values() if id >= first)
         table = token_table(tokenizer, ids, title=str(path), most=SHOWN_TOKENS, model=None)
-        caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more:\ntextembed vocab show -v {path}"
+        command = f"textembed vocab show -v {visible(str(path))}"
+        caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more:\n{command}"
         table.caption = screen.text(caption, screen.QUIET, lines=True)
         screen.show(table)

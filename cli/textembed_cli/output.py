@@ -1,8 +1,10 @@
 """Data to stdout and messages to stderr, without Rich."""
 
+import codecs
 import contextlib
-import io
+import math
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -10,19 +12,13 @@ from typing import Literal, TextIO
 
 from textembed.errors import OutputError
 from textembed.visible import visible
+from textembed_cli.streams import ReaderLeft
 
 Format = Literal["table", "plain", "json", "jsonl"]
 AskedFormat = Format | Literal["ids"] | None
 
-BUFFER_SIZE = 1 << 16
-
-
-def open_streams() -> None:
-    """Make both streams UTF-8 under any locale, and buffer stdout even under PYTHONUNBUFFERED."""
-    if sys.stdout is not None:
-        sys.stdout = open(sys.stdout.fileno(), "w", BUFFER_SIZE, "utf-8", "surrogateescape", "\n", closefd=False)  # noqa: SIM115
-    if isinstance(sys.stderr, io.TextIOWrapper):
-        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+# Set while JSON goes to a terminal. It keeps a character whole that arrives in two writes.
+_shown_json: codecs.IncrementalDecoder | None = None
 
 
 def stdout() -> TextIO:
@@ -33,6 +29,9 @@ def stdout() -> TextIO:
 
 def choose_format(asked: AskedFormat) -> Format:
     """What `--format` asks for; without it, a table on a terminal and plain data in a pipe."""
+    global _shown_json
+    is_shown_json = asked in ("json", "jsonl") and stdout().isatty()
+    _shown_json = codecs.getincrementaldecoder("utf-8")("replace") if is_shown_json else None
     if asked is None:
         return "table" if stdout().isatty() else "plain"
     return "plain" if asked == "ids" else asked
@@ -43,8 +42,18 @@ def is_styled(stream: TextIO) -> bool:
 
 
 def write(data: str | bytes | memoryview) -> None:
-    """Write exactly this to stdout."""
-    stdout().buffer.write(data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data)
+    """Write exactly this to stdout. JSON on a terminal gets escapes for all that the terminal would hide or obey."""
+    if isinstance(data, str):
+        data = data.encode("utf-8", "surrogateescape")
+    if _shown_json is not None:
+        data = re.sub(r"[^\0-~]", _escape_for_json, _shown_json.decode(bytes(data))).encode()
+    stdout().buffer.write(data)
+
+
+def _escape_for_json(found: re.Match[str]) -> str:
+    import json
+
+    return found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1]
 
 
 def write_json(value: object) -> None:
@@ -60,7 +69,8 @@ def write_records(records: Iterable[object], format: Format) -> None:
 def write_encoded(records: Iterable[bytes], format: Format) -> None:
     """As `write_records`, for records that are JSON already."""
     if format != "json":
-        stdout().buffer.writelines(record + b"\n" for record in records)
+        for record in records:
+            write(record + b"\n")
         return
     lead = b"["
     for record in records:
@@ -70,15 +80,30 @@ def write_encoded(records: Iterable[bytes], format: Format) -> None:
 
 
 def _as_json(value: object) -> bytes:
+    try:
+        text = _json_encoder()(value)
+    except ValueError:
+        text = _json_encoder()(_finite(value))
     # A file name may hold a lone surrogate, which this writes as JSON's own escape.
-    return _json_encoder()(value).encode("utf-8", "backslashreplace")
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _finite(value: object) -> object:
+    """With null in place of NaN and the infinities, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @cache
 def _json_encoder() -> Callable[[object], str]:
     import json
 
-    return json.JSONEncoder(ensure_ascii=False, default=lambda data: data.decode("utf-8", "replace")).encode
+    return json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, default=lambda data: data.decode("utf-8", "replace")
+    ).encode
 
 
 def flush() -> None:
@@ -95,20 +120,21 @@ def warn(message: str) -> None:
     _tell("warning: ", "1;33", message)
 
 
-def error(message: str) -> None:
-    _tell("error: ", "1;31", message)
+def error(message: str, *more_lines: str) -> None:
+    _tell("error: ", "1;31", message, *more_lines)
 
 
-def _tell(label: str, style: str, message: str) -> None:
+def _tell(label: str, style: str, *lines: str) -> None:
+    """A line break inside one of the `lines` is escaped: it may come from a file's name, and would forge a line."""
     if sys.stderr is None:
         return
     # Where both streams show on one screen, a message follows the data that it is about.
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ReaderLeft):
         flush()
     if label and is_styled(sys.stderr):
         label = f"\x1b[{style}m{label}\x1b[0m"
     with contextlib.suppress(OSError):
-        print(label + visible(message, lines=True), file=sys.stderr, flush=True)
+        print(label + "\n".join(map(visible, lines)), file=sys.stderr, flush=True)
 
 
 def plural(count: int, noun: str) -> str:

@@ -36,7 +36,9 @@ def dispatch(commands: Mapping[str, str], arguments: Sequence[str]) -> int:
         return int(stop.code or 0)
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", PROGRAM)
-        raise UsageError(f"{' '.join(error.format_message().split())}\nSee '{path} --help'.") from None
+        refusal = UsageError(" ".join(error.format_message().split()))
+        refusal.add_note(f"See '{path} --help'.")
+        raise refusal from None
     return 0
 
 
@@ -63,7 +65,28 @@ def _textembed(
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, self._shield_dashes(args))
+        arguments = self._shield_dashes(args)
+        if not ctx.resilient_parsing:
+            self._refuse_repeats(arguments)
+        return super().parse_args(ctx, arguments)
+
+    def _refuse_repeats(self, arguments: list[str]) -> None:
+        """Of two values for an option that takes one, the parser would keep the last without a word."""
+        options = {name: each for each in self.params if not getattr(each, "is_flag", True) for name in each.opts}
+        values: dict[str | None, str] = {}
+        rest = iter(arguments)
+        for argument in rest:
+            if argument == "--":
+                return
+            # A value follows its option, or is joined to it: --vocab=gpt2, -vgpt2.
+            name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
+            if (option := options.get(name)) is None:
+                continue
+            value = next(rest, "") if argument == name else argument[len(name) + name.startswith("--") :]
+            if not option.multiple and (earlier := values.setdefault(option.name, value)) != value:
+                # To the parser, the -man of an unquoted `king -man +woman` is `-m an`.
+                hint = "" if name.startswith("--") else ", and put text in quotes"
+                raise UsageError(f"{name} is given as {earlier!r} and as {value!r}; give it once{hint}")
 
     def _shield_dashes(self, arguments: list[str]) -> list[str]:
         """Move the positional arguments behind `--` when one of them, like `-5` or `- item`, only looks an option."""

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from textembed.visible import visible_runs
 from textembed_cli import output
+from textembed_cli.fitting import FRAME, fitted
 
 Item = TypeVar("Item")
 
@@ -35,11 +36,6 @@ def _cell_size(character: str, *version: str) -> int:
 cells.get_character_cell_size = _cell_size
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
-
-
 class _Table(Table):
     """Its title and caption may be wider than it is."""
 
@@ -47,12 +43,15 @@ class _Table(Table):
         bare = copy(self)
         bare.title = bare.caption = None
         yield from filter(None, [self.title])
-        yield from Table.__rich_console__(bare, console, options)
+        for bare.columns in fitted(self.columns, console, options):
+            # On a screen too narrow even for one number, the terminal wraps the line.
+            width = sum((column.width or 0) + FRAME for column in bare.columns) + 1
+            yield from Table.__rich_console__(bare, console, options.update_width(max(width, options.max_width)))
         yield from filter(None, [self.caption])
 
 
 def console(*, stderr: bool = False) -> Console:
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def show(*renderables: RenderableType) -> None:
@@ -62,7 +61,7 @@ def show(*renderables: RenderableType) -> None:
     for place, renderable in enumerate(renderables):
         if place:
             screen.print()
-        screen.print(renderable)
+        screen.print(renderable, crop=False)
 
 
 def text(value: str | bytes, style: str = "", *, spaces: bool = False, lines: bool = False) -> Text:

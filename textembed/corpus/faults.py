@@ -38,6 +38,11 @@ def explain(fault: str, place: str, record: bytes, offset: int, column: int, fie
     return InputError(f"{place}: " + _CAUSES[fault].format(field=field, column=column + 1))
 
 
+def no_good_record(name: str, first_fault: str) -> InputError:
+    cause = first_fault.removesuffix(f"; {SKIP}").removesuffix(", or pass --on-error skip")
+    return InputError(f"{name} has no good record, and --on-error skip does not drop a whole file. {cause}")
+
+
 def first_invalid(data: bytes | memoryview) -> int:
     try:
         str(data, "utf-8")

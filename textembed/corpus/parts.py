@@ -45,6 +45,21 @@ class BadRecord(Part):
         return Block(Buffer(), int64s(b""))
 
 
+class ParsedPart(Part):
+    """A part that the reading thread has parsed itself, to learn whether it has a good record."""
+
+    def __init__(self, part: Part) -> None:
+        self.faults = part.tally = Skipped()
+        self._block = part.block()
+        self.done = part.done
+        self.has_text = bool(self._block.ends) or self._block.unfinished
+
+    def block(self) -> Block:
+        if self.faults.first:
+            self.refuse(InputError(self.faults.first[1]), self.faults.count)
+        return self._block
+
+
 class RawPart(Part):
     """Whole records, from one file or from several small ones."""
 

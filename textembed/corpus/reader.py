@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from textembed.corpus.block import Cut, Origin
-from textembed.corpus.parts import Part, RawPart
+from textembed.corpus.parts import ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream, open_text
@@ -34,7 +35,8 @@ class Reader:
     def parts(self, sources: Iterable[Source]) -> Iterator[Part]:
         try:
             for source in sources:
-                yield from self._source(source)
+                may_vanish = self.settings.skip and source.format != "text" and source.begins
+                yield from self._not_all_bad(source) if may_vanish else self._source(source)
         except InputError:
             # A bad record that was read before this file failed comes first.
             yield from self._flush()
@@ -46,6 +48,33 @@ class Reader:
             part, self.part = self.part, RawPart(self.settings)
             part.done = self.done
             yield part
+
+    def _not_all_bad(self, source: Source) -> Iterator[Part]:
+        """A file with only bad records has the wrong field or format, which is not for `skip` to hide."""
+        yield from self._flush()
+        parts, first_fault = self._alone(source), None
+        for part in map(ParsedPart, parts):
+            yield part
+            if part.has_text:
+                yield from parts
+                return
+            first_fault = first_fault or part.faults.first
+        if not source.ends:
+            from textembed.corpus.ranges import narrowed
+
+            # The first range of a divided file answers for all of it.
+            rest = narrowed(source, source.start + source.length, source.size or 0, begins=False)
+            for part in map(ParsedPart, Reader(self.settings, self.cut)._alone(rest)):
+                if part.has_text:
+                    return
+                first_fault = first_fault or part.faults.first
+        if first_fault:
+            from textembed.corpus.faults import no_good_record
+
+            raise no_good_record(source.name, first_fault[1])
+
+    def _alone(self, source: Source) -> Iterator[Part]:
+        return chain(self._source(source), self._flush())
 
     def _source(self, source: Source) -> Iterator[Part]:
         before = self.done - source.start

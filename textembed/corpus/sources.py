@@ -4,12 +4,12 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import IO
+from contextlib import AbstractContextManager, suppress
+from typing import IO, cast
 
 from textembed.corpus.names import is_hidden, is_url
 from textembed.errors import InputError, UsageError
-from textembed.files import StrPath, unreadable
+from textembed.files import Blocking, StrPath, unreadable
 
 FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
 _FORMAT_BY_SUFFIX = {
@@ -75,11 +75,8 @@ class Source:
             if sys.stdin is None:
                 raise InputError("standard input is closed; name a file to read")
             # A buffered read would swallow the first Ctrl-D.
-            return (
-                open(sys.stdin.fileno(), "rb", 0, closefd=False)
-                if sys.stdin.isatty()
-                else nullcontext(sys.stdin.buffer)
-            )
+            file = open(sys.stdin.fileno(), "rb", 0, closefd=False) if sys.stdin.isatty() else sys.stdin.buffer  # noqa: SIM115
+            return cast("IO[bytes]", Blocking(file))
         if is_url(self.path):
             from textembed.corpus.remote import open_url
 
@@ -154,29 +151,38 @@ def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
 
         return (Source(*found) for found in list_url(path))
     if os.path.isdir(path):
-        return _walk(path, os.path.realpath(path), excluded, ())
+        return _walk(path, os.path.realpath(path), excluded)
     if _identity(status := os.stat(path)) in excluded:
         raise UsageError(f"{path} is both an input and where the output goes; redirect the output elsewhere")
     return [_local(path, os.path.abspath(path), status)]
 
 
-def _walk(name: str, folder: str, excluded: set[object], above: tuple[str, ...]) -> Iterator[Source]:
+def _walk(name: str, folder: str, excluded: set[object]) -> Iterator[Source]:
     """`folder` has no symbolic links in it, so that a loop of them and an excluded file can be recognised."""
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    above = (*above, folder)
-    prefix = os.path.join(name, "")
-    for entry in entries:
+    # The folders down to the current one, each with its remaining entries. They may be too many for recursion.
+    above = {folder: _listing(name, folder)}
+    while above:
+        name, entry = next(next(reversed(above.values())), ("", None))
+        if entry is None:
+            above.popitem()
+            continue
         path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
         if is_hidden(entry.name) or path in excluded or path in above:
             continue
         if entry.is_dir():
-            yield from _walk(prefix + entry.name, path, excluded, above)
+            above[path] = _listing(name, path)
         elif entry.is_file():
             if _identity(entry.stat()) not in excluded:
-                yield _local(prefix + entry.name, path, entry.stat())
+                yield _local(name, path, entry.stat())
         elif not os.path.exists(path):
-            raise InputError(f"cannot read {prefix + entry.name}: it is a link to a file that does not exist")
+            raise InputError(f"cannot read {name}: it is a link to a file that does not exist")
+
+
+def _listing(name: str, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """A folder's entries in order, each with its name as it is shown."""
+    prefix = os.path.join(name, "")
+    with os.scandir(folder) as entries:
+        return iter(sorted((prefix + entry.name, entry) for entry in entries))
 
 
 def _local(name: str, path: str, status: os.stat_result) -> Source:

@@ -33,7 +33,7 @@ def verify_pack(folder: StrPath, *, threads: int | None = None, progress: Progre
     if faults:
         more = f", and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
         raise InputError(
-            f"{root} does not match its manifest: {'; '.join(faults[:_MOST_NAMED])}{more}\n"
+            f"{root} does not match its manifest: {'; '.join(faults[:_MOST_NAMED])}{more}. "
             "Copy the pack again, or write it anew with --force."
         )
     return manifest

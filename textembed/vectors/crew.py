@@ -15,8 +15,10 @@ def share(run: Job, threads: int) -> None:
 
     So it must take its work from a common store, and return only once all of it is done, by whomever.
     """
-    for number in range(threads - 1):
-        _helper(os.getpid(), number).put(run)
+    # The system may let no more threads start.
+    with suppress(RuntimeError):
+        for number in range(threads - 1):
+            _helper(os.getpid(), number).put(run)
     run()
 
 

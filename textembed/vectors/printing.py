@@ -6,6 +6,7 @@ jsonl    {"ids": [...], "tokens": [...], "X": [[...]]} for each document, with n
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal, get_args
@@ -43,7 +44,7 @@ def _print_means(means: Pooled, write: Write, style: Style) -> None:
         write(b"\n")
         return
     for rows in means:
-        write(_lines(rows) if style == "plain" else b"[" + print_rows(rows, rows.shape[-1], b",", b"]\n[")[:-1])
+        write(_lines(rows) if style == "plain" else b"[" + _json_rows(rows, b"]\n[")[:-1])
 
 
 def _print_plain(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
@@ -93,8 +94,14 @@ def _print_lists(blocks: Iterable[Floats], write: Write) -> None:
     """All the blocks' rows, as one JSON list of lists."""
     write(b"[")
     for number, rows in enumerate(blocks):
-        write((b",[" if number else b"[") + print_rows(rows, rows.shape[-1], b",", b"],[")[:-2])
+        write((b",[" if number else b"[") + _json_rows(rows, b"],[")[:-2])
     write(b"]")
+
+
+def _json_rows(rows: Floats, row_end: bytes) -> bytes:
+    """JSON has no NaN and no infinity, so they become null."""
+    text = print_rows(rows, rows.shape[-1], b",", row_end)
+    return re.sub(rb"NaN|-?Infinity", b"null", text) if b"N" in text or b"I" in text else text
 
 
 def _lines(rows: Floats) -> bytes:

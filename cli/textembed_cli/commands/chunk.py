@@ -9,6 +9,7 @@ from textembed_cli import output
 from textembed_cli.losses import report_losses
 from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
+from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
     from textembed import Chunk
@@ -49,7 +50,7 @@ def chunk(
     chunker = Chunker(tokenizer, size, overlap=overlap, **encoding.keywords)
     chosen = output.choose_format(format)
     keep: Literal["all", "first", "last"] = "first" if first else "last" if last else "all"
-    with ProgressBar("Chunking", beside_output=chosen != "table") as progress:
+    with only_printing(), ProgressBar("Chunking", beside_output=chosen != "table") as progress:
         chunks = chunker.split_corpus(corpus, keep=keep, threads=threads, progress=progress)
         if chosen == "table":
             from textembed_cli.views.chunks import chunk_table

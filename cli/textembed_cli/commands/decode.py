@@ -9,6 +9,7 @@ from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options import Encoding, Force, FormatOption, VocabularyOptions, mention_keyboard
 from textembed_cli.progress import ProgressBar
+from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
     from textembed.ids.block import IdBlock
@@ -78,7 +79,8 @@ def decode(
             with atomic_write(out, force=force) as file:
                 print_texts(tokenizer, read(progress), file.write, style=chosen, skip_special=skip_special)
         else:
-            print_texts(tokenizer, read(progress), output.write, style=chosen, skip_special=skip_special)
+            with only_printing():
+                print_texts(tokenizer, read(progress), output.write, style=chosen, skip_special=skip_special)
     if chosen == "table":
         show_decoded(tokenizer, preview, skip_special=skip_special, first=document or 0)
 

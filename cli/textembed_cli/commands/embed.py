@@ -14,6 +14,7 @@ from textembed_cli.losses import report_losses
 from textembed_cli.model_options import PlotFile, check_model_folder
 from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
 from textembed_cli.progress import ProgressBar
+from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
     from textembed import IdFile, Pooled, Tokenizer
@@ -112,7 +113,8 @@ def embed(
 
             show_embedding(result, parts or (PARTS if heatmap else ["X"]), heatmap=heatmap)
         elif chosen:
-            textembed.print_embedding(result, output.write, parts=parts or ["X"], style=chosen)
+            with only_printing():
+                textembed.print_embedding(result, output.write, parts=parts or ["X"], style=chosen)
         report_losses(corpus, unknown=result.counts.unknown, truncated=result.counts.truncated)
         if out:
             output.note(f"Wrote {', '.join(map(str, written))}: float32 {result.shape}")

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ from textembed_cli.options import (
     as_text,
 )
 from textembed_cli.progress import ProgressBar
+from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus
@@ -73,25 +75,26 @@ def encode(
     chosen = output.choose_format(format)
     options = length.keywords | encoding.keywords
     padding: dict[str, Any] = {"pad": pad, "pad_id": pad_id, "pad_side": pad_side}
-    if offsets or pairs:
-        from textembed_cli.token_details import print_details
+    with nullcontext() if out else only_printing():
+        if offsets or pairs:
+            from textembed_cli.token_details import print_details
 
-        counts = print_details(tokenizer, corpus, [as_text(text) for text in pairs or ()], chosen, **options)
-    elif out:
-        with ProgressBar("Encoding") as progress:
-            counts = write_ids(
-                tokenizer, corpus, out, force=force, threads=threads, progress=progress, **padding | options
-            )
-        _print_summary(tokenizer, counts, chosen)
-    elif chosen == "table":
-        counts = _show(tokenizer, corpus, padding, threads=threads, **options)
-    else:
-        from textembed.ids.printing import print_ids
+            counts = print_details(tokenizer, corpus, [as_text(text) for text in pairs or ()], chosen, **options)
+        elif out:
+            with ProgressBar("Encoding") as progress:
+                counts = write_ids(
+                    tokenizer, corpus, out, force=force, threads=threads, progress=progress, **padding | options
+                )
+            _print_summary(tokenizer, counts, chosen)
+        elif chosen == "table":
+            counts = _show(tokenizer, corpus, padding, threads=threads, **options)
+        else:
+            from textembed.ids.printing import print_ids
 
-        with ProgressBar("Encoding", beside_output=True) as progress:
-            options |= padding | {"threads": threads, "progress": progress}
-            counts = print_ids(tokenizer, corpus, output.write, style=chosen, **options)
-    report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
+            with ProgressBar("Encoding", beside_output=True) as progress:
+                options |= padding | {"threads": threads, "progress": progress}
+                counts = print_ids(tokenizer, corpus, output.write, style=chosen, **options)
+        report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
 
 
 def _show(tokenizer: "Tokenizer", corpus: "Corpus", padding: dict[str, Any], **options: Any) -> "IdCounts":
