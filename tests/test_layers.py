@@ -19,7 +19,7 @@ LAYERS = [
     "corpus patterns",
     "outputs regex_dialects",
     "kernels spec files workers regex_syntax",
-    "errors lazy standins visible",
+    "errors lazy scalars standins visible",
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 # `Model.load` hands over to the readers, which make a `Model`.

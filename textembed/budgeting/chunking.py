@@ -22,6 +22,7 @@ from textembed.engine.encoders import Encoders, unrepresentable
 from textembed.errors import InputError, UsageError, lone_surrogate
 from textembed.kernels.encoder import UnrepresentableError
 from textembed.kernels.ruler import Ruler, matching_start
+from textembed.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
 
 # The first guess; each chunk then gives the guess for the next.
@@ -51,6 +52,7 @@ class Chunker:
     one before. The other options are those of `Tokenizer.encode`.
     """
 
+    @plain_arguments
     def __init__(
         self,
         tokenizer: Tokenizer,

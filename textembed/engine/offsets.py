@@ -8,6 +8,7 @@ from textembed.errors import lone_surrogate
 from textembed.kernels.encoder import UnrepresentableError
 from textembed.kernels.memo import Memo
 from textembed.kernels.offsets import OffsetEncoder
+from textembed.scalars import plain
 
 # Origins take 16 bytes for each byte of text, so an encoder that has seen a longer text is not kept.
 LONGEST_BEFORE_REUSE = 1 << 18
@@ -29,7 +30,7 @@ class OffsetEncoders:
         except IndexError:
             encoder = self._make(allow_special)
         try:
-            encoded = encoder.encode_with_offsets(text, template, skip_unknown)
+            encoded = encoder.encode_with_offsets(plain(text), template, skip_unknown)
         except UnrepresentableError as error:
             raise unrepresentable(error) from None
         except UnicodeEncodeError as error:

@@ -9,6 +9,7 @@ from textembed.errors import UsageError
 from textembed.files import StrPath
 from textembed.ids.id_file import IdFile
 from textembed.ids.windows import random_starts
+from textembed.scalars import plain_arguments
 
 Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 
@@ -21,6 +22,7 @@ class BatchSampler(Iterator[Batch]):
     so `sampler[n]` gives any one, and a run resumes with `start=n`. Give each process of a job its own seed.
     """
 
+    @plain_arguments
     def __init__(
         self,
         source: StrPath | IdFile,

@@ -25,6 +25,7 @@ from textembed.packing.options import choose_eot, choose_layout, choose_shard_to
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
+from textembed.scalars import plain_arguments
 from textembed.workers import ordered_map, thread_count
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ ROOMY = 1 << 30
 MOST_SHARDS = 1_000_000
 
 
+@plain_arguments
 def pack(
     tokenizer: "Tokenizer",
     corpus: CorpusLike,

@@ -14,6 +14,7 @@ from textembed.files import StrPath, decode_text
 from textembed.formats.checks import check_vocab, shown
 from textembed.formats.locate import read_file
 from textembed.patterns import UNSPACED
+from textembed.scalars import plain
 from textembed.spec import AddedToken, Spec
 from textembed.tokenizer import Tokenizer
 from textembed.training.levels import AT_SPACES, INTO_CHARACTERS, Level, pipeline, with_tokens
@@ -50,7 +51,8 @@ def vocab_from_list(
         if isinstance(source, str | os.PathLike):
             vocab = parse_token_list(text, is_json=name.lower().endswith(".json"))
         else:
-            vocab = dict(source) if isinstance(source, Mapping) else number_tokens(source)
+            numbered = source if isinstance(source, Mapping) else number_tokens(list(map(plain, source)))
+            vocab = {plain(token): plain(id) for token, id in numbered.items()}
         check_vocab(vocab)
         return _tokenizer(vocab, level, lowercase, asked, markers, name)
     except VocabularyError as error:

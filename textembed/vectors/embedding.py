@@ -13,6 +13,7 @@ from textembed.files import StrPath
 from textembed.ids.id_file import IdFile
 from textembed.ids.stream import EncodeOptions, IdCounts
 from textembed.ids.windows import draw_windows, random_starts
+from textembed.scalars import plain_arguments
 from textembed.vectors.assembly import PositionKind, Table, with_positions, with_table
 from textembed.vectors.embedded import Embedded
 from textembed.vectors.inputs import Documents, all_ids, check_ids, id_stream
@@ -39,6 +40,7 @@ class InputEmbedding:
     The methods' options are `max_len`, `truncate`, `allow_special`, `template`, `unknown`, `threads` and `progress`.
     """
 
+    @plain_arguments
     def __init__(
         self,
         source: "Tokenizer | Model",
@@ -89,6 +91,7 @@ class InputEmbedding:
             self.model, *all_ids(self.tokenizer, documents, **options), options.get("threads"), self._memory
         )
 
+    @plain_arguments
     def windows(
         self, documents: Documents, batch: int, seq_len: int, *, seed: int = 0, **options: Unpack[EncodeOptions]
     ) -> Embedded:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from textembed.errors import UsageError
+from textembed.scalars import plain, plain_arguments
 from textembed.vectors.tables import Floats, Stored
 
 RopeLayout = Literal["half", "interleaved"]
@@ -43,6 +44,7 @@ class Sinusoidal:
     saved_rows: int = DEFAULT_MAX_POSITIONS
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "saved_rows", plain(self.saved_rows))
         if not isinstance(self.saved_rows, int) or self.saved_rows < 1:
             raise UsageError(f"a model saves at least 1 row of positions, not {self.saved_rows!r}")
 
@@ -55,6 +57,7 @@ class Rotary:
     base: float = BASE
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "base", plain(self.base))
         if self.layout not in ("half", "interleaved"):
             raise UsageError(f"the RoPE layout is 'half' or 'interleaved', not {self.layout!r}")
         if not 0 < self.base < np.inf:
@@ -79,6 +82,7 @@ def places_after(padding_id: int, ids: Any) -> Any:
     return counted.cumsum(-1) * counted + padding_id
 
 
+@plain_arguments
 def sinusoidal(length: int, dim: int, *, start: int = 0) -> Floats:
     """The `(length, dim)` table with `P[pos, 2i] = sin(pos / 10000^(2i/dim))`, and the cosine in `P[pos, 2i+1]`."""
     if length < 0 or dim < 1:
@@ -91,6 +95,7 @@ def sinusoidal(length: int, dim: int, *, start: int = 0) -> Floats:
     return table
 
 
+@plain_arguments
 def rope(x: ArrayLike, *, layout: RopeLayout = "half", base: float = BASE, start: int = 0) -> Floats:
     """Rotate the pairs of numbers in `x`, of shape `(..., T, D)`, each by `position / base^(2i/D)`.
 

@@ -12,6 +12,7 @@ from textembed.corpus.repeats import refuse_repeats
 from textembed.errors import ModelError, UsageError
 from textembed.files import StrPath
 from textembed.ids.stream import EncodeOptions, IdStream
+from textembed.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
 from textembed.training.counts import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
@@ -36,6 +37,7 @@ class TrainingInterrupted(KeyboardInterrupt):
         self.model = model
 
 
+@plain_arguments
 def train_embeddings(
     paths: CorpusLike,
     tokenizer: Tokenizer | None = None,
