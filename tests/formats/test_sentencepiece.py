@@ -87,7 +87,8 @@ def compare(seed, model_type):
     except VocabularyError as error:
         assert model_type == "BPE" and ("unused piece" in str(error) or "no ordinary piece" in str(error))
         return False
-    saved = converted(ours)
+    # tokenizers gives text the ID of a special token that is one character, and textembed never does.
+    saved = None if any(len(ours.token(id)) == 1 for id in ours.special_ids) else converted(ours)
     for length in [*range(12)] * 4 + [700]:
         text = "".join(chance.choices(chance.sample(fragments, chance.randint(1, 5)), k=length))
         ids = theirs.encode(text)

@@ -1,4 +1,5 @@
 import itertools
+import random
 from concurrent.futures import ThreadPoolExecutor
 from unicodedata import normalize
 
@@ -11,7 +12,7 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, JSON_FAMILIES, load, reference, vocabulary_file
 from textembed import Tokenizer
 from textembed.errors import InputError
-from textembed.spec import Spec, WordLevel, WordSplit
+from textembed.spec import BPE, ByteLevel, Spec, Unigram, WordLevel, WordSplit
 
 
 def copy_of(family):
@@ -83,6 +84,31 @@ def test_offsets_count_what_a_normalizer_removes(family, text):
     ids, offsets = tokenizer.encode_with_offsets(text, template=False, allow_special=True)
     for id, (start, end) in zip(ids, offsets, strict=True):
         assert normalize("NFKC", tokenizer.token(id)).strip("▁#") in normalize("NFKC", text[start:end])
+
+
+VOCAB = {"a": 0, "b": 1, "ab": 2, "è": 3}
+WITH_GAPS = {
+    "bpe": Spec(BPE(VOCAB, [("a", "b")])),
+    "unigram": Spec(Unigram(VOCAB, [-1.0] * 4)),
+    "bytes": Spec(BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]), pre_tokenizers=(ByteLevel(),)),
+    # A piece cannot start with "b", so a second round drops it.
+    "prefix": Spec(BPE({"a": 0, "##a": 1, "##b": 2, "ab": 3}, [("a", "##b")], continuing_subword_prefix="##")),
+}
+
+
+@pytest.mark.parametrize("name", WITH_GAPS)
+def test_offsets_count_the_text_that_is_skipped(name):
+    tokenizer, chance = Tokenizer.from_spec(WITH_GAPS[name]), random.Random(0)
+    assert tokenizer.encode_with_offsets("éab?a?", unknown="skip")[1] == [(1, 3), (4, 5)]
+    for length in [*range(10)] * 30 + [3000]:
+        text = "".join(chance.choices("aabbèé?🍵", k=length))
+        ids, offsets = tokenizer.encode_with_offsets(text, unknown="skip")
+        assert ids == tokenizer.encode(text, unknown="skip")
+        assert all(left[1] <= right[0] for left, right in itertools.pairwise(offsets))
+        for id, (start, end) in zip(ids, offsets, strict=True):
+            token, source = tokenizer.token(id).strip("#"), text[start:end]
+            # BPE merges across what it has dropped.
+            assert source == token or (len(token) == 2 and source[0] + source[-1] == token), (text, offsets)
 
 
 def test_threads_share_a_tokenizer():

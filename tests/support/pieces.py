@@ -8,6 +8,7 @@ from support.normalizers import with_true_origins
 from textembed.engine.pretokenizing import make_pretokenizer
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
+from textembed.errors import InputError
 from textembed.spec import Spec, WordLevel
 
 # Something of each class and width that a scanner tells apart, and all parts of the contractions.
@@ -37,6 +38,14 @@ def splitter(*pre_tokenizers, allow_special=True, **parts):
     return split
 
 
+def drops_text(tokenizer, text, allow_special):
+    try:
+        tokenizer.encode(text, allow_special=allow_special)
+    except InputError:
+        return True
+    return False
+
+
 def assert_same_offsets(tokenizer, reference, texts, *, allow_special=True, template=True):
     """`reference` is a Tokenizer of tokenizers 0.23. Returns how many texts have other IDs there, and are left out."""
     description = json.loads(reference.to_str())
@@ -50,8 +59,11 @@ def assert_same_offsets(tokenizer, reference, texts, *, allow_special=True, temp
         ids, offsets = tokenizer.encode_with_offsets(text, **options)
         assert ids == tokenizer.encode(text, **options), ascii(text)
         expected = reference.encode(text, add_special_tokens=template)
-        if ids == expected.ids:
-            assert offsets == expected.offsets, ascii(text)
-        else:
+        if ids != expected.ids:
             left_out += 1
+        elif drops_text(tokenizer, text, allow_special):
+            # tokenizers misplaces the rest of that piece.
+            assert all(start >= early for (start, _), (early, _) in zip(offsets, expected.offsets, strict=True))
+        else:
+            assert offsets == expected.offsets, ascii(text)
     return left_out

@@ -29,7 +29,7 @@ cdef class BytePairModel(Model):
     cdef int byte_symbols[256]
     cdef uint8_t neighbour_bits[256]
     cdef Size symbols_per_byte
-    cdef Buffer spelling, kept
+    cdef Buffer spelling, kept, sources
 
     cdef Size merge_range(self, Bytes text, Size size, Size start, Size end) except -2 nogil
     cdef Size trace_whole(self, Bytes text, Size size) except -2 nogil
@@ -38,6 +38,7 @@ cdef class BytePairModel(Model):
     cdef inline void _emit_symbols(self, Symbol* symbols, Size count) noexcept nogil
     cdef int _encode_windows(self, Bytes text, Size size) except -1 nogil
     cdef int _encode_known(self, Bytes text, Size size) except -1 nogil
+    cdef int _place_in_piece(self, Size first) except -1 nogil
     cdef Size _spell(self, Bytes text, Size size, Size start, Size end, Symbol* symbols) except -2 nogil
     cdef Size _spell_bytes(self, Bytes text, Size start, Size end, Symbol* symbols) noexcept nogil
     cdef inline Size _fold(self, Bytes text, Size start, Size end, Size at, Symbol* symbols) noexcept nogil

@@ -49,7 +49,7 @@ class BytePairModel(Model):
         self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
         self.whole, self.folds, self.byte_pairs = View(whole), View(folds), View(byte_pairs)
         self.symbols_per_byte = 1 + self.prefix.size + self.suffix.size
-        self.spelling, self.kept = Buffer(), Buffer()
+        self.spelling, self.kept, self.sources = Buffer(), Buffer(), Buffer()
         byte: uint8_t
         value: cython.int
         for value in range(256):
@@ -167,6 +167,14 @@ class BytePairModel(Model):
 
     def _encode_known(self, text: Bytes, size: Size) -> cython.int:
         """Drop what has no token. What stood on either side may then merge, as it does in `tokenizers`."""
+        first: Size = self.ids.size // 4
+        # For offsets: where in the piece each kept byte stood.
+        sources: cython.pointer[uint32_t] = cython.NULL
+        at: Size
+        if self.starts is not None:
+            sources = cython.cast(cython.pointer[uint32_t], self.sources.reserve(4 * size))
+            for at in range(size):
+                sources[at] = at
         while size:
             kept = self.kept.reserve(size)
             count: Size = 0
@@ -179,12 +187,27 @@ class BytePairModel(Model):
                     start = end
                 while start < end:
                     kept[count] = text[start]
+                    if sources:
+                        sources[count] = sources[start]
                     count += 1
                     start += 1
             # With a prefix or suffix, a character that is now first or last may have no token either.
             text, size = kept, count
             if self._encode_windows(text, size):
                 break
+        return self._place_in_piece(first) if sources else 0
+
+    def _place_in_piece(self, first: Size) -> cython.int:
+        """Turn the tokens' places in the kept text, from token `first` on, into places in the piece."""
+        sources = cython.cast(cython.pointer[uint32_t], self.sources.data)
+        ends = cython.cast(cython.pointer[uint32_t], self.ends.data)
+        start: Size = 0
+        index: Size
+        for index in range(first, self.ends.size // 4):
+            if ends[index] > start:
+                self.note_start(index, sources[start])
+            start = ends[index]
+            ends[index] = sources[start - 1] + 1
         return 0
 
     def merge_range(self, text: Bytes, size: Size, start: Size, end: Size) -> Size:

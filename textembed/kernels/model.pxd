@@ -22,6 +22,11 @@ cdef struct Job:
     Size ids_end
     Size dropped
 
+# A token, by its index in `ids`, and where in the piece it starts.
+cdef struct Start:
+    Size index
+    Size position
+
 cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
 cdef int append_ids(Buffer out, const uint32_t* ids, Size count, int id_size) except -1 nogil
 
@@ -33,6 +38,7 @@ cdef class Model:
     cdef int sink_id_size
     cdef Size dropped
     cdef Buffer missing
+    cdef Buffer starts
     cdef Lexicon tokens
     cdef View flags
     cdef uint8_t barred
@@ -47,5 +53,6 @@ cdef class Model:
     cdef int flush(self, Size keep) except -1 nogil
     cdef void rewind(self, Buffer sink, Size size) noexcept nogil
     cdef int emit_unknown(self, Bytes text, Size start, Size end) except -1 nogil
+    cdef int note_start(self, Size index, Size position) except -1 nogil
     cdef int drop(self, Bytes text, Size size) except -1 nogil
     cdef bint has_bytes(self, Bytes text, Size size) noexcept nogil

@@ -8,6 +8,7 @@
 A caller that needs no `ends` may set a `sink`. The IDs of a long piece then move there as they are found.
 
 Text that has no token at all, not even an unknown one, is counted in `dropped`; the first is kept in `missing`.
+A token then need not start where the last one ended, so a caller may set `starts` to get a Start for each such token.
 On its own, this class is the WordLevel model: a piece is one token.
 """
 
@@ -110,7 +111,14 @@ class Model:
         self.ids.size = self.ends.size = 0
 
     def emit_unknown(self, text: Bytes, start: Size, end: Size) -> cython.int:
-        return self.emit(self.unknown_id, end) if self.unknown_id >= 0 else self.drop(text + start, end - start)
+        if self.unknown_id >= 0:
+            return self.emit(self.unknown_id, end)
+        self.note_start(self.ids.size // 4, end)
+        return self.drop(text + start, end - start)
+
+    def note_start(self, index: Size, position: Size) -> cython.int:
+        start: Start = Start(index, position)
+        return 0 if self.starts is None else self.starts.append(cython.address(start), cython.sizeof(Start))
 
     def drop(self, text: Bytes, size: Size) -> cython.int:
         if not self.dropped:

@@ -3,7 +3,8 @@
     token -> its bytes in the pre-tokenizer's text -> their origins in the document -> characters -> trimmed
 
 `spans` holds a Span of characters for each token of the document; markers have none. A token that has only some of
-a character's bytes spans all of it. No memo is used, since it knows IDs only.
+a character's bytes spans all of it. Unlike there, text that is dropped never shifts the tokens after it.
+No memo is used, since it knows IDs only.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.textembed.kernels.added_tokens import Match
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
 from cython.cimports.textembed.kernels.encoder import Encoder
-from cython.cimports.textembed.kernels.model import RAW_BYTES
+from cython.cimports.textembed.kernels.model import RAW_BYTES, Start
 from cython.cimports.textembed.kernels.normalizer import Span
 from cython.cimports.textembed.kernels.pretokenizer import Piece
 from cython.cimports.textembed.kernels.utf8 import count_characters, skip_white_space, skip_white_space_back
@@ -39,7 +40,7 @@ class OffsetEncoder(Encoder):
     def __init__(self, *parts: object, trims: bool, keeps_prefix: bool, **options: object) -> None:
         super().__init__(*parts, **options)
         self.trims, self.keeps_prefix = trims, keeps_prefix
-        self.spans = Buffer()
+        self.spans, self.model.starts = Buffer(), Buffer()
 
     def encode_with_offsets(
         self, text: str, template: cython.bint, skip_unknown: cython.bint
@@ -85,11 +86,13 @@ class OffsetEncoder(Encoder):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode_piece(self, base: Size, piece: Piece) -> cython.int:
-        self.model.ids.size = self.model.ends.size = 0
+        self.model.ids.size = self.model.ends.size = self.model.starts.size = 0
         self.model.encode(self.pretokenizer.text + piece.start, piece.end - piece.start)
         ids = cython.cast(cython.pointer[uint32_t], self.model.ids.data)
         self.write(ids, self.model.ids.size // 4)
         ends = cython.cast(cython.pointer[uint32_t], self.model.ends.data)
+        noted = cython.cast(cython.pointer[Start], self.model.starts.data)
+        noted_end = noted + self.model.starts.size // cython.sizeof(Start)
         start: Size = piece.start
         end: Size = piece.start
         index: Size
@@ -97,6 +100,9 @@ class OffsetEncoder(Encoder):
             # The byte tokens that spell unknown text may all end where it does. Each then spans all of it.
             if piece.start + ends[index] > end:
                 start, end = end, piece.start + ends[index]
+            if noted < noted_end and noted.index == index:
+                start = piece.start + noted.position
+                noted += 1
             self.note_part(base, start, end, self.token_margins(ids[index]))
         return 0
 
