@@ -222,6 +222,14 @@ def test_known_pad_and_end_tokens(name, pad, end, published):
     assert (load(published(name)).pad_id, load(published(name)).end_id) == (pad, end)
 
 
+def test_smollm2_with_tabs_as_spaces(published, tmp_path):
+    tabs = {"type": "Replace", "pattern": {"String": "\t"}, "content": "    "}
+    path = tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(published("smollm2.json").read_bytes()) | {"normalizer": tabs}))
+    ids = Tokenizer.load(path).encode("if x:\n\treturn 1")
+    assert [ids] == Tokenizers(path).encode(["if x:\n\treturn 1"]) and ids[2:5] == [42, 472, 1003]
+
+
 def test_special_tokens_need_permission(published):
     assert load(published("gpt2.json")).encode("<|endoftext|>", allow_special=True) == [50256]
     t5 = load(published("t5.json"))

@@ -1,5 +1,15 @@
-"""Choose a vocabulary's safe cuts: the rules of its pre-tokenizer, less those that another stage could break."""
+"""Choose a vocabulary's safe cuts: the rules of its pre-tokenizer, less those that another stage could break.
 
+A rule is proven for one splitter, on the text that it sees. Each other stage must leave that proof whole, or else it
+takes the rule away, or makes UNKNOWN the characters that break it:
+
+    later pre-tokenizers    must not care whether a piece starts or ends at a cut
+    normalizers             must make of each character that a rule reads what its class promises
+    added tokens            must not span a block's end, or strip what a rule read there
+    the model               sees whole pieces; with no splitter, its merges make the rules
+"""
+
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -9,6 +19,7 @@ from textembed import spec as specs
 from textembed.engine import cut_rules, unicode
 from textembed.engine.added_token_tables import by_pass
 from textembed.engine.cut_rules import ANY, KNOWN, SOLID, Classes, Rule
+from textembed.engine.normalizing import make_normalizer
 from textembed.engine.normalizing_tables import CLASSIFIED, compile_normalizer, stable_classes
 from textembed.engine.tables import Tables
 
@@ -64,46 +75,68 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
         _paint(classes, map(ord, spaces), cut_rules.SPACE)
         rules = _seam_rules(spec, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
 
-    per_character = _per_character(spec.normalizers, spaces)
-    raw_rules = _before_normalizing(rules, spec, per_character)
-    late = by_pass(spec)[1]
+    raw_rules = _before_normalizing(rules, spec, spaces)
+    early, late = by_pass(spec)
+    strips = any(token.lstrip or token.rstrip for token in early)
     tables.settings["cuts"] = [None, None]
     for allow_special in (False, True) if rules else ():
         has_late = any(allow_special or not token.special for token in late)
         name = "cut_classes_late" if has_late else "cut_classes"
         if name not in tables.arrays:
             known = _without_late_tokens(classes, late, tables) if has_late else classes
-            tables.arrays[name] = _through_normalizers(replace(spec, normalizers=per_character), known)
+            tables.arrays[name] = _through_normalizers(spec, known, rules, spaces)
+        blocks = f"{name}_blocks" if strips and _disguises_whitespace(tables.arrays[name]) else name
+        if blocks not in tables.arrays:
+            tables.arrays[blocks] = bytes(_without(tables.arrays[name], _whitespace()))
         # Late tokens leave enough cuts in raw text to divide blocks, but too few for short stretches.
         stretches = "cut_classes_normalized" if has_late else name
         tables.arrays.setdefault(stretches, bytes(classes))
+        # A token strips whitespace from any distance, so no block's end may rest on any.
+        block_rules = _never_looking_back_at_whitespace(raw_rules) if strips else _keep_whitespace_whole(raw_rules)
         tables.settings["cuts"][allow_special] = {
-            "blocks": [name, cut_rules.masks(_keep_whitespace_whole(raw_rules))],
+            "blocks": [blocks, cut_rules.masks(block_rules)],
             "stretches": [stretches, cut_rules.masks(rules if has_late else raw_rules)],
             "normalizes_first": has_late,
         }
     tables.settings["edges"] = {
         "start_matters": bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers)),
-        # cl100k keeps the whitespace that ends a text in one piece.
-        "end_matters": bool(spec.normalizers) or "cl100k" in map(_scanner_name, spec.pre_tokenizers),
+        "end_matters": bool(spec.normalizers) or any(map(_joins_last_whitespace, spec.pre_tokenizers)),
     }
     tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
 
 
-def _before_normalizing(rules: list[Rule], spec: specs.Spec, per_character: tuple[specs.Normalizer, ...]) -> list[Rule]:
+def _before_normalizing(rules: list[Rule], spec: specs.Spec, spaces: set[str]) -> list[Rule]:
     """The rules for raw text, given those for what the pre-tokenizer sees."""
+    per_character, on_whitespace = _divide_normalizers(spec.normalizers, spaces)
     match spec.normalizers:
         case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
             rules = cut_rules.BERT_WITH_HAN
-    if per_character != tuple(step for step in spec.normalizers if not isinstance(step, specs.Prepend)):
+    if on_whitespace:
         # Whitespace may be gone, or be something else, by the time that the pre-tokenizer looks back at it.
-        rules = [rule if rule.earlier == ANY else rule._replace(earlier=rule.earlier & SOLID) for rule in rules]
-        rules = _keep_whitespace_whole(rules)
+        rules = _never_looking_back_at_whitespace(rules)
+    if _rewrites_sequences(per_character) and not _drops_whitespace(spec):
+        # With what follows it, the last character that a rule reads could become anything. The rules that look
+        # ahead are those that cut after whitespace, and some that do not look ahead need their cuts.
+        rules = _keep_whitespace_whole(rules) if any(rule.later != ANY for rule in rules) else rules
     if any(isinstance(step, specs.Precompiled) for step in per_character):
         # A character can vanish into the one before it, as LF does into CR, so only that one vouches for it.
         rules = [rule._replace(earlier=KNOWN) for rule in rules if rule.earlier == ANY]
     # What follows a character could still combine with it.
     return [rule._replace(later=rule.later & KNOWN) for rule in rules] if per_character else rules
+
+
+def _rewrites_sequences(normalizers: tuple[specs.Normalizer, ...]) -> bool:
+    """Whether a character and a mark after it can become text of another class. Composing alone keeps the class."""
+    composed = False
+    for step in normalizers:
+        match step:
+            case specs.CharacterRule("NFC" | "NFKC"):
+                composed = True
+            case specs.Replace() if composed:
+                return True
+            case specs.Precompiled() | specs.SentencePieceNormalizer():
+                return True
+    return False
 
 
 def _classify() -> bytearray:
@@ -112,7 +145,7 @@ def _classify() -> bytearray:
     for codes, kind in (slice(0x3040, 0x3100), cut_rules.KANA), (slice(0x4E00, 0x9FA6), cut_rules.HAN):
         classes[codes] = classes[codes].translate(bytes(min(kind) * (each in cut_rules.LETTER) for each in range(256)))
     _paint(classes, [code for code in range(0x80) if classes[code] in cut_rules.SYMBOL], cut_rules.PUNCTUATION)
-    _paint(classes, [code for codes in unicode.ranges("white_space") for code in codes], cut_rules.BLANK)
+    _paint(classes, _whitespace(), cut_rules.BLANK)
     _paint(classes, b"\r\n", cut_rules.NEWLINE)
     _paint(classes, b" ", cut_rules.SPACE)
     _paint(classes, b"'", cut_rules.APOSTROPHE)
@@ -127,13 +160,30 @@ def _paint(classes: bytearray, codes: Iterable[int], kind: Classes) -> None:
             (classes[code],) = kind
 
 
+def _without(classes: bytes | bytearray, codes: Iterable[int]) -> bytearray:
+    known = bytearray(classes)
+    _paint(known, codes, cut_rules.UNKNOWN)
+    return known
+
+
+def _whitespace() -> list[int]:
+    return [code for codes in unicode.ranges("white_space") for code in codes]
+
+
+def _disguises_whitespace(classes: bytes) -> bool:
+    """Whether the normalizers turn some whitespace into something else."""
+    return any(classes[code] in SOLID for code in _whitespace())
+
+
 def _splitter_rules(spec: specs.Spec) -> list[Rule]:
-    """Later stages only divide the first one's pieces further, so its cuts hold for them."""
+    """Later stages only divide the first one's pieces, but are not told that one starts or ends at a cut."""
     names = tuple(map(_scanner_name, spec.pre_tokenizers))
     rules = _BY_SCANNERS.get(names[:3]) or _BY_SCANNERS.get(names[:2]) or _BY_SCANNERS.get(names[:1], [])
     if any(map(_adds_prefix, spec.pre_tokenizers[1:])):
         # A piece at the very start of a stretch would miss its prefix.
-        return cut_rules.WHITESPACE_SPLIT if isinstance(spec.pre_tokenizers[0], specs.WordSplit) else []
+        return cut_rules.WHITESPACE_SPLIT if _drops_whitespace(spec) else []
+    if any(map(_joins_last_whitespace, spec.pre_tokenizers[1:])):
+        return _keep_whitespace_whole(rules)
     return rules
 
 
@@ -157,11 +207,22 @@ def _adds_prefix(step: specs.PreTokenizer) -> bool:
     return isinstance(step, specs.Metaspace) or (isinstance(step, specs.ByteLevel) and step.add_prefix_space)
 
 
+def _joins_last_whitespace(step: specs.PreTokenizer) -> bool:
+    """cl100k keeps the whitespace that ends a text in one piece."""
+    return isinstance(step, specs.Split) and patterns.scanner_for(step.pattern.text) == "cl100k"
+
+
+def _drops_whitespace(spec: specs.Spec) -> bool:
+    return any(isinstance(step, specs.WordSplit) for step in spec.pre_tokenizers[:1])
+
+
 def _seam_rules(
     spec: specs.Spec, classes: bytearray, seams: Collection[tuple[int, int]], spaces: set[str]
 ) -> list[Rule]:
     """Cut between classes that no merge joins. Characters that are exceptions to that become UNKNOWN."""
     essential = {*range(0x80), *map(ord, spaces)}
+    if max(essential) >= CLASSIFIED:
+        return []
     pairs = {seam: (classes[seam[0]], classes[seam[1]]) for seam in seams if max(seam) < CLASSIFIED}
     joined = {pair for pair, count in Counter(pairs.values()).items() if count > FEW_SEAMS}
     joined |= {pair for seam, pair in pairs.items() if essential.issuperset(seam)}
@@ -180,36 +241,60 @@ def _seam_rules(
     ]
 
 
-def _per_character(normalizers: tuple[specs.Normalizer, ...], spaces: set[str]) -> tuple[specs.Normalizer, ...]:
-    """The normalizers without what they do at a segment's start, and without their last steps on whitespace.
+def _divide_normalizers(
+    normalizers: tuple[specs.Normalizer, ...], spaces: set[str]
+) -> tuple[tuple[specs.Normalizer, ...], list[specs.Normalizer]]:
+    """The steps that decide a character's class, and the last steps, which only strip or merge whitespace.
 
-    Such steps earlier on stay in, since a later one could turn the whitespace into something else.
+    Such steps earlier on are among the first, since a later one could turn the whitespace into something else.
+    Prepend is in neither list: it only acts at a segment's start.
     """
     steps = [step for step in normalizers if not isinstance(step, specs.Prepend)]
     merges_spaces = [specs.Replace(specs.Pattern(" {2,}", True), content) for content in (" ", *spaces)]
+    on_whitespace: list[specs.Normalizer] = []
     while steps and (isinstance(steps[-1], specs.Strip) or steps[-1] in merges_spaces):
-        steps.pop()
-    if steps and isinstance(steps[-1], specs.SentencePieceNormalizer) and "▁" in spaces:
-        steps[-1] = replace(steps[-1], remove_extra_whitespaces=False)
-    return tuple(steps)
+        on_whitespace.append(steps.pop())
+    match steps[-1:]:
+        case [specs.SentencePieceNormalizer(remove_extra_whitespaces=True) as last] if "▁" in spaces:
+            on_whitespace.append(last)
+            steps[-1] = replace(last, remove_extra_whitespaces=False)
+    return tuple(steps), on_whitespace
 
 
 def _keep_whitespace_whole(rules: list[Rule]) -> list[Rule]:
     return [rule._replace(before=rule.before & SOLID) for rule in rules]
 
 
+def _never_looking_back_at_whitespace(rules: list[Rule]) -> list[Rule]:
+    rules = [rule if rule.earlier in (ANY, KNOWN) else rule._replace(earlier=rule.earlier & SOLID) for rule in rules]
+    return _keep_whitespace_whole(rules)
+
+
 def _without_late_tokens(classes: bytearray, late: list[specs.AddedToken], tables: Tables) -> bytearray:
     """No cut may be inside or beside a token that is found only after normalizing."""
-    characters = set(map(ord, bytes(tables.arrays["normalized_tokens_spellings"]).decode()))
-    if any(token.lstrip or token.rstrip for token in late):
-        characters.update(code for codes in unicode.ranges("white_space") for code in codes)
-    known = classes.copy()
-    _paint(known, characters, cut_rules.UNKNOWN)
-    return known
+    characters = [*map(ord, bytes(tables.arrays["normalized_tokens_spellings"]).decode())]
+    return _without(classes, characters + _whitespace() * any(token.lstrip or token.rstrip for token in late))
 
 
-def _through_normalizers(spec: specs.Spec, classes: bytearray) -> bytes:
+def _through_normalizers(spec: specs.Spec, classes: bytearray, rules: list[Rule], spaces: set[str]) -> bytes:
+    """For each character of raw text, the class of what the normalizers make of it."""
+    per_character, on_whitespace = _divide_normalizers(spec.normalizers, spaces)
+    merged = [ord(step.content) for step in on_whitespace if isinstance(step, specs.Replace)]
+    if any(code >= CLASSIFIED or classes[code] != classes[ord(" ")] for code in merged):
+        classes = _without(classes, b" ")
     tables = Tables()
-    compile_normalizer(spec, tables)
-    drops_spaces = any(isinstance(step, specs.WordSplit) for step in spec.pre_tokenizers[:1])
-    return stable_classes(tables, bytes(classes), ignore_padding=drops_spaces)
+    compile_normalizer(replace(spec, normalizers=per_character), tables)
+    ignores_spaces = _drops_whitespace(spec) and classes[ord(" ")] in cut_rules.SPACE
+    stable = stable_classes(tables, bytes(classes), ignore_padding=ignores_spaces)
+    normalizer = make_normalizer(tables)
+    if normalizer is None:
+        return stable
+    # A tab that becomes four spaces is not one space to a rule that counts them.
+    counted = [found.start() for kind in _counted(rules) for found in re.finditer(re.escape(bytes([kind])), stable)]
+    several = [code for code in counted if len(normalizer.normalize(chr(code).encode(), 0).decode()) > 1]
+    return bytes(_without(stable, several))
+
+
+def _counted(rules: list[Rule]) -> set[int]:
+    """The classes for which some rule holds beside one character, but not beside two."""
+    return {kind for rule in rules for kind in (rule.before - rule.earlier) | (rule.after - rule.later)}
