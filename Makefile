@@ -6,6 +6,11 @@ KERNELS := $(wildcard textembed/kernels/*.py textembed/kernels/*.pxd)
 # Outside data and the peers' environment. Set either variable to use what you already have.
 export TEXTEMBED_DATA ?= $(CURDIR)/.data
 export TEXTEMBED_PEERS ?= $(CURDIR)/.venv-peers/bin/python
+# Tests need only tokenizers 1.0 there, and benchmarks all the peers. An environment of your own is left as it is.
+ifeq ($(TEXTEMBED_PEERS),$(CURDIR)/.venv-peers/bin/python)
+REFEREE := .venv-peers/referee.group
+PEERS := .venv-peers/peers.group
+endif
 
 .PHONY: demo build test lint parity bench asan fuzz builtin pictures
 .PRECIOUS: $(VENV)/%.group
@@ -17,7 +22,7 @@ demo: build
 build: $(VENV)/kernels.stamp
 	@$(BIN)/python -m compileall -q textembed cli
 
-test: build $(VENV)/test.group
+test: build $(VENV)/test.group $(REFEREE)
 	$(BIN)/python -m pytest --ignore=tests/parity
 
 lint: build $(VENV)/lint.group
@@ -27,23 +32,23 @@ lint: build $(VENV)/lint.group
 
 # For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
 PARITY ?= tests/parity
-parity: build $(VENV)/parity.group $(TEXTEMBED_PEERS)
+parity: build $(VENV)/parity.group $(PEERS)
 	$(BIN)/python -m benchmarks.data prose multi code vocabularies
 	$(BIN)/python -m pytest $(PARITY)
 
 # For one suite, or to leave docs/ as it is: make bench BENCH="encoding -k prose"
 BENCH ?= --write
-bench: build $(VENV)/bench.group $(TEXTEMBED_PEERS)
+bench: build $(VENV)/bench.group $(PEERS)
 	$(BIN)/python -m benchmarks.data
 	$(BIN)/python -m benchmarks $(BENCH)
 
 # The tests, on kernels built with AddressSanitizer and UBSan. Capturing a process's output would lose their reports.
-asan: $(VENV)/install.stamp $(VENV)/test.group
+asan: $(VENV)/install.stamp $(VENV)/test.group $(REFEREE)
 	tools/sanitized.sh asan $(BIN)/python -m pytest --capture=sys --ignore=tests/parity
 
 # Seconds for each target, then which: make fuzz FUZZ="600 records texts"
 FUZZ ?= 60
-fuzz: $(VENV)/install.stamp $(VENV)/fuzz.group $(TEXTEMBED_PEERS)
+fuzz: $(VENV)/install.stamp $(VENV)/fuzz.group $(REFEREE)
 	tools/sanitized.sh fuzz $(BIN)/python -m fuzz $(FUZZ)
 
 # Train the built-in vocabulary again, after a change to the sample corpora.
@@ -55,10 +60,10 @@ builtin: build
 pictures: build
 	$(BIN)/python tools/picture.py
 
-$(VENV)/pyvenv.cfg:
-	@echo "Making a virtual environment in $(VENV)."
-	@$(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install -q 'pip>=25.1' || { rm -r $(VENV); false; }
+$(VENV)/pyvenv.cfg .venv-peers/pyvenv.cfg:
+	@echo "Making a virtual environment in $(@D)."
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install -q 'pip>=25.1' || { rm -r $(@D); false; }
 
 $(VENV)/%.group: pyproject.toml | $(VENV)/pyvenv.cfg
 	@echo "Installing the $* dependencies."
@@ -75,6 +80,7 @@ $(VENV)/kernels.stamp: $(KERNELS) setup.py | $(VENV)/install.stamp
 	@$(BIN)/python setup.py -q build_ext --inplace
 	@touch $@
 
-$(CURDIR)/.venv-peers/bin/python:
-	$(PYTHON) -m venv .venv-peers
-	$@ -m pip install -q 'pip>=25.1' && $@ -m pip install -q --group peers || { rm -r .venv-peers; false; }
+.venv-peers/%.group: pyproject.toml | .venv-peers/pyvenv.cfg
+	@echo "Installing the $* dependencies."
+	@.venv-peers/bin/python -m pip install -q --group $*
+	@touch $@

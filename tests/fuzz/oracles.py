@@ -1,6 +1,7 @@
 """What a tokenizer must agree with: itself on other paths, and tokenizers on the same file."""
 
 import copy
+from itertools import pairwise
 
 from fuzz import referee
 from fuzz.choices import scratch_file
@@ -36,20 +37,31 @@ def check_paths_agree(tokenizer, texts, block_size, **options):
         tokenizer.decode(ids)
         same, offsets = tokenizer.encode_with_offsets(text, **options)
         assert same == ids and all(0 <= start <= end <= len(text) for start, end in offsets), (ascii(text), offsets)
-    blocks = tokenizer.encode_corpus(Corpus.from_texts(texts, block_size=block_size), threads=1, **options)
-    assert [id for block in blocks for id in block.ids] == [id for ids in expected for id in ids], ascii(texts)
+    in_blocks = encode_in_blocks(tokenizer, texts, block_size, **options)
+    for text, ids, found in zip(texts, expected, in_blocks, strict=True):
+        assert found == ids, f"a block's end changes {text!a}"
     return expected
 
 
+def encode_in_blocks(tokenizer, texts, block_size, **options):
+    ids, ends = [], [0]
+    for block in tokenizer.encode_corpus(Corpus.from_texts(texts, block_size=block_size), threads=1, **options):
+        ends += [len(ids) + end for end in block.ends]
+        ids += block.ids
+    return [ids[start:end] for start, end in pairwise(ends)]
+
+
 def check_against_tokenizers(tokenizer, file, texts):
-    """The IDs and the decoded text are those of tokenizers, where both can encode the text."""
-    for text, answer in zip(texts, referee.ask(scratch_file("tokenizer.json", file.encode()), texts), strict=True):
-        if answer is None:
-            continue
+    """The IDs and the decoded text are those of tokenizers, where it has an answer. Returns for how many it had."""
+    answers = referee.ask(scratch_file("tokenizer.json", file.encode()), texts)
+    answered = [(text, *answer) for text, answer in zip(texts, answers, strict=True) if answer]
+    compared = len(answered)
+    for text, expected, decoded in answered:
         try:
             ids = tokenizer.encode(text, allow_special=True)
         except InputError:
+            compared -= 1
             continue
-        expected, decoded = answer
         assert ids == expected, f"{text!a} gives {ids}, not {expected}"
         assert decoded in (None, tokenizer.decode(ids)), f"{ids} gives {tokenizer.decode(ids)!a}, not {decoded!a}"
+    return compared

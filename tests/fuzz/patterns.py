@@ -2,7 +2,7 @@
 
 import json
 
-from fuzz import oracles, referee
+from fuzz import oracles
 from fuzz.choices import Choices
 from support.normalizers import awkward_texts
 from textembed.errors import VocabularyError
@@ -58,10 +58,9 @@ def check(data):
         tokenizer = oracles.load(file.encode())
     except VocabularyError as error:
         assert "pattern" in str(error)
-        return
+        return 0
     try:
-        if referee.IS_CURRENT:
-            oracles.check_against_tokenizers(tokenizer, file, [*awkward_texts(30, CHARACTERS)])
+        return oracles.check_against_tokenizers(tokenizer, file, [*awkward_texts(30, CHARACTERS)])
     except AssertionError as error:
         error.add_note(regex)
         raise

@@ -1,4 +1,7 @@
-"""tokenizers in a process of its own, since release 1.0 needs its own Python, and odd files make it panic."""
+"""tokenizers 1.0 in a process of its own, since it needs its own Python, and odd files make it panic.
+
+No other release stands in for it: 0.23 differs on some odd pipelines.
+"""
 
 import json
 import os
@@ -7,9 +10,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-PEERS_PYTHON = os.environ.get("TEXTEMBED_PEERS", "")
-# Otherwise 0.23 answers, which differs on some odd pipelines.
-IS_CURRENT = os.path.exists(PEERS_PYTHON)
+PEERS_PYTHON = os.environ.get("TEXTEMBED_PEERS") or Path(__file__).parents[2] / ".venv-peers/bin/python"
 
 
 def ask(path, texts):
@@ -22,9 +23,12 @@ def ask(path, texts):
 @cache
 def _process():
     environment = os.environ | {"LD_PRELOAD": "", "PYTHONPATH": str(Path(__file__).parents[1]), "RUST_BACKTRACE": "0"}
-    command = [PEERS_PYTHON if IS_CURRENT else sys.executable, "-P", __file__]
+    advice = f"{PEERS_PYTHON} must have tokenizers 1.0; `make test` sets it up"
+    assert os.path.exists(PEERS_PYTHON), advice
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(command, env=environment, text=True, **pipes)
+    process = subprocess.Popen([PEERS_PYTHON, "-P", __file__], env=environment, text=True, **pipes)
+    assert process.stdout.readline().startswith("1."), advice
+    return process
 
 
 def _attempt(function, *arguments):
@@ -40,8 +44,11 @@ def _answer(reference, text):
 
 
 if __name__ == "__main__":
+    import tokenizers
+
     from support.references import Tokenizers
 
+    print(tokenizers.__version__, flush=True)
     for line in sys.stdin:
         path, texts = json.loads(line)
         reference = _attempt(Tokenizers, Path(path))

@@ -10,7 +10,7 @@ FINDINGS = Path(__file__).parent / "findings"
 TARGETS = {
     "vocabulary_fields": 300,
     "vocabulary_bytes": 200,
-    "pipelines": 40,
+    "pipelines": 1000,
     "patterns": 200,
     "texts": 300,
     "records": 300,
@@ -20,6 +20,8 @@ TARGETS = {
     "vector_files": 300,
     "table_cache": 20,
 }
+# For targets that ask the referee, `check` returns how many texts it compared. Those inputs must give this many.
+LEAST_COMPARED = {"vocabulary_fields": 150, "pipelines": 180_000, "patterns": 2500}
 
 
 def seeds_of(target):

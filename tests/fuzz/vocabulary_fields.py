@@ -32,6 +32,6 @@ def check(data):
         tokenizer = oracles.load(file.encode())
     except VocabularyError as error:
         assert len(str(error)) < 500 and "\n" not in str(error), "the message is not one short line"
-        return
+        return 0
     oracles.check_paths_agree(tokenizer, TEXTS, 8)
-    oracles.check_against_tokenizers(tokenizer, file, TEXTS)
+    return oracles.check_against_tokenizers(tokenizer, file, TEXTS)
