@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from textembed import patterns, standins
-from textembed.errors import VocabularyError
+from textembed.errors import UsageError, VocabularyError
 from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.formats.fields import Fields
 from textembed.formats.tiktoken_files import ranked_spec
@@ -42,7 +42,7 @@ def from_tekken(root: Fields) -> Spec:
     check_vocab(vocab)
     check_lengths(vocab)
     ids = {token: vocab[token] for token in special}
-    spec = ranked_spec(vocab, patterns.resolve_pattern(config.get("pattern", str)), ids)
+    spec = ranked_spec(vocab, _pattern(config), ids)
     start = (ids["<s>"],) if "<s>" in ids else ()
     first: tuple[int | str, ...] = (*start, "A")
     return replace(
@@ -68,6 +68,13 @@ def _special_tokens(root: Fields, config: Fields) -> list[str]:
     if not len(named) <= count <= MAX_SPECIAL_TOKENS:
         raise config.wrong("default_num_special_tokens", f"from {len(named):,} to {MAX_SPECIAL_TOKENS:,}")
     return named + [f"<SPECIAL_{id}>" for id in range(len(named), count)]
+
+
+def _pattern(config: Fields) -> str:
+    try:
+        return patterns.resolve_pattern(config.get("pattern", str))
+    except UsageError as error:
+        raise VocabularyError(f"{config.path('pattern')}: {error}") from None
 
 
 def _token(entry: Any, rank: int) -> str:
