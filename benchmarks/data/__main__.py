@@ -41,11 +41,11 @@ def write_corpus(name: str, texts: Iterable[str], megabytes: int) -> None:
 
 
 def main() -> None:
-    known = [*RECIPES, *vocabularies.NAMES]
+    known = [*RECIPES, *vocabularies.ALL_NAMES]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.data", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(known)}; or vocabularies")
     asked = parser.parse_args().names or known
-    names = [name for each in asked for name in (vocabularies.NAMES if each == "vocabularies" else [each])]
+    names = [name for each in asked for name in (vocabularies.ALL_NAMES if each == "vocabularies" else [each])]
     if unknown := set(names) - set(known):
         parser.error(f"no such corpus or vocabulary: {', '.join(sorted(unknown))}")
     for name in names:

@@ -6,6 +6,7 @@ and `special`, the texts of its special tokens.
 
 import base64
 import json
+import unicodedata
 from pathlib import Path
 from unittest import mock
 
@@ -69,11 +70,14 @@ class Tiktoken:
             settings["pat_str"], names = others.get(path.stem, (settings["pat_str"], []))
             settings["special_tokens"] = {f"<|{name}|>": id for id, name in enumerate(names, len(ranks))}
         self.ranks = ranks
+        self.is_nfc = path.stem == "qwen"
         self.library = tiktoken.Encoding(**settings)
         self.special = list(settings["special_tokens"])
         self.special_ids = set(settings["special_tokens"].values())
 
     def encode(self, texts, *, allow_special=False, template=True):
+        if self.is_nfc:
+            texts = [unicodedata.normalize("NFC", text) for text in texts]
         if allow_special:
             return [self.library.encode(text, allowed_special="all") for text in texts]
         return list(map(self.library.encode_ordinary, texts))

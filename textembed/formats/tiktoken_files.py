@@ -24,6 +24,7 @@ class Published(NamedTuple):
     pattern: str
     special: dict[str, int]
     normalizers: tuple[Normalizer, ...] = ()
+    roles: tuple[tuple[str, str], ...] = (("eos_token", "<|endoftext|>"),)
 
 
 def _run(first_id: int, *names: str) -> dict[str, int]:
@@ -53,7 +54,9 @@ PUBLISHED = {
     ),
     SHA256["o200k_base"]: Published("o200k", _run(199999, "endoftext") | _run(200018, "endofprompt")),
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": Published(
-        "llama3", _run(128000, *_LLAMA3_SPECIAL)
+        "llama3",
+        _run(128000, *_LLAMA3_SPECIAL),
+        roles=(("bos_token", "<|begin_of_text|>"), ("eos_token", "<|end_of_text|>")),
     ),
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": Published(
         "qwen",
@@ -94,7 +97,9 @@ def from_ranks(text: str, pattern: str | None, variant: str = "") -> Spec:
     if published is None:
         return ranked_spec(vocab, regex, {})
     spec = ranked_spec(vocab, regex, published.special | _VARIANT_SPECIAL.get(variant, {}))
-    return replace(spec, normalizers=published.normalizers)
+    # The publisher normalizes the whole text, and only then looks for special tokens.
+    added = tuple(replace(token, normalized=bool(published.normalizers)) for token in spec.added_tokens)
+    return replace(spec, added_tokens=added, normalizers=published.normalizers, roles=dict(published.roles))
 
 
 def ranked_spec(vocab: dict[str, int], regex: str, special: dict[str, int]) -> Spec:
