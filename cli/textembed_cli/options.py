@@ -58,7 +58,7 @@ class VocabularyOptions(OptionGroup):
                 "-v",
                 "--vocab",
                 metavar="VOCAB",
-                help="A file, a model folder or a Hub name. Default: $TEXTEMBED_VOCAB, ./vocab.json, the built-in one.",
+                help="A file, a folder, or a Hub or OpenAI name. Default: $TEXTEMBED_VOCAB, ./vocab.json, built-in.",
                 rich_help_panel=VOCABULARY,
             ),
         ] = None,
