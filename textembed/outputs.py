@@ -7,10 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from textembed.drafts import Draft, Leftovers, delete, hidden, is_draft, keep_access, strictest, taking_turns
 from textembed.errors import OutputError, UsageError
 from textembed.files import StrPath
+from textembed.inputs import check_mapped_inputs, is_input, note_output
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 
 
 def unwritable(name: StrPath, error: OSError) -> OutputError:
@@ -31,6 +34,7 @@ def check_file(path: StrPath, *, force: bool = False) -> None:
     """Fail before any work if no file may be written at `path`."""
     if os.path.isdir(path):
         raise OutputError(f"cannot write {path}: it is a folder; name a file")
+    note_output(path)
     refuse_existing(path, force=force)
 
 
@@ -38,7 +42,7 @@ def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     """Fail before any work if one of `paths` is a file, or a folder with something in it, and `force` is not set."""
     for path in paths:
         check_name(path)
-        if not force and (os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path))):
+        if not force and (os.path.isfile(path) or (os.path.isdir(path) and not all(map(is_draft, os.listdir(path))))):
             raise OutputError(f"{path} already exists; pass --force to replace it")
 
 
@@ -50,22 +54,31 @@ def atomic_write(path: StrPath, *, force: bool = False) -> Iterator[BinaryIO]:
 
 
 class Outputs:
-    """Files and folders that are written under hidden names, and then renamed: all of them, or none."""
+    """Files and folders that are written under hidden names, and then renamed: all of them, or none.
+
+    An input of the run is never replaced or removed, and no file becomes readable to more people than before.
+    """
 
     def __init__(self, *, force: bool = False) -> None:
         self._force = force
         self._name: StrPath = "the output"
         self._files: list[BinaryIO] = []
-        self._drafts: dict[Path, Path | None] = {}  # by target; None removes the target
+        self._drafts: dict[Path, Draft] = {}  # by target
+        self._stale: list[Path] = []
         self._new_parents: list[Path] = []
+        self._leftovers = Leftovers()
 
     def open(self, path: StrPath) -> BinaryIO:
         """A new binary file for `path`. It is closed when the `with` block ends."""
-        check_file(path, force=self._force)
-        # A device or a named pipe must be written to, not replaced.
-        is_stream = os.path.exists(path) and not os.path.isfile(path)
+        # A device, a named pipe or a file that the shell has opened must be written to, not replaced.
+        if not (is_stream := os.fspath(path).startswith(_DESCRIPTORS)):
+            check_file(path, force=self._force)
+            is_stream = os.path.exists(path) and not os.path.isfile(path)
         try:
-            self._files.append(open(path, "wb") if is_stream else open(self._draft(path), "xb"))  # noqa: SIM115
+            if is_stream:
+                self._files.append(open(path, "ab"))  # noqa: SIM115
+            else:
+                self._files.append(open(os.dup(self._draft(path, is_folder=False).descriptor), "wb"))  # noqa: SIM115
         except OSError as error:
             raise unwritable(path, error) from None
         return self._files[-1]
@@ -75,17 +88,16 @@ class Outputs:
         if os.path.exists(path) and not os.path.isdir(path):
             raise OutputError(f"cannot write the folder {path}: a file has that name")
         try:
-            draft = self._draft(path)
-            draft.mkdir()
+            return self._draft(path, is_folder=True).path
         except OSError as error:
             raise unwritable(path, error) from None
-        return draft
 
     def remove(self, path: StrPath) -> None:
-        """Delete the file `path`, if an earlier run left it, at the moment that the new files appear."""
-        if os.path.isfile(path):
+        """Delete the file `path`, if another run left it, at the moment that the new files appear. An input stays."""
+        self._stale.append(Path(os.path.realpath(Path(path).parent), Path(path).name))
+        self._leftovers.remove(self._stale[-1])
+        if os.path.isfile(path) and not is_input(path):
             refuse_existing(path, force=self._force)
-            self._drafts[Path(path)] = None
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +115,7 @@ class Outputs:
         finally:
             self._discard()
 
-    def _draft(self, path: StrPath) -> Path:
+    def _draft(self, path: StrPath, *, is_folder: bool) -> Draft:
         refuse_existing(path, force=self._force)
         target = Path(os.path.realpath(path))
         if target in self._drafts:
@@ -112,29 +124,44 @@ class Outputs:
             self._name = path
         self._new_parents[:0] = [parent for parent in target.parents if not parent.exists()]
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._drafts[target] = _hidden(target / "new" if target.is_dir() else target)
+        self._leftovers.remove(target)
+        # A folder that exists may be the only place that can be written, or another file system than its parent.
+        place = target
+        if target.is_dir():
+            self._leftovers.remove(place := target / "new")
+        draft = self._drafts[target] = Draft(place, is_folder=is_folder, private=self._force)
         return draft
 
     def _commit(self) -> None:
-        moves: dict[Path, Path | None] = {}
-        for target, draft in self._drafts.items():
-            if draft and draft.parent == target:
-                moves |= {target / entry.name: entry for entry in draft.iterdir()}
-            else:
-                moves.setdefault(target, draft)
+        if not self._drafts:
+            return
+        check_mapped_inputs()
+        # What is there now decides, since another run may have finished meanwhile.
+        with taking_turns(next(iter(self._drafts)).parent):
+            news: dict[Path, tuple[Path, int]] = {}
+            for target, draft in self._drafts.items():
                 refuse_existing(target, force=self._force)
-        for target, draft in moves.items():
-            if draft and draft.is_file() and target.is_file():
-                draft.chmod(target.stat().st_mode)
-        _rename_together(moves)
+                if draft.is_folder and target.is_dir():
+                    news |= {target / new.name: (new, new.stat().st_mode) for new in draft.path.iterdir()}
+                else:
+                    news[target] = draft.path, draft.usual_mode
+            stale = [path for path in self._stale if path not in news and path.is_file() and not is_input(path)]
+            refuse_existing(*stale, force=self._force)
+            model = strictest([*news, *stale])
+            for target, (new, usual_mode) in news.items():
+                check_file(target, force=True)
+                keep_access(new, target, model, usual_mode)
+            _rename_together({target: new for target, (new, _) in news.items()} | dict.fromkeys(stale))
+            for target in (*news, *self._stale):
+                self._leftovers.remove(target, "old")
         self._new_parents.clear()
 
     def _discard(self) -> None:
         for file in self._files:
             with suppress(OSError):
                 file.close()
-        for draft in filter(None, self._drafts.values()):
-            _delete(draft)
+        while self._drafts:
+            self._drafts.popitem()[1].discard()
         for parent in self._new_parents:
             with suppress(OSError):
                 parent.rmdir()
@@ -147,7 +174,7 @@ def _rename_together(moves: dict[Path, Path | None]) -> None:
         if draft:
             os.replace(draft, target)
             return
-    earlier = {target: _hidden(target) for target in moves if os.path.lexists(target)}
+    earlier = {target: hidden(target, "old") for target in moves if os.path.lexists(target)}
     renames = [*earlier.items(), *((draft, target) for target, draft in moves.items() if draft)]
     try:
         for old, new in renames:
@@ -158,18 +185,4 @@ def _rename_together(moves: dict[Path, Path | None]) -> None:
                 os.replace(new, old)
         raise
     for backup in earlier.values():
-        _delete(backup)
-
-
-def _hidden(path: Path) -> Path:
-    return path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.tmp")
-
-
-def _delete(path: Path) -> None:
-    with suppress(OSError):
-        if path.is_dir() and not path.is_symlink():
-            import shutil
-
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        delete(backup)

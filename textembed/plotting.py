@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from textembed.errors import TextembedError, UsageError
 from textembed.files import StrPath
-from textembed.outputs import atomic_write, refuse_existing
+from textembed.outputs import atomic_write, check_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +39,7 @@ def check_plot(path: StrPath, *, force: bool = False) -> str:
         raise UsageError(f"cannot tell what kind of picture {path} is; end its name in .png or .svg")
     if importlib.util.find_spec("matplotlib") is None:
         raise TextembedError('plots need matplotlib; run pip install ".[plot]" in your clone of textembed')
-    refuse_existing(path, force=force)
+    check_file(path, force=force)
     return kind
 
 

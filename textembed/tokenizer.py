@@ -9,6 +9,7 @@ from textembed.engine.encoders import EncodedBlock, Encoders, id_size, unreprese
 from textembed.engine.models import make_lexicon
 from textembed.errors import UsageError, VocabularyError, lone_surrogate
 from textembed.formats.locate import locate
+from textembed.inputs import saving, tracked
 from textembed.kernels.encoder import Encoder, NoneIdleError, UnrepresentableError, encode_with_idle
 from textembed.kernels.model import RAW_BYTES
 from textembed.lazy import cached_property
@@ -54,6 +55,7 @@ class Tokenizer:
         self._idle: tuple[list[Encoder], list[Encoder]] = [], []
 
     @classmethod
+    @tracked
     def load(cls, source: StrPath | None = None, *, pattern: str | None = None) -> Self:
         """Open a vocabulary file, a model's folder, or a name such as "gpt2" or "cl100k_base".
 
@@ -75,7 +77,7 @@ class Tokenizer:
         from textembed.formats.tokenizer_json import to_json
         from textembed.outputs import atomic_write
 
-        with atomic_write(path, force=force) as file:
+        with saving(self), atomic_write(path, force=force) as file:
             file.write(to_json(self.spec).encode())
 
     # Encoding

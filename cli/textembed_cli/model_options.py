@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from textembed.errors import OutputError, UsageError
+from textembed.inputs import note_output
 from textembed.outputs import refuse_existing
 from textembed_cli import output
 from textembed_cli.options import OptionGroup
@@ -25,10 +26,14 @@ ModelEncoding = Annotated[
 
 def check_model_folder(out: Path, force: bool) -> Path:
     """Fail before the work if the folder cannot be written. Return it, or the nearest above it that exists."""
+    from textembed.formats.stored_model import model_files
+
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir():
         raise OutputError(f"cannot write the folder {out}: {nearest} is a file")
     refuse_existing(out, force=force)
+    for path in model_files(out):
+        note_output(path)
     return nearest
 
 

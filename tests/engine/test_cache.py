@@ -81,3 +81,26 @@ def test_many_processes_fill_one_cold_cache(folder):
 def test_a_vocabularys_hash_table_has_a_few_slots_for_each_token():
     tokenizer = Tokenizer.load("built-in")
     assert memoryview(tokenizer.tables.arrays["token_slots"]).nbytes // 8 <= 4 * tokenizer.size
+
+
+def test_only_our_own_files_make_way(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_FILES", 1)
+    (folder / "subfolder").mkdir(parents=True)
+    for name in "sales.csv", "0" * 32:
+        (folder / name).write_text("mine")
+        os.utime(folder / name, (0, 0))
+    theirs = set(folder.iterdir())
+    for family in "gpt2", "bert":
+        assert_right(family)
+    assert set(folder.iterdir()) == theirs | {folder / Tokenizer.load(vocabulary_file("bert")).digest}
+
+
+def test_the_code_stamp_covers_every_folder(tmp_path, monkeypatch):
+    for name in "data", "engine", "formats/deep/deeper", "kernels":
+        (tmp_path / name).mkdir(parents=True)
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "engine/cache.py"))
+    stamps = set()
+    for code in "a = 1", "a = 10":
+        (tmp_path / "formats/deep/deeper/reader.py").write_text(code)
+        stamps.add(cache._code_stamp.__wrapped__())
+    assert len(stamps) == 2

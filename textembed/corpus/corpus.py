@@ -12,6 +12,7 @@ from textembed.corpus.sources import Source, find_sources
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
+from textembed.inputs import one_run
 from textembed.workers import ordered_map
 
 Result = TypeVar("Result")
@@ -23,7 +24,7 @@ class Corpus:
     A text file is one document, or one per line with `lines`, or is split at `separator`. JSONL, CSV, TSV and
     Parquet hold one per record, under `field` (default "text"). The extension decides, or `input_format`.
     `on_error="skip"` passes over bad records and counts them. `exclude` lists paths that folders leave out.
-    A corpus of regular files can be read any number of times.
+    A corpus of regular files can be read any number of times; a file that has changed since is an error.
     """
 
     def __init__(
@@ -50,7 +51,11 @@ class Corpus:
             "on_error": on_error,
         }
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=field is not None)
+        self.sources: list[Source] = []
+        if listed:
+            with one_run() as self._inputs:
+                has_field = field is not None
+                self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=has_field)
         if field is not None and all(source.format == "text" for source in self.sources):
             raise UsageError("--field needs records, but the input is read as plain text; pass --input-format jsonl")
         self._texts: Iterable[str] | None = None

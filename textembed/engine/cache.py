@@ -42,12 +42,24 @@ def cached_tables(key: str, compile_tables: Callable[[], Tables]) -> Tables:
 @cache
 def _code_stamp() -> str:
     """Changes whenever the code that lays out tables does, with no version number to forget."""
-    package = Path(__file__).parent.parent
-    entries = [
-        entry for folder in ("", "data", "engine", "formats", "kernels") for entry in os.scandir(package / folder)
-    ]
-    stats = sorted((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in entries if entry.is_file())
-    return xxhash.xxh3_64_hexdigest(repr(stats).encode())
+    return xxhash.xxh3_64_hexdigest("".join(sorted(_code_files(str(Path(__file__).parent.parent)))).encode())
+
+
+def _code_files(folder: str) -> list[str]:
+    """The name, size and time of each module and data file, at any depth."""
+    found = []
+    # Through a descriptor, the system need not look the whole path up again for each file.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        for entry in os.scandir(descriptor):
+            if entry.name.endswith((".py", ".so", ".json")):
+                status = entry.stat()
+                found.append(f"{entry.name} {status.st_size} {status.st_mtime_ns}\n")
+            elif entry.name != "__pycache__" and entry.is_dir():
+                found += _code_files(f"{folder}/{entry.name}")
+    finally:
+        os.close(descriptor)
+    return found
 
 
 def _read(path: Path, label: str) -> Tables:
@@ -85,5 +97,16 @@ def _write(path: Path, label: str, tables: Tables) -> None:
         checksum.update(part)
     with atomic_write(path, force=True) as file:
         file.writelines([checksum.digest(), *parts])
-    for stale in sorted(os.scandir(path.parent), key=lambda entry: entry.stat().st_mtime)[:-MOST_FILES]:
+    ours = filter(_is_ours, os.scandir(path.parent))
+    for stale in sorted(ours, key=lambda entry: entry.stat().st_mtime)[:-MOST_FILES]:
         os.remove(stale)
+
+
+def _is_ours(entry: os.DirEntry[str]) -> bool:
+    """The cache may have been pointed at a folder of the user's. Our files name themselves in their header."""
+    start = os.fsencode(f'{{"label": "{entry.name} ')
+    with suppress(OSError):
+        if entry.is_file(follow_symlinks=False):
+            with open(entry, "rb") as file:
+                return file.read(24 + len(start))[24:] == start
+    return False

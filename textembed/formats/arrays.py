@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.errors import ModelError
+from textembed.errors import ModelError, TextembedError
 from textembed.files import StrPath
+from textembed.inputs import open_input
 
 # NumPy has no such type. As a record, its bits cannot be mistaken for integers.
 BFLOAT16 = np.dtype([("bfloat16", "<u2")])
@@ -28,7 +29,10 @@ _MAX_HEADER = 100_000_000
 def map_npy(path: StrPath) -> NDArray[Any]:
     """The array in a `.npy` file, read-only. Pickled objects are refused."""
     try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))
+        with open_input(path, "mapped"):
+            return np.asarray(np.lib.format.open_memmap(path, "r"))
+    except TextembedError:
+        raise
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
@@ -44,7 +48,7 @@ class Safetensors:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            with path.open("rb") as file:
+            with open_input(path, "mapped") as file:
                 self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._start = 8 + int.from_bytes(self._bytes[:8], "little")
             if self._start > min(len(self._bytes), _MAX_HEADER):
@@ -53,6 +57,8 @@ class Safetensors:
             self.metadata: dict[str, Any] = dict(self._entries.pop("__metadata__", None) or {})
         except OSError as error:
             raise ModelError(f"cannot read {path}: {error.strerror}") from None
+        except TextembedError:
+            raise
         except (ValueError, TypeError, RecursionError) as error:
             raise self._damaged(error) from None
         self.names = [name for name in self._entries if isinstance(name, str)]

@@ -9,7 +9,8 @@ from textembed.formats.locate import locate
 from textembed.formats.tiktoken_files import to_ranks
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.vocabulary import read_spec
-from textembed.outputs import atomic_write, refuse_existing
+from textembed.inputs import tracked
+from textembed.outputs import atomic_write, check_file
 
 
 class Conversion(NamedTuple):
@@ -21,6 +22,7 @@ class Conversion(NamedTuple):
     special_tokens: dict[str, int]
 
 
+@tracked
 def convert_vocabulary(
     source: StrPath,
     path: StrPath,
@@ -35,7 +37,7 @@ def convert_vocabulary(
     """
     if to not in ("tokenizer-json", "tiktoken"):
         raise UsageError(f"a vocabulary converts to tokenizer-json or tiktoken, not to {to!r}")
-    refuse_existing(path, force=force)
+    check_file(path, force=force)
     found = locate(source)
     spec = read_spec(found.read(), found.name, pattern=pattern)
     added = {token.content: token.id for token in spec.added_tokens}

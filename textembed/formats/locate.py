@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from textembed.errors import VocabularyError
+from textembed.inputs import Kind, open_input
 
 BUILT_IN = Path(__file__).parent.parent / "data" / "builtin.json"
 BUILT_IN_NAME = "built-in"
@@ -158,9 +159,9 @@ def _of_file(name: str, path: Path) -> VocabularySource:
     return VocabularySource(name, tuple(paths), _settings_in(path.parent) if is_of_model else None)
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, kind: Kind = "loaded") -> bytes:
     try:
-        with open(path, "rb") as file:
+        with open_input(path, kind) as file:
             status = os.fstat(file.fileno())
             # A pipe's size is known only by reading it.
             data = b"" if status.st_size > MAX_FILE_SIZE else file.read(-1 if status.st_size else MAX_FILE_SIZE + 1)

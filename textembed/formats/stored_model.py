@@ -63,6 +63,10 @@ def description_text(stored: StoredModel) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, **stored.description}, indent=2) + "\n"
 
 
+def model_files(folder: Path) -> list[Path]:
+    return [folder / name for name in (DESCRIPTION_FILE, VOCABULARY_FILE, *(f"{name}.npy" for name in ARRAYS))]
+
+
 def read_description(folder: Path) -> dict[str, Any]:
     return parse_description(read_text(folder / DESCRIPTION_FILE), folder / DESCRIPTION_FILE)
 

@@ -1,16 +1,18 @@
 """One long array that lies in several files."""
 
+import os
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.errors import InputError
 from textembed.files import unreadable
+from textembed.inputs import changed, identity, note_input, version
 
 Integers = NDArray[np.integer[Any]]
 
@@ -18,10 +20,49 @@ Integers = NDArray[np.integer[Any]]
 _MOST_MAPPED = 128
 
 
+class OpenedFile:
+    """A file as it was when it was opened. One that is `held` open can still be read after it has been replaced."""
+
+    _descriptor: int | None = None
+
+    def __init__(self, path: Path, *, held: bool = True) -> None:
+        self.name, self._path = path, path.absolute()
+        try:
+            with open(path, "rb") as file:
+                self.status = os.fstat(file.fileno())
+                if held:
+                    self._descriptor = os.dup(file.fileno())
+        except OSError as error:
+            raise unreadable(path, error) from None
+        note_input(path, self.status, "mapped")
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        if self._descriptor is not None:
+            close(self._descriptor)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Its position is shared with other threads and forked processes, so read it by offset."""
+        try:
+            held = self._descriptor
+            with open(self._path if held is None else held, "rb", 0, closefd=held is None) as file:
+                self.check(os.fstat(file.fileno()))
+                yield file
+        except OSError as error:
+            raise unreadable(self.name, error) from None
+
+    def check(self, status: os.stat_result | None = None) -> None:
+        """Fail if the file has been rewritten, or if `status` is that of another."""
+        if status is None and self._descriptor is not None:
+            status = os.fstat(self._descriptor)
+        if status and (version(status) != version(self.status) or identity(status) != identity(self.status)):
+            raise changed(self.name)
+
+
 class Stored(NamedTuple):
     """`size` values in a file, after `header` bytes."""
 
-    path: Path
+    file: OpenedFile
     header: int
     size: int
     dtype: np.dtype[Any]
@@ -38,9 +79,6 @@ class Chain:
 
     def __len__(self) -> int:
         return self.starts[-1]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_mapped": {}}
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
         """Each piece that has some of `start:stop`: its index, and the range within it."""
@@ -67,10 +105,14 @@ class Chain:
             shape, strides = (len(values) - length + 1, length), (values.itemsize,) * 2
             return np.ndarray(shape, self.dtype, values, strides=strides)[starts]
         rows = np.empty((len(starts), length), self.dtype)
-        for row, start in enumerate(starts.tolist()):
+        last = None
+        # In order, so that each piece is looked up and checked once.
+        for start, row in sorted(zip(starts.tolist(), range(len(starts)), strict=True)):
             index = bisect_right(self.starts, start) - 1
+            if index != last:
+                last, values = index, self._map(index)
             first, fits = start - self.starts[index], start + length <= self.starts[index + 1]
-            rows[row] = self._map(index)[first : first + length] if fits else self.view(start, start + length)
+            rows[row] = values[first : first + length] if fits else self.view(start, start + length)
         return rows
 
     def _joined(self, arrays: list[Integers]) -> Integers:
@@ -80,26 +122,25 @@ class Chain:
         piece = self._pieces[index]
         if not isinstance(piece, Stored):
             return piece[start:stop]
-        try:
-            values = np.fromfile(
-                piece.path, piece.dtype, stop - start, offset=piece.header + start * piece.dtype.itemsize
-            )
-        except OSError as error:
-            raise unreadable(piece.path, error) from None
-        if len(values) < stop - start:
-            raise InputError(f"{piece.path} became shorter while it was being read")
+        values = np.empty(stop - start, piece.dtype)
+        room, offset = values.view(np.uint8).data, piece.header + start * piece.dtype.itemsize
+        with piece.file.open() as file:
+            while room and (count := os.preadv(file.fileno(), [room], offset)):
+                room, offset = room[count:], offset + count
+            piece.file.check(os.fstat(file.fileno()))
+        if room:
+            raise changed(piece.file.name)
         return values
 
     def _map(self, index: int) -> Integers:
         piece = self._pieces[index]
         if not isinstance(piece, Stored):
             return piece
+        piece.file.check()
         if (mapped := self._mapped.get(index)) is None:
             if len(self._mapped) >= _MOST_MAPPED:
                 self._mapped = {}
-            try:
-                mapped = np.asarray(np.memmap(piece.path, piece.dtype, "r", piece.header, (piece.size,)))
-            except (OSError, ValueError) as error:
-                raise unreadable(piece.path, error) from None
+            with piece.file.open() as file:
+                mapped = np.asarray(np.memmap(file, piece.dtype, "r", piece.header, (piece.size,)))
             self._mapped[index] = mapped
         return mapped

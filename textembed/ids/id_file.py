@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import xxhash
 
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
@@ -12,19 +13,25 @@ from textembed.ids.arrays import Integers
 from textembed.ids.block import IdBlock, no_such_document, whole_documents
 from textembed.ids.saved import Saved, load_npy
 from textembed.ids.saved_pack import load_pack, load_shard
+from textembed.inputs import tracked
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 BLOCK_IDS = 1 << 18
 BLOCK_DOCUMENTS = 1 << 16
+SAMPLES, SAMPLE_IDS = 16, 4096
 
 
 class IdFile:
-    """Documents of IDs, read from disk as they are needed. `len()` is their number."""
+    """Documents of IDs, read from disk as they are needed. `len()` is their number.
+
+    It goes on reading the files that it opened, even if they are replaced or removed.
+    """
 
     def __init__(self, path: Path, saved: Saved, size: int | None, split: str | None) -> None:
         self.path = path
+        self._absolute = path.absolute()
         self._saved = saved
         self._split = split
         #: The name and size of the vocabulary that wrote the IDs, where that was recorded.
@@ -32,6 +39,7 @@ class IdFile:
         self.vocabulary_size = saved.vocabulary["size"] if saved.vocabulary else size
 
     @classmethod
+    @tracked
     def open(cls, path: StrPath, tokenizer: "Tokenizer | None" = None, *, split: str | None = None) -> Self:
         """Open a `.npy` file, a pack's folder, or one of its shards. IDs of another vocabulary are refused.
 
@@ -68,7 +76,14 @@ class IdFile:
         return f"IdFile({str(self.path)!r}, documents={len(self)}, tokens={self.tokens})"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _reopen, (self.path.absolute(), self._split, self.vocabulary_size)
+        return _reopen, (self._absolute, self._split, self.vocabulary_size, self._signature())
+
+    def _signature(self) -> str:
+        """Tells these IDs from others that take their place, but not from a copy, and reads only a sample of them."""
+        digest = xxhash.xxh3_64(f"{len(self)} {self.tokens}".encode())
+        for start in range(0, self.tokens, max(self.tokens // SAMPLES, SAMPLE_IDS)):
+            digest.update(self._saved.ids.read(start, min(start + SAMPLE_IDS, self.tokens)).tobytes())
+        return digest.hexdigest()
 
     @property
     def tokens(self) -> int:
@@ -141,7 +156,9 @@ def _plain(values: Integers) -> memoryview:
     return data.cast("q") if values.itemsize == 8 else data.cast("H") if values.itemsize == 2 else data.cast("I")
 
 
-def _reopen(path: Path, split: str | None, size: int | None) -> IdFile:
+def _reopen(path: Path, split: str | None, size: int | None, signature: str) -> IdFile:
     file = IdFile.open(path, split=split)
+    if file._signature() != signature:
+        raise InputError(f"{path} has been replaced since it was opened; open it again")
     file.vocabulary_size = size
     return file

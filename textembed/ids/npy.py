@@ -9,6 +9,7 @@ from textembed.errors import OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
+from textembed.inputs import tracked
 from textembed.kernels.buffers import Buffer
 from textembed.kernels.id_rows import shifted
 from textembed.outputs import Outputs, refuse_existing
@@ -57,6 +58,7 @@ def id_paths(path: StrPath) -> tuple[Path, Path, Path, Path]:
     return Path(path), sidecar(path, "offsets.npy"), sidecar(path, "mask.npy"), sidecar(path, "meta.json")
 
 
+@tracked
 def write_ids(
     tokenizer: "Tokenizer",
     corpus: CorpusLike,

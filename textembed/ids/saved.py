@@ -8,9 +8,10 @@ import numpy as np
 
 from textembed.errors import InputError
 from textembed.files import unreadable
-from textembed.ids.arrays import Chain, Integers, Stored
+from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.description import read_description
 from textembed.ids.npy import FORMAT_VERSION, MAGIC, id_paths
+from textembed.inputs import open_input
 
 
 class Saved(NamedTuple):
@@ -27,15 +28,18 @@ class Saved(NamedTuple):
 
 def load_npy(path: Path) -> Saved:
     _, offsets, mask, meta = id_paths(path)
+    file = OpenedFile(path)
     array = _load(path, "iu", "IDs")
     description = read_description(meta, FORMAT_VERSION) if meta.exists() else None
     if array.ndim == 1:
-        ids: Stored | Integers = Stored(path, array.offset, array.size, array.dtype)
+        ids: Stored | Integers = Stored(file, array.offset, array.size, array.dtype)
         ends = _ends(offsets, array.size) if offsets.exists() else np.array([array.size])
     elif array.ndim == 2:
-        ids, ends = _rows(path, array, mask)
+        ids, ends = _rows(file, array, mask)
     else:
         raise InputError(f"{path} has the shape {array.shape}; IDs are a flat array, or (B, T)")
+    # The array is replaced before the files beside it, so if it is still there, they are its own.
+    file.check(path.stat())
     if description and (description.get("documents"), description.get("tokens")) != (len(ends), ids.size):
         beside = offsets if array.ndim == 1 else mask
         if not beside.exists():
@@ -47,7 +51,7 @@ def load_npy(path: Path) -> Saved:
 
 def _load(path: Path, kinds: str, content: str) -> np.memmap[Any, Any]:
     try:
-        with open(path, "rb") as file:
+        with open_input(path, "mapped") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 raise InputError(f"{path} is not a .npy file, and no pack's manifest.json beside it describes it")
     except OSError as error:
@@ -70,12 +74,12 @@ def _ends(path: Path, tokens: int) -> Integers:
     return np.asarray(offsets[1:], np.int64)
 
 
-def _rows(path: Path, array: np.memmap[Any, Any], mask_path: Path) -> tuple[Stored | Integers, Integers]:
+def _rows(file: OpenedFile, array: np.memmap[Any, Any], mask_path: Path) -> tuple[Stored | Integers, Integers]:
     rows, columns = array.shape
     if not mask_path.exists():
-        ids = Stored(path, array.offset, array.size, array.dtype) if array.flags.c_contiguous else array.ravel()
+        ids = Stored(file, array.offset, array.size, array.dtype) if array.flags.c_contiguous else array.ravel()
         if rows > max(array.size, 1 << 24):
-            raise InputError(f"{path} has the shape {array.shape}: {rows:,} documents, and no IDs")
+            raise InputError(f"{file.name} has the shape {array.shape}: {rows:,} documents, and no IDs")
         return ids, np.arange(1, rows + 1) * columns
     mask = _load(mask_path, "biu", "a mask")
     if mask.shape != array.shape:

@@ -1,14 +1,16 @@
 """Find the IDs and the document boundaries in a pack, whatever its layout."""
 
+import resource
 from pathlib import Path
 
 import numpy as np
 
 from textembed.errors import InputError, UsageError
-from textembed.ids.arrays import Chain, Integers, Stored
+from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.manifest import MANIFEST, Manifest, Shard, read_manifest
 from textembed.ids.npy import HEADER_SIZE
 from textembed.ids.saved import Saved
+from textembed.inputs import changed
 
 
 def load_pack(folder: Path, split: str | None) -> Saved:
@@ -17,7 +19,10 @@ def load_pack(folder: Path, split: str | None) -> Saved:
     if not shards:
         present = " and ".join(dict.fromkeys(shard.split for shard in manifest.shards))
         raise UsageError(f"{folder} has no {split!r} split, only {present}; --val makes a validation split")
-    return _joined(folder, manifest, shards)
+    saved = _joined(folder, manifest, shards)
+    if read_manifest(folder) != manifest:
+        raise changed(folder)
+    return saved
 
 
 def load_shard(path: Path) -> Saved | None:
@@ -59,11 +64,15 @@ def _joined(folder: Path, manifest: Manifest, shards: list[Shard]) -> Saved:
             if not path.is_file() or path.stat().st_size != file.size:
                 raise InputError(f"{path} is missing or has the wrong size; check the pack with pack --verify")
     dtype, int64 = np.dtype(manifest.dtype), np.dtype(np.int64)
-    ids = Chain([Stored(folder / shard.files[0].name, shard.header, shard.tokens, dtype) for shard in shards], dtype)
+    # A shard takes up to three descriptors. Beyond a share of the limit, one that is replaced is an error.
+    held = len(shards) <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 8
+
+    def opened(shard: Shard, number: int) -> OpenedFile:
+        return OpenedFile(folder / shard.files[number].name, held=held)
+
+    ids = Chain([Stored(opened(shard, 0), shard.header, shard.tokens, dtype) for shard in shards], dtype)
     # Each shard's offsets count from its own start, and begin with a 0 that ends nothing.
-    local = Chain(
-        [Stored(folder / shard.files[1].name, HEADER_SIZE + 8, shard.documents, int64) for shard in shards], int64
-    )
+    local = Chain([Stored(opened(shard, 1), HEADER_SIZE + 8, shard.documents, int64) for shard in shards], int64)
 
     def ends(start: int, stop: int) -> Integers:
         spans = list(local.spans(start, stop))

@@ -9,6 +9,7 @@ The hash of the plan keeps a worker that is still busy with an abandoned run fro
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,9 +18,11 @@ from typing import Any
 
 import xxhash
 
+from textembed.drafts import delete, is_draft, keep_access, strictest
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
+from textembed.inputs import both_input_and_output, is_input
 from textembed.outputs import atomic_write, unwritable
 
 KEPT = "The finished work is kept; add --resume to go on."
@@ -38,7 +41,7 @@ def locked(folder: Path) -> Iterator[None]:
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with open(folder / _LOCK, "wb") as file:
+        with open(folder / _LOCK, "ab") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # A run that ended just now has deleted the file that was opened.
@@ -50,7 +53,9 @@ def locked(folder: Path) -> Iterator[None]:
             try:
                 yield
             finally:
-                (folder / _LOCK).unlink(missing_ok=True)
+                # One with something in it is the user's.
+                if not os.fstat(file.fileno()).st_size:
+                    (folder / _LOCK).unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(folder, error) from None
     finally:
@@ -70,6 +75,8 @@ class Workspace:
         self.folder = folder
         self.plan = plan
         self.is_resumed = False
+        if is_input(folder / MANIFEST):
+            raise both_input_and_output(folder / MANIFEST)
         self._root = folder.absolute() / WORK
         self.work = self._root / xxhash.xxh3_64_hexdigest(json.dumps(_essence(plan)).encode())
 
@@ -93,6 +100,12 @@ class Workspace:
             raise OutputError(f"{self.folder} already exists; pass --force to replace the pack in it")
         self.remove()
         self.work.mkdir(parents=True)
+        if (old := strictest(self._old_files())) and not old.stat().st_mode & 0o004:
+            # A folder is searched by those who may read the file.
+            mode = old.stat().st_mode & 0o070
+            keep_access(self._root, self._root, old, 0o700)
+            with suppress(OSError):
+                self._root.chmod(0o700 | mode | (mode & 0o040) >> 2)
         with atomic_write(self._root / _PLAN) as file:
             file.write(json.dumps(self.plan).encode())
         return None
@@ -105,24 +118,43 @@ class Workspace:
         """Move the finished files into place. If this is cut short, doing it again completes it."""
         manifest = read_manifest(self.work)
         names = {file.name for file in manifest.files()}
-        with suppress(InputError):
-            for file in read_manifest(self.folder).files():
-                if file.name not in names:
-                    self._delete(self.folder / file.name)
+        for name in names:
+            if is_input(self.folder / name):
+                self.remove()
+                raise both_input_and_output(self.folder / name)
+        old = self._old_files()
+        model = strictest([*old, *(self.folder / name for name in names)])
+        for name in (*names, MANIFEST):
+            if (new := self.work / name).exists():
+                keep_access(new, self.folder / name, model, new.stat().st_mode)
+        for path in {*old} - {self.folder / name for name in (*names, MANIFEST)}:
+            if not is_input(path):
+                self._delete(path)
         (self.folder / MANIFEST).unlink(missing_ok=True)
         for name in sorted(names):
             if (self.work / name).exists():
                 (self.folder / name).parent.mkdir(exist_ok=True)
                 os.replace(self.work / name, self.folder / name)
-        with atomic_write(self.folder / MANIFEST) as stored:
-            stored.write((self.work / MANIFEST).read_bytes())
+        os.replace(shutil.copy(self.work / MANIFEST, self.work / f"{MANIFEST}.copy"), self.folder / MANIFEST)
         self.remove()
         return manifest
 
     def remove(self) -> None:
         # Without its plan, what is left is plainly rubbish.
         (self._root / _PLAN).unlink(missing_ok=True)
-        shutil.rmtree(self._root, ignore_errors=True)
+        with suppress(OSError):
+            for path in self._root.iterdir():
+                if re.fullmatch("[0-9a-f]{16}", path.name) or is_draft(path.name):
+                    delete(path)
+            self._root.rmdir()
+
+    def _old_files(self) -> list[Path]:
+        """The files of the pack that is being replaced."""
+        with suppress(InputError):
+            return [
+                self.folder / name for name in (MANIFEST, *(file.name for file in read_manifest(self.folder).files()))
+            ]
+        return []
 
     def _delete(self, path: Path) -> None:
         if path.parent.resolve().is_relative_to(self.folder.resolve()):

@@ -12,6 +12,7 @@ from textembed.corpus import CorpusLike, Progress
 from textembed.errors import InputError, UsageError, VocabularyError
 from textembed.formats.checks import shown
 from textembed.formats.merge_lists import merges_of_ranks
+from textembed.inputs import tracked
 from textembed.kernels.counted_pieces import MAX_SIZE, CountedPieces
 from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, Split
 from textembed.tokenizer import Tokenizer
@@ -20,6 +21,7 @@ from textembed.training.merges import learn_merges
 from textembed.training.special_tokens import Markers, list_special_tokens, with_special_tokens
 
 
+@tracked
 def train_bpe(
     paths: CorpusLike,
     *,

@@ -3,11 +3,13 @@
 import numpy as np
 
 from textembed.errors import ModelError
+from textembed.inputs import tracked
 from textembed.spec import BPE
 from textembed.tokenizer import Tokenizer
 from textembed.vectors.model import Model
 
 
+@tracked
 def grow_model(model: Model, tokenizer: Tokenizer) -> Model:
     """`model` with `tokenizer`, which `train_bpe(..., base=model.tokenizer)` made, and a row for each new token.
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from textembed.corpus import CorpusLike, Progress
 from textembed.errors import InputError, UsageError
+from textembed.inputs import tracked
 from textembed.spec import MAX_VOCABULARY_SIZE
 from textembed.tokenizer import Tokenizer
 from textembed.training.counts import count_corpus
@@ -15,6 +16,7 @@ from textembed.training.levels import Level, pipeline, with_tokens
 from textembed.training.special_tokens import Markers, list_special_tokens
 
 
+@tracked
 def build_vocab(
     paths: CorpusLike,
     *,

@@ -9,6 +9,7 @@ from textembed.files import StrPath
 from textembed.formats.stored_model import write_single_file
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.word_vectors import format_header, format_rows
+from textembed.inputs import tracked
 from textembed.outputs import atomic_write
 from textembed.vectors.model import Model, as_model
 from textembed.workers import ordered_map
@@ -16,6 +17,7 @@ from textembed.workers import ordered_map
 _BLOCK_NUMBERS = 1 << 17
 
 
+@tracked
 def export_model(
     model: Model | StrPath,
     path: StrPath,

@@ -13,6 +13,7 @@ from textembed.corpus.block import Progress
 from textembed.errors import InputError, ModelError, TextembedError
 from textembed.files import StrPath
 from textembed.formats.stored_model import StoredModel, write_folder
+from textembed.inputs import saving, tracked
 from textembed.lazy import cached_property
 from textembed.vectors.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
 from textembed.vectors.similarity import inverse_lengths
@@ -71,6 +72,7 @@ class Model:
         self.name = name
 
     @classmethod
+    @tracked
     def load(
         cls,
         source: StrPath,
@@ -91,7 +93,8 @@ class Model:
 
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a model folder, whole or not at all. It gives the same X as this model."""
-        write_folder(self.to_stored(), self.tokenizer.save, Path(folder), force=force)
+        with saving(self):
+            write_folder(self.to_stored(), self.tokenizer.save, Path(folder), force=force)
 
     @cached_property
     def table(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from textembed.errors import InputError
 from textembed.files import StrPath
+from textembed.inputs import tracked
 from textembed.plotting import new_figure
 from textembed.vectors.embedded import PARTS, Embedded, Part
 from textembed.vectors.model import Model
@@ -26,6 +27,7 @@ _LONGEST_LABEL = 24
 _BLUE, _RED = "#2166ac", "#b2182b"
 
 
+@tracked
 def plot_embedding(embedded: Embedded, path: StrPath, *, parts: Sequence[Part] = PARTS, force: bool = False) -> None:
     """Heat maps side by side, with a row for each token, of the first few documents."""
     numbers = np.flatnonzero(embedded.lengths)[:MOST_DOCUMENTS].tolist()
@@ -69,6 +71,7 @@ def plot_embedding(embedded: Embedded, path: StrPath, *, parts: Sequence[Part] =
         figure.suptitle(f"{visible(embedded.model.name)}: (B, T, C) = {embedded.shape}")
 
 
+@tracked
 def plot_neighbors(model: Model, result: Neighbors, path: StrPath, *, force: bool = False) -> None:
     """The query, its terms and its neighbours, on the plane in which their directions differ most."""
     is_sum = len(result.terms) > 1

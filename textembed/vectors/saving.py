@@ -12,6 +12,7 @@ from textembed.corpus import Progress
 from textembed.errors import OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
+from textembed.inputs import note_output, tracked
 from textembed.outputs import Outputs, refuse_existing
 from textembed.vectors.embedded import PADDING, PARTS, Embedded, Part, check_parts
 from textembed.vectors.pooling import Pooled
@@ -23,10 +24,12 @@ def embedding_paths(path: StrPath, *, force: bool = False) -> dict[str, Path]:
     if not os.fspath(path).lower().endswith(".npy"):
         raise UsageError(f"vectors are saved as a .npy file, not as {path}; for text, redirect the output with >")
     paths = {"X": Path(path)} | {name: sidecar(path, f"{name}.npy") for name in ("mask", "E", "P")}
+    note_output(path)
     refuse_existing(*paths.values(), force=force)
     return paths
 
 
+@tracked
 def write_embedding(
     result: Embedded | Pooled,
     path: StrPath,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from textembed.errors import UsageError
-from textembed.outputs import refuse_existing
+from textembed.outputs import check_file
 from textembed_cli.model_options import ModelEncoding, ModelOptions
 from textembed_cli.options import Force, Threads
 from textembed_cli.output import note, plural
@@ -44,7 +44,7 @@ def convert(
 
         if pattern is not None:
             raise UsageError("--pattern is for a tiktoken file, which holds no table to export")
-        refuse_existing(out, force=force)
+        check_file(out, force=force)
         model = ModelOptions([source], model_encoding).load(threads=threads)
         with ProgressBar("Writing", unit="rows") as progress:
             export_model(model, out, to=to, binary=binary or None, force=force, threads=threads, progress=progress)

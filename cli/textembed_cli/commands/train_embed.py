@@ -1,7 +1,11 @@
+import json
+import os
 import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -35,6 +39,7 @@ NEXT_TOKEN = "next-token"
 CURVE_STRIDE = 5
 # The share of the newest step in the loss beside the progress bar.
 SMOOTHING = 0.05
+INTERRUPTS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def _option(name: str, metavar: str | None, panel: str, help: str) -> Any:
@@ -115,7 +120,7 @@ def train_embed(
 ) -> None:
     """Train an embedding table on a corpus, and write it as a model folder.
 
-    Ctrl-C saves what has been learned so far, marked as unfinished.
+    Ctrl-C saves what has been learned so far, marked as unfinished, and never over a finished model.
 
     Examples:
       textembed train-embed sample_corpora/stories -o tales
@@ -151,7 +156,9 @@ def train_embed(
                 )
         except TrainingInterrupted as interrupted:
             model, interrupt = interrupted.model, interrupted.__cause__
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        _ignore_interrupts()
+        if interrupt:
+            out = _place_for_unfinished(out)
         model.save(out, force=force)
     # Words below the minimum count are unknown on purpose.
     report_losses(corpus, unknown=model.settings["corpus"]["unknown"] if tokenizer else 0)
@@ -164,22 +171,44 @@ def train_embed(
     _report(model, out, format)
 
 
+def _place_for_unfinished(out: Path) -> Path:
+    """`out`, or a new folder beside it: an unfinished model replaces nothing but another unfinished one."""
+    from textembed.formats.stored_model import DESCRIPTION_FILE, model_files
+
+    if not any(path.exists() for path in model_files(out)):
+        return out
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if json.loads((out / DESCRIPTION_FILE).read_bytes())["finished"] is False:
+            return out
+    named = out.resolve() if out.name in ("", "..") else out
+    names = (f"{named.name}.unfinished{f'-{number}' * (number > 1)}" for number in count(1))
+    return next(path for path in map(named.with_name, names) if not os.path.lexists(path))
+
+
 @contextmanager
 def _one_interrupt() -> Iterator[None]:
-    """Only the first Ctrl-C counts: an impatient second would lose the model while it is being saved."""
+    """Only the first signal counts: an impatient second would lose the model while it is being saved."""
+    earlier = {number: signal.getsignal(number) for number in INTERRUPTS}
 
-    def interrupt(number: int, frame: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        raise KeyboardInterrupt
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        _ignore_interrupts()
+        if callable(handler := earlier[signal.Signals(number)]):
+            handler(number, frame)
 
-    earlier = signal.getsignal(signal.SIGINT)
-    # A shell starts its background jobs with Ctrl-C ignored, and so it stays.
-    if earlier != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, interrupt)
+    for number, handler in earlier.items():
+        # A shell starts its background jobs with Ctrl-C ignored, and so it stays.
+        if callable(handler):
+            signal.signal(number, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, earlier)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _ignore_interrupts() -> None:
+    for number in INTERRUPTS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 class _Progress(ExitStack):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from textembed.corpus import Corpus
+from textembed.drafts import scratch_folder
 from textembed.files import StrPath
 
 
@@ -16,7 +17,7 @@ def repeatable(corpus: Corpus, scratch: StrPath | None) -> Iterator[Corpus]:
     if corpus.repeatable:
         yield corpus
         return
-    with tempfile.TemporaryDirectory(prefix=".textembed-", dir=scratch) as folder:
+    with scratch_folder(Path(scratch or tempfile.gettempdir()).absolute()) as folder:
         if not corpus.sources:
             with Path(folder, "texts.jsonl").open("w", encoding="ascii") as file:
                 file.writelines(json.dumps({"text": text}) + "\n" for text in corpus.documents())

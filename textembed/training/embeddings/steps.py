@@ -1,11 +1,22 @@
 """What a trainer reports after each step, and the loss curve that is kept of it."""
 
+import math
 from dataclasses import dataclass
 from statistics import fmean
+
+from textembed.errors import ModelError
 
 # Where the corpus allows: with fewer, the learning rate would fall in jumps.
 FEWEST_STEPS = 500
 CURVE_POINTS = 50
+# A sound run ends below the loss that it began with. These allow for the noise of single steps.
+WORSE_FACTOR, WORSE_MARGIN = 1.25, 0.5
+# A sound table's values stay within a few tens, and one that has blown up reaches millions.
+LARGEST_VALUE = 1000
+
+
+def diverged() -> ModelError:
+    return ModelError("training diverged; use a lower --learning-rate")
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,13 @@ class Curve:
         self.points: dict[str, list[tuple[int, float]]] = {"training": []}
         self.steps = 0
         self._recent: list[float] = []
+        self._first = 0.0
 
     def add(self, step: Step) -> None:
+        if not math.isfinite(step.loss):
+            raise diverged()
+        if not self.steps:
+            self._first = step.loss
         self.steps = step.number
         self._recent.append(step.loss)
         if ends_part(step.number, step.total, CURVE_POINTS):
@@ -40,3 +56,8 @@ class Curve:
             self._recent.clear()
         if step.validation_loss is not None:
             self.points.setdefault("validation", []).append((step.number, round(step.validation_loss, 4)))
+
+    def has_risen(self) -> bool:
+        """Whether the last tenth of the run is clearly worse than its first step."""
+        last = [loss for _, loss in self.points["training"][-CURVE_POINTS // 10 :]]
+        return bool(last) and fmean(last) > WORSE_FACTOR * self._first + WORSE_MARGIN
