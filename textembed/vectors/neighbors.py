@@ -7,6 +7,7 @@ import numpy as np
 
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
+from textembed.scalars import plain_arguments
 from textembed.vectors.model import Model, as_model
 from textembed.vectors.queries import Term, parse_query
 from textembed.vectors.similarity import dot, shared_direction, unit
@@ -36,6 +37,7 @@ class Neighbors:
     vector: Floats = field(repr=False)
 
 
+@plain_arguments
 def neighbors(model: Model | StrPath, query: str, k: int = 10, *, keep_variants: bool = False) -> Neighbors:
     """The `k` tokens nearest to `query` by cosine: a word, or a sum such as "king - man + woman".
 
