@@ -60,10 +60,11 @@ class Reader:
                 return
             first_fault = first_fault or part.faults.first
         if not source.ends:
-            from textembed.corpus.ranges import narrowed
+            from copy import copy
 
             # The first range of a divided file answers for all of it.
-            rest = narrowed(source, source.start + source.length, source.size or 0, begins=False)
+            rest = copy(source)
+            rest.start, rest.stop = source.start + source.length, source.size
             for part in map(ParsedPart, Reader(self.settings, self.cut)._alone(rest)):
                 if part.has_text:
                     return
