@@ -40,8 +40,8 @@ def check_model_folder(out: Path, force: bool) -> Path:
 class ModelOptions(OptionGroup):
     def __init__(
         self,
-        models: Annotated[
-            list[str] | None,
+        model: Annotated[
+            str | None,
             Option(
                 "-m",
                 "--model",
@@ -52,10 +52,7 @@ class ModelOptions(OptionGroup):
         ] = None,
         model_encoding: ModelEncoding = None,
     ) -> None:
-        if models and len(models) > 1:
-            # To the parser, the -man of an unquoted `king -man +woman` is `-m an`.
-            raise UsageError(f"-m is given as {models[0]!r} and as {models[1]!r}; give it once, and put text in quotes")
-        self.source = models[0] if models else None
+        self.source = model
         self.encoding = model_encoding
 
     def load(self, tokenizer: "Tokenizer | None" = None, *, threads: int | None = None) -> "Model":

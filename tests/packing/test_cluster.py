@@ -56,7 +56,7 @@ def test_an_error_on_a_worker_has_its_place(cluster, tmp_path):
 
 def test_vocabularies_are_the_same_on_a_cluster(cluster, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(ranges, "_SMALLEST_TASK", 8000)
-    (tmp_path / "in/c.jsonl").write_text("{\n")
+    (tmp_path / "in/c.jsonl").write_text('{\n{"text": "a"}\n')
     for command in ["build-vocab"], ["train-bpe", "--vocab-size", 400]:
         for name, options in {"local": [], "cluster": ["--scheduler", cluster[0]]}.items():
             result = run(*command, "in", "-o", name, "--force", "--on-error", "skip", *options, cwd=tmp_path)

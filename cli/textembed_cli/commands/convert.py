@@ -45,7 +45,7 @@ def convert(
         if pattern is not None:
             raise UsageError("--pattern is for a tiktoken file, which holds no table to export")
         check_file(out, force=force)
-        model = ModelOptions([source], model_encoding).load(threads=threads)
+        model = ModelOptions(source, model_encoding).load(threads=threads)
         with ProgressBar("Writing", unit="rows") as progress:
             export_model(model, out, to=to, binary=binary or None, force=force, threads=threads, progress=progress)
         note(f"Wrote the {model.size:,} × {model.dim:,} table of {model.name} to {out}.")
