@@ -1,6 +1,8 @@
 """Documents of IDs, a block at a time."""
 
 from array import array
+from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -28,6 +30,16 @@ class IdBlock:
             start = end
         if self.unfinished:
             yield self.ids[start:], False
+
+    def divided(self, most: int) -> Iterator["IdBlock"]:
+        """The same documents, in blocks of up to `most` IDs."""
+        start, first, continued = 0, 0, self.continued
+        for stop in (*range(most, len(self.ids), most), len(self.ids)):
+            last = bisect_right(self.ends, stop)
+            ends = array("q", (end - start for end in self.ends[first:last]))
+            unfinished = self.unfinished if stop == len(self.ids) else not ends or start + ends[-1] < stop
+            yield IdBlock(self.ids[start:stop], memoryview(ends), continued=continued, unfinished=unfinished)
+            start, first, continued = stop, last, unfinished
 
     def carried(self, earlier: int) -> int:
         """How many IDs the unfinished document has so far, given the same number for the block before."""

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+# Text with no safe cut comes as one block, however long. Its IDs go on in smaller ones, since their printed form or
+# their vectors take many times as much room.
+MOST_IDS = 1 << 20
+
 
 class EncodeOptions(TypedDict, total=False):
     """The options of `IdStream`."""
@@ -85,15 +89,18 @@ class IdStream:
             encoded = self._encode(text)
             block = IdBlock(encoded.ids, encoded.ends, continued=text.continued, unfinished=text.unfinished)
             # A limit takes the blocks in order, so `work` must wait for it. Meanwhile it needs the documents' places.
-            return block, encoded.unknown, text.locate if limit else work(block)
+            return block, encoded.unknown, text.locate if limit or len(block.ids) > MOST_IDS else work(block)
 
         results = self._corpus.map_blocks(encode, cut=self._cut, threads=self._threads, progress=self._progress)
         for block, unknown, result in results:
             if limit:
                 block = limit.apply(block, locate=result)
-                counts.truncated, result = limit.truncated, work(block)
+                counts.truncated = limit.truncated
             counts.documents += len(block.ends)
             counts.tokens += len(block.ids)
             counts.unknown += unknown
-            yield block, result
+            if len(block.ids) > MOST_IDS:
+                yield from ((part, work(part)) for part in block.divided(MOST_IDS))
+            else:
+                yield block, work(block) if limit else result
         counts.skipped = self._corpus.skipped

@@ -22,6 +22,9 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.utf8 import decode
 
+# Past this many bytes a text may only double, so that the longest that the reader allows still fits in memory.
+LARGE = cython.declare(cython.const[Size], 1 << 28)
+
 
 @cython.cclass
 class Step:
@@ -75,7 +78,7 @@ class Normalizer:
     def begin(self, text: Bytes, size: Size) -> cython.int:
         self.text, self.size = text, size
         self.draft = cython.NULL
-        self.largest_draft = size * MOST_GROWTH + GROWTH_ALLOWANCE
+        self.largest_draft = min(size * MOST_GROWTH + GROWTH_ALLOWANCE, max(2 * size, LARGE))
         if self.track:
             self.origins = cython.cast(cython.pointer[Span], self.input_origins.reserve(size * cython.sizeof(Span)))
             origin: Span = Span(0, 0)
@@ -117,7 +120,12 @@ class Normalizer:
         """After `drop`: add content that comes from the byte at `source`, or at -1 from the very start."""
         if cython.cast(Buffer, self.draft).size + size > self.largest_draft:
             with cython.gil:
-                raise self.error(f"the vocabulary's normalizers make this text over {MOST_GROWTH} times as long")
+                if self.largest_draft < LARGE:
+                    raise self.error(f"the vocabulary's normalizers make this text over {MOST_GROWTH} times as long")
+                raise self.error(
+                    f"normalizing text with no safe place to cut it takes over {self.largest_draft >> 20} MiB; "
+                    "divide it into documents"
+                )
         append(cython.cast(Buffer, self.draft), content, size)
         if self.track:
             origin: Span = self.origins[source] if source >= 0 else Span(0, 0)
