@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # Results that may wait, per thread: enough to ride out one slow item, few enough to bound memory.
 LEAD = 3
+# No item is drawn while those in hand hold more bytes than this, so that huge ones take turns.
+MOST_IN_HAND = 1 << 25
 
 
 def thread_count(threads: int | None) -> int:
@@ -27,18 +29,23 @@ def thread_count(threads: int | None) -> int:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, *, are_many: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    *,
+    are_many: bool = False,
+    size_of: Callable[[Item], int] | None = None,
 ) -> Generator[Result, None, None]:
     """Like `map`. The thread that draws an item also works on it, while the item is still in its cache.
 
     An error, in `items` or in `work`, is raised at its place in the order. Unless the items `are_many`, the first is
-    done on the calling thread, so a small input starts none.
+    done on the calling thread, so a small input starts none. `size_of` gives the bytes of items that may be huge.
     """
     count = thread_count(threads)
     stream = iter(items)
     yield from map(work, stream if count == 1 else islice(stream, not are_many))
     if following := list(islice(stream, 1)):
-        yield from _Team(work, chain(following, stream), count).results()
+        yield from _Team(work, chain(following, stream), count, size_of).results()
 
 
 class _Outcome(Generic[Result]):
@@ -47,15 +54,21 @@ class _Outcome(Generic[Result]):
     def __init__(self) -> None:
         self.error: BaseException | None = None
         self.is_last = False
+        self.size = 0
         self.pending = threading.Lock()
         self.pending.acquire()
 
 
 class _Team(Generic[Item, Result]):
-    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], count: int) -> None:
+    def __init__(
+        self, work: Callable[[Item], Result], items: Iterable[Item], count: int, size_of: Callable[[Item], int] | None
+    ) -> None:
         self.work = work
         self.items = iter(items)
         self.count = count
+        self.size_of = size_of
+        self.in_hand = 0
+        self.in_hand_changed = threading.Condition()
         self.drawing = threading.Lock()
         self.room = threading.Semaphore(LEAD * count)
         # The last outcome always belongs to the item that is drawn next.
@@ -84,9 +97,12 @@ class _Team(Generic[Item, Result]):
                     raise outcome.error
                 self.room.release()
                 yield outcome.result
+                if outcome.size:
+                    self.hold(-outcome.size)
         finally:
             self.finished = True
             self.room.release(self.count)
+            self.hold(0)
         # So that all that the work held is freed by the time that the caller goes on.
         for thread in threads:
             thread.join()
@@ -94,17 +110,28 @@ class _Team(Generic[Item, Result]):
     def serve(self) -> None:
         while self.room.acquire():
             with self.drawing:
+                if self.in_hand > MOST_IN_HAND:
+                    with self.in_hand_changed:
+                        self.in_hand_changed.wait_for(lambda: self.in_hand <= MOST_IN_HAND or self.finished)
                 if self.finished:
                     return
                 outcome = self.outcomes[-1]
                 self.outcomes.append(_Outcome())
                 drawn = self.attempt(outcome, list, islice(self.items, 1))
                 self.finished |= not drawn
+                if drawn and self.size_of and (size := self.size_of(drawn[0])):
+                    outcome.size = size
+                    self.hold(size)
             if drawn:
                 outcome.result = self.attempt(outcome, self.work, drawn.pop())
             else:
                 outcome.is_last = outcome.error is None
             outcome.pending.release()
+
+    def hold(self, size: int) -> None:
+        with self.in_hand_changed:
+            self.in_hand += size
+            self.in_hand_changed.notify_all()
 
     def attempt(self, outcome: _Outcome[Result], function: Callable[[Any], Any], argument: object) -> Any:
         try:

@@ -1,20 +1,28 @@
 """Text with no safe cut: its IDs are exact, and the engine's scratch does not grow with its pieces or its IDs."""
 
 import gc
+import json
 import random
 import sys
 import threading
 import types
+from array import array
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import pytest
 import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from support.vocabularies import FAMILIES, load, pattern_for, reference, vocabulary_file
-from textembed import Corpus, Tokenizer
+from textembed import Chunker, Corpus, Tokenizer
 from textembed.corpus import limits
 from textembed.engine.encoders import Encoders
 from textembed.errors import InputError
-from textembed.kernels import memo
+from textembed.ids.block import IdBlock, whole_documents
+from textembed.ids.printing import print_ids
+from textembed.kernels import memo, wide_text
 from textembed.kernels.buffers import Buffer
 
 ALPHABETS = {
@@ -167,3 +175,61 @@ def test_the_memo_restarts_while_another_thread_makes_it_larger(monkeypatch):
         resumed.set()
         grower.join()
     assert tokenizer.encode(text) == reference("gpt2").encode([text])[0]
+
+
+def test_another_thread_decodes_while_a_long_text_is_made(monkeypatch):
+    tokenizer, text, others = load("gpt2"), "é" * (1 << 20), []
+    ids, other_ids = tokenizer.encode(text), tokenizer.encode("The owl")
+
+    class Pausing:
+        def __getattr__(self, name):
+            with ThreadPoolExecutor(1) as pool:
+                others.append(pool.submit(tokenizer.decode, other_ids).result())
+            raise AttributeError(name)
+
+    monkeypatch.setattr(wide_text, "mmap", Pausing())
+    is_whole = tokenizer.decode(ids) == text
+    assert is_whole and others == ["The owl"]
+
+
+def test_the_ids_of_a_huge_block_are_printed_in_parts():
+    tokenizer, written = load("gpt2"), []
+    texts = ["The owl", "\0" * (3 << 20), "", "flew"]
+    print_ids(tokenizer, Corpus.from_texts(texts), lambda data: written.append(bytes(data)), style="json")
+    is_same = json.loads(b"".join(written)) == [tokenizer.encode(text) for text in texts]
+    assert is_same and max(data.count(b",") for data in written) <= 1 << 20
+
+
+@given(st.lists(st.integers(0, 7), max_size=6), st.integers(0, 7), st.integers(1, 5), st.booleans())
+def test_a_divided_block_has_the_same_documents(lengths, rest, most, continued):
+    ids, ends = memoryview(array("I", range(sum(lengths) + rest))), memoryview(array("q", accumulate(lengths)))
+    block = IdBlock(ids, ends, continued=continued, unfinished=rest > 0)
+    parts = list(block.divided(most))
+    assert list(map(list, whole_documents(parts))) == list(map(list, whole_documents([block])))
+    assert [part.continued for part in parts] + [rest > 0] == [continued] + [part.unfinished for part in parts]
+    assert max(len(part.ids) for part in parts) <= most
+
+
+def test_a_large_text_may_only_double_when_it_is_normalized(tmp_path):
+    theirs = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, unk_token="?"))
+    theirs.normalizer = tokenizers.normalizers.Replace("a", "b" * 200)
+    ours = from_reference(theirs, tmp_path)
+    assert ours.encode("a" * 1000) == [0]
+    with pytest.raises(InputError, match="over 256 MiB"):
+        ours.encode("a" * 1_400_000)
+
+
+@pytest.mark.parametrize("filler", [" ", "\0", "e"])
+@pytest.mark.parametrize("overlap", [0, 5])
+def test_a_chunk_of_text_with_no_tokens_ends(filler, overlap):
+    tokenizer, text = load("bert"), f"The owl {filler * (3 << 20)} flew away."
+    chunks = Chunker(tokenizer, 32, overlap=overlap).split(text)
+    assert max(len(chunk.text) for chunk in chunks) < (1 << 20) + 100
+    assert len(chunks) < 10
+    assert [chunk.tokens for chunk in chunks] == [len(tokenizer.encode(chunk.text)) for chunk in chunks]
+    done = 0
+    for chunk in chunks:
+        assert chunk.start <= done < chunk.end and (overlap or chunk.start == done)
+        assert chunk.text == text[chunk.start : chunk.end]
+        done = chunk.end
+    assert done == len(text)

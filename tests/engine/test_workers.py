@@ -4,7 +4,7 @@ import time
 import pytest
 
 from textembed.errors import UsageError
-from textembed.workers import LEAD, ordered_map
+from textembed.workers import LEAD, MOST_IN_HAND, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -42,3 +42,12 @@ def test_threads_do_not_run_far_ahead():
 def test_no_threads_is_an_error():
     with pytest.raises(UsageError, match="at least 1"):
         next(ordered_map(str, [1], 0))
+
+
+def test_huge_items_take_turns():
+    numbers = itertools.count()
+    results = ordered_map(str, numbers, 4, are_many=True, size_of=lambda number: MOST_IN_HAND + 1)
+    assert [next(results) for _ in range(3)] == ["0", "1", "2"]
+    time.sleep(0.05)
+    results.close()
+    assert next(numbers) == 3

@@ -33,6 +33,9 @@ TRIAL_FACTOR, TRIAL_EXTRA = 1.125, 16
 SPARE_TOKENS = 2
 # If this many ends near the estimated limit do not fit, the limit is found by bisection.
 QUICK_TRIES = 4
+# Text can be endless and have no tokens, as spaces have none in BERT. So a chunk also ends at about this many
+# characters, or this many for each token of its size if that is more.
+LONGEST_CHUNK, LONGEST_TOKEN = 1 << 20, 256
 
 
 class Chunk(NamedTuple):
@@ -123,6 +126,7 @@ class _Cutter:
         self.decode, self.unknown_id = tokenizer.decoder.decode_bytes, tokenizer.unknown_id
         self.count, self.last_ids = ruler.count, ruler.last_ids
         self.room, self.overlap, self.markers = room, overlap, markers
+        self.longest = max(LONGEST_CHUNK, room * LONGEST_TOKEN)
 
     def chunks(self, window: "_Window", document: int) -> Iterator[Chunk]:
         # Text before `done` is in some chunk; from `start` to there it is repeated.
@@ -157,17 +161,17 @@ class _Cutter:
     def fill(self, window: "_Window", start: int, done: int, guess: float) -> tuple[str, int]:
         """The chunk from `start`, which is what was counted last. It is empty if nothing after `done` fits."""
         trial, tokens = self.overfill(window, start, guess)
-        if tokens <= self.room:
-            return trial, tokens
         text = window.text
-        limit = start + self.start_of(tokens - self.room, trial)
+        if tokens <= self.room and start + len(trial) == len(text):
+            return trial, tokens
+        limit = start + (self.start_of(tokens - self.room, trial) if tokens > self.room else len(trial))
         if found := self.first_fit(text, start, islice(chunk_ends(text, done, limit), QUICK_TRIES)):
             return found
         fitting = bisect_right(range(len(trial)), self.room, done - start + 1, key=lambda end: self.count(trial[:end]))
         return self.first_fit(text, start, chunk_ends(text, done, start + fitting - 1)) or ("", 0)
 
     def overfill(self, window: "_Window", start: int, guess: float) -> tuple[str, int]:
-        """Somewhat more text than fits, or else all that is left, with its count."""
+        """Somewhat more text than fits, or else all that is left or that a chunk may hold, with its count."""
         length = int(guess * TRIAL_FACTOR) + TRIAL_EXTRA
         while True:
             needed = start + length + LOOKAHEAD + 1
@@ -175,9 +179,9 @@ class _Cutter:
             trial = window.text[start : None if is_rest else start + length]
             tokens = self.count(trial)
             # The last word may be cut short, and so take more tokens than it will.
-            if is_rest or tokens > self.room + SPARE_TOKENS:
+            if is_rest or tokens > self.room + SPARE_TOKENS or length == self.longest:
                 return trial, tokens
-            length += length // 2 + 1
+            length = min(length + length // 2 + 1, self.longest)
 
     def start_of(self, last: int, text: str) -> int:
         """About where the `last` IDs of `text`, just counted, start. Decoding them is far cheaper than offsets."""
@@ -198,7 +202,7 @@ class _Cutter:
     def repeat_from(self, text: str) -> int:
         """Where the next chunk starts in the text of this one, just counted."""
         # One character more may be the space of the first token.
-        starts = overlap_starts(text, max(self.start_of(self.overlap, text) - 1, 1))
+        starts = overlap_starts(text, max(self.start_of(self.overlap, text) - 1, 1, len(text) - self.longest // 2))
         return next((start for start in starts if self.count(text[start:]) <= self.overlap), len(text))
 
 

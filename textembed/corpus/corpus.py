@@ -134,7 +134,13 @@ class Corpus:
         """
         size = self.size if progress else None
         are_many = self.rough_size > self.settings.block_size
-        results = ordered_map(lambda part: (work(part.block()), part.done), self.parts(cut), threads, are_many=are_many)
+        results = ordered_map(
+            lambda part: (work(part.block()), part.done),
+            self.parts(cut),
+            threads,
+            are_many=are_many,
+            size_of=lambda part: part.excess,
+        )
         for result, done in results:
             if progress:
                 progress(done, size)

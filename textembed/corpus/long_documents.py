@@ -22,6 +22,7 @@ class Slice(Part):
 
     def __init__(self, text: Buffer, offset: int, origin: Origin, line: int, *, first: bool, last: bool) -> None:
         self.text = text
+        self.excess = max(0, len(text) - limits.BLOCK_SIZE)
         self.offset = offset
         self.origin = origin
         self.line = line

@@ -20,6 +20,8 @@ class Part:
     tally: Skipped | None = None
     # How many this part had.
     skipped = 0
+    # The bytes by which it is longer than a block, because they could not be cut.
+    excess = 0
 
     def block(self) -> Block:
         """Parse and check it. Call this once."""
@@ -51,7 +53,7 @@ class ParsedPart(Part):
     def __init__(self, part: Part) -> None:
         self.faults = part.tally = Skipped()
         self._block = part.block()
-        self.done = part.done
+        self.done, self.excess = part.done, part.excess
         self.has_text = bool(self._block.ends) or self._block.unfinished
 
     def block(self) -> Block:

@@ -1,7 +1,6 @@
 """Documents of IDs, a block at a time."""
 
 from array import array
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal

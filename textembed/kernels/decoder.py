@@ -89,15 +89,22 @@ class Joiner:
         self.openings = {}  # type: ignore[var-annotated]
 
     def to_bytes(self, ids: object, skip_special: cython.bint, state: cython.int) -> bytes:
-        return _as_bytes(self._join(ids, skip_special, cython.address(state)))
+        out: Buffer = self._join(ids, skip_special, cython.address(state))
+        data = _as_bytes(out)
+        _put_back(self, out)
+        return data
 
     def to_text(self, ids: object, skip_special: cython.bint, state: cython.int, replace: cython.bint) -> str:
         out: Buffer = self._join(ids, skip_special, cython.address(state))
-        return as_text(out.data, out.size, "replace" if replace else "strict")
+        text = as_text(out.data, out.size, "replace" if replace else "strict")
+        _put_back(self, out)
+        return text
 
     def resume(self, ids: object, skip_special: cython.bint, state: cython.int) -> tuple[bytes, int]:
         """The bytes of one part of a document, and the state for the next part."""
-        data = _as_bytes(self._join(ids, skip_special, cython.address(state)))
+        out: Buffer = self._join(ids, skip_special, cython.address(state))
+        data = _as_bytes(out)
+        _put_back(self, out)
         return data, state
 
     def texts(self) -> list[bytes]:
@@ -111,7 +118,7 @@ class Joiner:
         return texts
 
     def _join(self, ids: object, skip_special: cython.bint, state: cython.p_int) -> Buffer:
-        """The result is valid until Python code runs again."""
+        """The result is the caller's own, until it is put back."""
         out: Buffer = self.spare
         self.spare = None
         if out is None:
@@ -126,8 +133,6 @@ class Joiner:
                 done += count
         else:
             self._add_array(out, ids, skip_special, state)
-        if out.capacity <= LARGEST_SPARE:
-            self.spare = out
         return out
 
     def _add_array(self, out: Buffer, ids: object, skip_special: cython.bint, state: cython.p_int) -> cython.int:
@@ -202,6 +207,15 @@ class Joiner:
             at += 1
         out.size = end - out.data
         return at
+
+
+@cython.cfunc
+@cython.inline
+def _put_back(decoder: Joiner, out: Buffer) -> cython.int:
+    """Only once its bytes have been copied: making a `str` can run Python code, and so let another thread decode."""
+    if out.capacity <= LARGEST_SPARE:
+        decoder.spare = out
+    return 0
 
 
 @cython.cfunc

@@ -112,7 +112,7 @@ def encode_tasks(
                     progress(done + result.done, total)
             yield result
 
-    results = reported(ordered_map(encode, parts(), threads))
+    results = reported(ordered_map(encode, parts(), threads, size_of=lambda part: part.excess if part else 0))
     runs = []
     for (number, corpus), size in zip(tasks, sizes, strict=True):
         own = list(finished[number])
