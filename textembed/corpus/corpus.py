@@ -13,6 +13,7 @@ from textembed.corpus.texts import refuse_columns, rough_length, string_parts, t
 from textembed.errors import InputError, UsageError
 from textembed.files import StrPath
 from textembed.inputs import one_run
+from textembed.scalars import plain_arguments
 from textembed.workers import ordered_map
 
 Result = TypeVar("Result")
@@ -27,6 +28,7 @@ class Corpus:
     A corpus of regular files can be read any number of times; a file that has changed since is an error.
     """
 
+    @plain_arguments
     def __init__(
         self,
         paths: StrPath | Iterable[StrPath],
