@@ -19,6 +19,7 @@ LAYERS = [
     "corpus patterns",
     "outputs regex_dialects",
     "kernels spec files workers regex_syntax",
+    "inputs drafts",
     "errors lazy scalars standins visible",
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}

@@ -3,10 +3,10 @@
 import codecs
 import io
 import os
-from pathlib import Path
 from typing import Any
 
 from textembed.errors import InputError, UsageError
+from textembed.inputs import open_input
 
 StrPath = str | os.PathLike[str]
 
@@ -73,9 +73,11 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
 def read_text(path: StrPath, encoding: str | None = None) -> str:
     """The whole text of a small file, by the rules of `decode_text`."""
     try:
-        return decode_text(Path(path).read_bytes(), os.fspath(path), encoding)
+        with open_input(path) as file:
+            data = file.read()
     except OSError as error:
         raise unreadable(path, error) from None
+    return decode_text(data, os.fspath(path), encoding)
 
 
 class Blocking(io.RawIOBase):

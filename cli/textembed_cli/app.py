@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from textembed.errors import TextembedError, UsageError
+from textembed.inputs import check_mapped_inputs, one_run
 from textembed_cli import output, streams
 
 # The summaries stand here so that listing the commands imports none of them.
@@ -69,7 +70,10 @@ def run(arguments: Sequence[str]) -> int:
             try:
                 from textembed_cli.parsing import dispatch
 
-                return dispatch(COMMANDS, arguments)
+                with one_run():
+                    status = dispatch(COMMANDS, arguments)
+                    check_mapped_inputs()
+                return status
             finally:
                 output.flush()
     except (KeyboardInterrupt, Exception) as error:

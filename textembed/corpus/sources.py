@@ -1,15 +1,17 @@
 """Turn the paths that a user gives into a list of files, each with its format."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO, cast
 
 from textembed.corpus.names import is_hidden, is_url
 from textembed.errors import InputError, UsageError
 from textembed.files import Blocking, StrPath, unreadable
+from textembed.inputs import both_input_and_output, changed, identity, note_input, redirected_files, version
 
 FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
 _FORMAT_BY_SUFFIX = {
@@ -23,6 +25,8 @@ _FORMAT_BY_SUFFIX = {
 }
 _COMPRESSION_BY_SUFFIX = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
 STDIN = "-"
+# How our arrays, pictures, vocabularies and descriptions begin. An empty file has nothing to lose.
+_OUTPUT_START = rb'\x93NUMPY|\x89PNG|<\?xml|\{\s*"(format_)?version":|\Z'
 
 
 class Source:
@@ -37,6 +41,8 @@ class Source:
         self.size = size
         # Changes when the file does.
         self.stamp = stamp
+        # A local file's `version` when it was listed.
+        self.version: tuple[int, int] | None = None
         stem, suffix = os.path.splitext(name.lower())
         self.compression = _COMPRESSION_BY_SUFFIX.get(suffix)
         self.suffix = os.path.splitext(stem)[1] if self.compression else suffix
@@ -67,10 +73,25 @@ class Source:
         kept.path = os.path.abspath(os.path.join(folder, f"input-{self.index}"))
         with self.open() as pipe, atomic_write(kept.path, force=True) as file:
             shutil.copyfileobj(pipe, file)
-            kept.size = file.tell()
+            kept.size, kept.version = file.tell(), None
         return kept
 
-    def open(self) -> AbstractContextManager[IO[bytes]]:
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """It is an error if, at the end of the `with` block, a file is no longer as it was listed."""
+        with self._open() as file:
+            before = _stdin_status() if self.path == STDIN else None
+            yield file
+            if self.version:
+                self.check_unchanged(os.fstat(file.fileno()))
+            elif before and (after := _stdin_status()) and version(after) != version(before):
+                raise changed(self.name)
+
+    def check_unchanged(self, status: os.stat_result) -> None:
+        if self.version and version(status) != self.version:
+            raise changed(self.name)
+
+    def _open(self) -> AbstractContextManager[IO[bytes]]:
         if self.path == STDIN:
             if sys.stdin is None:
                 raise InputError("standard input is closed; name a file to read")
@@ -110,7 +131,7 @@ def find_sources(
     """The files that `paths` name. A folder gives its files in sorted order, without hidden or excluded ones."""
     if input_format not in (None, *FORMATS):
         raise UsageError(f"unknown input format {input_format!r}; choose from {', '.join(FORMATS)}")
-    excluded: set[object] = {*map(os.path.realpath, exclude), *_redirected_files()}
+    excluded: set[object] = {*map(os.path.realpath, exclude), *redirected_files()}
     sources: list[Source] = []
     for path in [os.fspath(path) for path in paths]:
         try:
@@ -131,20 +152,9 @@ def find_sources(
     return sources
 
 
-def _redirected_files() -> Iterator[tuple[int, int]]:
-    """Where `>` and `2>` lead. Reading such a file would make it grow without end."""
-    for descriptor in 1, 2:
-        with suppress(OSError):
-            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-                yield _identity(status)
-
-
-def _identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
-
-
 def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
     if path == STDIN:
+        _note_stdin(excluded)
         return [Source("<stdin>", STDIN, None)]
     if is_url(path):
         from textembed.corpus.remote import list_url
@@ -152,8 +162,8 @@ def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
         return (Source(*found) for found in list_url(path))
     if os.path.isdir(path):
         return _walk(path, os.path.realpath(path), excluded)
-    if _identity(status := os.stat(path)) in excluded:
-        raise UsageError(f"{path} is both an input and where the output goes; redirect the output elsewhere")
+    if identity(status := os.stat(path)) in excluded:
+        raise both_input_and_output(path)
     return [_local(path, os.path.abspath(path), status)]
 
 
@@ -167,12 +177,14 @@ def _walk(name: str, folder: str, excluded: set[object]) -> Iterator[Source]:
             above.popitem()
             continue
         path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+        if path in excluded and not is_hidden(entry.name):
+            _protect_unless_ours(path)
         if is_hidden(entry.name) or path in excluded or path in above:
             continue
         if entry.is_dir():
             above[path] = _listing(name, path)
         elif entry.is_file():
-            if _identity(entry.stat()) not in excluded:
+            if identity(entry.stat()) not in excluded:
                 yield _local(name, path, entry.stat())
         elif not os.path.exists(path):
             raise InputError(f"cannot read {name}: it is a link to a file that does not exist")
@@ -185,5 +197,30 @@ def _listing(name: str, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         return iter(sorted((prefix + entry.name, entry) for entry in entries))
 
 
+def _stdin_status() -> os.stat_result | None:
+    try:
+        return os.fstat(sys.stdin.fileno())
+    except (AttributeError, OSError, ValueError):
+        return None
+
+
+def _note_stdin(excluded: set[object]) -> None:
+    if status := _stdin_status():
+        if identity(status) in excluded:
+            raise both_input_and_output("the file on standard input")
+        note_input(f"/dev/fd/{sys.stdin.fileno()}", status, "text")
+
+
+def _protect_unless_ours(path: str) -> None:
+    """A folder's file that is named as the output is one of its inputs, unless an earlier run wrote it."""
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            if not re.match(_OUTPUT_START, file.read(64)):
+                note_input(path, os.fstat(file.fileno()), "text")
+
+
 def _local(name: str, path: str, status: os.stat_result) -> Source:
-    return Source(name, path, status.st_size if stat.S_ISREG(status.st_mode) else None, str(status.st_mtime_ns))
+    note_input(path, status, "text")
+    source = Source(name, path, status.st_size if stat.S_ISREG(status.st_mode) else None, str(status.st_mtime_ns))
+    source.version = version(status)
+    return source

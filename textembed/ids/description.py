@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from textembed.errors import InputError
+from textembed.errors import InputError, UsageError
 from textembed.files import read_text
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ def read_description(path: Path, version: int) -> dict[str, Any]:
         description: dict[str, Any] = json.loads(read_text(path))
         found = description["format_version"]
         kinds = [type(description["vocabulary"][key]) for key in ("name", "size", "fingerprint") if found == version]
+    except UsageError:
+        raise
     except (ValueError, LookupError, TypeError, RecursionError):
         raise damaged(path) from None
     if found != version:

@@ -16,6 +16,7 @@ from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
+from textembed.inputs import tracked
 from textembed.outputs import Outputs, check_name
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
@@ -41,6 +42,7 @@ MOST_SHARDS = 1_000_000
 
 
 @plain_arguments
+@tracked
 def pack(
     tokenizer: "Tokenizer",
     corpus: CorpusLike,

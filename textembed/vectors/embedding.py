@@ -13,6 +13,7 @@ from textembed.files import StrPath
 from textembed.ids.id_file import IdFile
 from textembed.ids.stream import EncodeOptions, IdCounts
 from textembed.ids.windows import draw_windows, random_starts
+from textembed.inputs import tracked
 from textembed.scalars import plain_arguments
 from textembed.vectors.assembly import PositionKind, Table, with_positions, with_table
 from textembed.vectors.embedded import Embedded
@@ -41,6 +42,7 @@ class InputEmbedding:
     """
 
     @plain_arguments
+    @tracked
     def __init__(
         self,
         source: "Tokenizer | Model",
@@ -80,6 +82,7 @@ class InputEmbedding:
     def __call__(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
         return self.embed(documents, **options).X
 
+    @tracked
     def embed(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Embedded:
         """E, P, X and the mask, to read or to pass to `write_embedding`.
 
@@ -92,6 +95,7 @@ class InputEmbedding:
         )
 
     @plain_arguments
+    @tracked
     def windows(
         self, documents: Documents, batch: int, seq_len: int, *, seed: int = 0, **options: Unpack[EncodeOptions]
     ) -> Embedded:
@@ -115,6 +119,7 @@ class InputEmbedding:
         """`(B, C)`: the mean of E over each document's tokens."""
         return np.concatenate([np.empty((0, self.model.dim), np.float32), *self.pool_stream(documents, **options)])
 
+    @tracked
     def pool_stream(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Pooled:
         """The same means in little memory, to iterate over or to pass to `write_embedding`."""
         return Pooled(self.model, id_stream(self.tokenizer, documents, **options), options.get("threads"))

@@ -61,6 +61,7 @@ def embed(
       textembed embed "the ring fell" --dim 128 --positions learned --save-model my-model
     """
     import textembed
+    from textembed.formats.stored_model import model_files
     from textembed.plotting import check_plot
     from textembed.vectors.embedded import PARTS, Embedded
     from textembed.vectors.saving import embedding_paths
@@ -83,6 +84,8 @@ def embed(
     written = list(embedding_paths(out, force=force).values()) if out else []
     if save_model:
         check_model_folder(save_model, force)
+        if out and out.resolve() in model_files(save_model.resolve()):
+            raise UsageError(f"{out} is a name that the model folder keeps for itself; give -o another")
     if plot:
         check_plot(plot, force=force)
 
@@ -145,4 +148,4 @@ def _read_ids(text: TextInput, tokenizer: "Tokenizer") -> "IdFile | Iterator[IdB
     if len(text.paths) == 1 and is_id_file(text.paths[0]):
         return IdFile.open(text.paths[0], tokenizer)
     encoding = text.reading.keywords["encoding"]
-    return chain.from_iterable(read_ids(path, tokenizer, encoding=encoding) for path in text.paths)
+    return chain.from_iterable([read_ids(path, tokenizer, encoding=encoding) for path in text.paths])

@@ -9,16 +9,17 @@ import numpy as np
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.repeats import refuse_repeats
-from textembed.errors import ModelError, UsageError
+from textembed.errors import UsageError
 from textembed.files import StrPath
 from textembed.ids.stream import EncodeOptions, IdStream
+from textembed.inputs import tracked
 from textembed.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
 from textembed.training.counts import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.spool import repeatable
-from textembed.training.embeddings.steps import Curve, Step
+from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged
 from textembed.training.embeddings.stream import Stream, write_stream
 from textembed.training.embeddings.word2vec import Word2VecTrainer
 from textembed.training.levels import pipeline
@@ -38,6 +39,7 @@ class TrainingInterrupted(KeyboardInterrupt):
 
 
 @plain_arguments
+@tracked
 def train_embeddings(
     paths: CorpusLike,
     tokenizer: Tokenizer | None = None,
@@ -139,8 +141,9 @@ def _train(
 
     def model(*, finished: bool) -> Model:
         table, positions = trainer.tables()
-        if not np.isfinite(table).all():
-            raise ModelError("training diverged; use a lower --learning-rate")
+        # NaN fails both comparisons.
+        if not -LARGEST_VALUE < table.min() <= table.max() < LARGEST_VALUE or (finished and curve.has_risen()):
+            raise diverged()
         record = {**settings, "steps": trainer.step_count, "steps_done": curve.steps, "loss": curve.points}
         return Model(tokenizer, table, positions, settings=record, finished=finished, name=settings["objective"])
 
