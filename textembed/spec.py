@@ -281,6 +281,9 @@ class Spec:
         """The highest ID + 1."""
         return 1 + max([max(self.model.vocab.values(), default=-1), *(token.id for token in self.added_tokens)])
 
+    def token_id(self, token: str) -> int | None:
+        return next((added.id for added in self.added_tokens if added.content == token), self.model.vocab.get(token))
+
     @property
     def is_byte_level(self) -> bool:
         return any(isinstance(step, ByteLevel) for step in self.pre_tokenizers)

@@ -45,11 +45,18 @@ class Tokenizer:
     or with `truncate` is cut. It keeps its markers, and loses tokens on `truncate_side`, by default the model's.
     """
 
-    def __init__(self, name: str, source: Spec | tuple[bytes, ...], pattern: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        source: Spec | tuple[bytes, ...],
+        pattern: str | None = None,
+        settings: dict[str, bytes] | None = None,
+    ) -> None:
         """Use `load` or `from_spec`."""
         self.name = name
         self._source = source
         self._pattern = pattern
+        self._settings = settings or {}
         self._encoders: dict[bool, Encoders] = {}
         # For `encode`, by `allow_special`.
         self._idle: tuple[list[Encoder], list[Encoder]] = [], []
@@ -63,7 +70,7 @@ class Tokenizer:
         tiktoken rank file that textembed does not know.
         """
         found = locate(source)
-        tokenizer = cls(found.name, tuple(found.read()), pattern)
+        tokenizer = cls(found.name, tuple(found.read()), pattern, found.read_settings())
         tokenizer.tables  # noqa: B018 (a bad vocabulary is reported now, not at the first text)
         return tokenizer
 
@@ -79,6 +86,13 @@ class Tokenizer:
 
         with saving(self), atomic_write(path, force=force) as file:
             file.write(to_json(self.spec).encode())
+
+    def save_pretrained(self, folder: StrPath, *, force: bool = False) -> None:
+        """Write a folder that transformers' `AutoTokenizer` loads with the same IDs, roles and chat templates."""
+        from textembed.formats.pretrained import write_pretrained
+
+        with saving(self):
+            write_pretrained(self.spec, folder, force=force)
 
     # Encoding
 
@@ -288,7 +302,7 @@ class Tokenizer:
             return self._source
         from textembed.formats.vocabulary import read_spec
 
-        return read_spec(self._source, self.name, pattern=self._pattern)
+        return read_spec(self._source, self.name, pattern=self._pattern, settings=self._settings)
 
     @cached_property
     def tables(self) -> Tables:
@@ -308,7 +322,7 @@ class Tokenizer:
     def digest(self) -> str:
         """A hash of the source, which changes with anything that could change an ID."""
         source = self._source if isinstance(self._source, tuple) else (repr(self._source).encode(),)
-        return content_key([*source, repr(self._pattern).encode()])
+        return content_key([*source, *self._settings.values(), repr((self._pattern, *self._settings)).encode()])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -387,7 +401,7 @@ class Tokenizer:
         return f"<Tokenizer {self.name!r} of {self.size:,} tokens>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.name, self._source, self._pattern)
+        return type(self), (self.name, self._source, self._pattern, self._settings)
 
 
 def _allows(allow_special: object) -> bool:

@@ -1,7 +1,8 @@
-"""What the commands that make a vocabulary share: their options, and the report on what they saved."""
+"""What the commands that make a vocabulary share: their options, saving, and the report on it."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -25,9 +26,34 @@ class SpecialOptions(OptionGroup):
             Literal["none", "start-end", "bert"],
             Option("--markers", help="Put [START] and [END], or [CLS] and [SEP], around each document."),
         ] = "none",
+        bos: Annotated[
+            str | None, Option("--bos", metavar="TOKEN", help="The special token that starts a document.")
+        ] = None,
+        eos: Annotated[
+            str | None, Option("--eos", metavar="TOKEN", help="The special token that ends a document.")
+        ] = None,
+        pad: Annotated[
+            str | None, Option("--pad", metavar="TOKEN", help="The special token that pads a batch.")
+        ] = None,
     ) -> None:
-        self.special = list(map(as_text, special or ()))
-        self.markers = markers
+        self.keywords: dict[str, Any] = {"special": list(map(as_text, special or ())), "markers": markers}
+        self.keywords |= {"bos": bos and as_text(bos), "eos": eos and as_text(eos), "pad": pad and as_text(pad)}
+
+
+def check_output(out: str, force: bool) -> None:
+    """Fail before the work if `save` would."""
+    from textembed.formats.pretrained import check_pretrained
+    from textembed.outputs import check_file
+
+    (check_pretrained if _is_folder(out) else check_file)(Path(out), force=force)
+
+
+def save(tokenizer: "Tokenizer", out: str, force: bool) -> None:
+    (tokenizer.save_pretrained if _is_folder(out) else tokenizer.save)(Path(out), force=force)
+
+
+def _is_folder(out: str) -> bool:
+    return out.endswith(("/", os.sep))
 
 
 def report(tokenizer: "Tokenizer", path: Path, asked: output.AskedFormat, *, first: int = 0) -> None:

@@ -173,9 +173,10 @@ def test_merges_that_are_cut_off_are_refused(tmp_path):
 
 
 def test_the_case_of_a_wordpiece_list_comes_from_its_config_else_from_its_tokens():
-    def encode(tokens, *config):
+    def encode(tokens, config=b"{}"):
         data = "\n".join(["[UNK]", "[CLS]", "[SEP]", *tokens]).encode()
-        return Tokenizer.from_spec(read_spec([data, *config], "vocab.txt")).encode("A", template=False)
+        settings = {"tokenizer_config.json": config}
+        return Tokenizer.from_spec(read_spec([data], "vocab.txt", settings=settings)).encode("A", template=False)
 
     assert (encode(["a"]), encode(["a", "A"])) == ([3], [4])
     assert (encode(["a"], b'{"do_lower_case": false}'), encode(["a", "A"], b'{"do_lower_case": true}')) == ([0], [3])

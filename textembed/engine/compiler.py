@@ -9,10 +9,7 @@ from textembed.engine.decoding_tables import compile_decoder
 from textembed.engine.model_tables import compile_model
 from textembed.engine.pretokenizing_tables import compile_pretokenizer
 from textembed.engine.tables import Tables
-
-# The usual names, for a vocabulary that names none itself; the most telling come first.
-PAD_TOKENS = ("[PAD]", "<pad>", "<|pad|>", "<|padding|>", "<｜▁pad▁｜>", "<|finetune_right_pad_id|>", "<PAD>")
-END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>", "[END]", "[EOS]", "[SEP]")
+from textembed.formats.roles import find_roles
 
 
 def compile_spec(spec: specs.Spec) -> Tables:
@@ -22,14 +19,16 @@ def compile_spec(spec: specs.Spec) -> Tables:
     compile_cuts(spec, tables, seams)
     compile_decoder(spec, tables)
     middle = spec.template.single.index("A")
+    roles = find_roles(spec)
+    role_ids = {role: spec.token_id(token) for role, token in roles.items()}
     tables.settings |= {
         "size": spec.size,
         "byte_level": spec.is_byte_level,
         "fingerprint": _fingerprint(tables),
-        "start_id": _usual_id(spec, spec.roles.get("bos_token"), ()),
-        "end_id": _usual_id(spec, spec.roles.get("eos_token"), END_TOKENS),
-        "pad_id": _usual_id(spec, spec.roles.get("pad_token"), PAD_TOKENS),
-        "roles": {role: token for role, token in spec.roles.items() if token is not None},
+        "start_id": role_ids.get("bos_token"),
+        "end_id": role_ids.get("eos_token"),
+        "pad_id": role_ids.get("pad_token"),
+        "roles": roles,
         "pad_side": spec.pad_side,
         "truncate_side": spec.truncate_side,
         "chat_templates": dict(spec.chat_templates),
@@ -46,13 +45,6 @@ def _fingerprint(tables: Tables) -> str:
     digest = hashlib.sha256(tables.arrays["token_starts"])
     digest.update(tables.arrays["token_text"])
     return digest.hexdigest()
-
-
-def _usual_id(spec: specs.Spec, named: str | None, usual: tuple[str, ...]) -> int | None:
-    """Added tokens come first: RoBERTa ends with "</s>", and has "<|endoftext|>" only as a leftover of GPT-2."""
-    added = {token.content: token.id for token in spec.added_tokens}
-    choices = ((names, ids) for names in ([named] if named else [], usual) for ids in (added, spec.model.vocab))
-    return next((ids[name] for names, ids in choices for name in names if name in ids), None)
 
 
 def _describe(spec: specs.Spec) -> list[tuple[str, str]]:

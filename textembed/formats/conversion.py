@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from textembed.errors import UsageError, VocabularyError
 from textembed.files import StrPath
 from textembed.formats.locate import locate
+from textembed.formats.pretrained import check_pretrained, write_pretrained
 from textembed.formats.tiktoken_files import to_ranks
 from textembed.formats.tokenizer_json import to_json
 from textembed.formats.vocabulary import read_spec
@@ -27,23 +28,26 @@ def convert_vocabulary(
     source: StrPath,
     path: StrPath,
     *,
-    to: Literal["tokenizer-json", "tiktoken"],
+    to: Literal["tokenizer-json", "transformers", "tiktoken"],
     pattern: str | None = None,
     force: bool = False,
 ) -> Conversion:
-    """Write any vocabulary that `Tokenizer.load` takes to `path`.
+    """Write any vocabulary that `Tokenizer.load` takes to `path`, which for transformers is a folder.
 
     Raises VocabularyError, and writes nothing, if the new file would give other IDs for any text.
     """
-    if to not in ("tokenizer-json", "tiktoken"):
-        raise UsageError(f"a vocabulary converts to tokenizer-json or tiktoken, not to {to!r}")
-    check_file(path, force=force)
+    if to not in ("tokenizer-json", "transformers", "tiktoken"):
+        raise UsageError(f"a vocabulary converts to tokenizer-json, transformers or tiktoken, not to {to!r}")
+    (check_pretrained if to == "transformers" else check_file)(path, force=force)
     found = locate(source)
-    spec = read_spec(found.read(), found.name, pattern=pattern)
+    spec = read_spec(found.read(), found.name, pattern=pattern, settings=found.read_settings())
     added = {token.content: token.id for token in spec.added_tokens}
+    conversion = Conversion(Path(path), len(spec.model.vocab.keys() | added), None, {})
+    if to == "transformers":
+        write_pretrained(spec, path, force=force)
+        return conversion
     if to == "tokenizer-json":
         text = to_json(spec)
-        conversion = Conversion(Path(path), len(spec.model.vocab.keys() | added), None, {})
     else:
         try:
             text, pattern = to_ranks(spec)

@@ -43,7 +43,9 @@ class VocabularySource:
     ) -> None:
         self.name = name
         self.files = files
-        self.settings = settings or {}
+        # A vocab.json with no merges is one of ours, and no part of a model that happens to lie beside it.
+        is_ours = [file.name for file in files] == ["vocab.json"]
+        self.settings = settings if settings and not is_ours else {}
         self.variant = variant
 
     @property
@@ -53,17 +55,12 @@ class VocabularySource:
 
     def read(self) -> list[bytes]:
         """The contents that `read_spec` takes."""
-        contents = [read_file(path) for path in (*self.files, *self._unnamed_settings())]
+        contents = [read_file(path) for path in self.files]
         return [*contents, self.variant.encode()] if self.variant else contents
 
     def read_settings(self) -> dict[str, bytes]:
         """The contents of the model's SETTINGS_FILES and other chat templates, by their names in its folder."""
         return {name: read_file(path) for name, path in self.settings.items()}
-
-    def _unnamed_settings(self) -> list[Path]:
-        config, special, added = map(self.settings.get, SETTINGS_FILES[:3])
-        older = [added, special] if added and self.files[0].name != "tokenizer.json" else []
-        return [*filter(None, older), config] if config else []
 
 
 def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:

@@ -1,110 +1,154 @@
-"""What a model's `tokenizer_config.json` adds to its vocabulary file."""
+"""The settings that a model keeps beside its vocabulary, gathered from its files as transformers gathers them."""
 
-from collections.abc import Collection, Sequence
+import contextlib
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
-from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, shown
+from textembed.errors import InputError, VocabularyError
+from textembed.files import decode_text
+from textembed.formats.checks import check_text, shown
 from textembed.formats.fields import Fields, parse_json
+from textembed.formats.model_classes import CLASS_OF_TYPE, CLASSES, READ_AS_IS, READ_AS_IS_BY_DEFAULT
+from textembed.formats.roles import STANDARD_ROLES
 from textembed.formats.tokenizer_json.added_tokens import read_added_token
-from textembed.spec import Spec, Template
+from textembed.spec import AddedToken
+
+CONFIG = "tokenizer_config.json"
+DEFAULT_TEMPLATE, OTHER_TEMPLATES = "chat_template.jinja", "additional_chat_templates/"
 
 
-def read_config(texts: Sequence[str]) -> Fields:
-    """`tokenizer_config.json` comes last; `added_tokens.json` and `special_tokens_map.json` may precede it."""
-    *older, config = texts or ["{}"]
-    settings = _parsed(config, "tokenizer_config.json")
-    if not older or settings.has("added_tokens_decoder"):
-        return settings
-    added = _parsed(older[0], "added_tokens.json")
-    for text in older[1:]:
-        settings.raw |= _parsed(text, "special_tokens_map.json").raw
-    named = [value for key, value in settings.raw.items() if key.endswith("_token")]
-    named += settings.get("additional_special_tokens", list, [])
-    special = [token.get("content") if isinstance(token, dict) else token for token in named]
-    settings.raw["added_tokens_decoder"] = {
-        str(added.get(token, int)): {"content": token, "special": token in special} for token in added.raw
-    }
-    return settings
+class Settings(Fields):
+    """An object with the keys of `tokenizer_config.json`."""
+
+    def roles(self) -> dict[str, AddedToken | None]:
+        """The tokens that it names, by role. Their IDs mean nothing."""
+        roles = {role: _special(self, role) for role in STANDARD_ROLES if role in self.raw}
+        if isinstance(self.raw.get("extra_special_tokens"), dict):
+            extra = self.child("extra_special_tokens")
+            roles |= {check_text(role): _special(extra, role) for role in extra.raw}
+        return roles
+
+    def chat_templates(self) -> dict[str, str]:
+        if isinstance(self.raw.get("chat_template"), list):
+            return {each.get("name", str): each.get("template", str) for each in self.children("chat_template")}
+        if isinstance(self.raw.get("chat_template"), dict):
+            named = self.child("chat_template")
+            return {check_text(name): named.get(name, str) for name in named.raw}
+        return {"default": self.get("chat_template", str)} if self.has("chat_template") else {}
 
 
-def _parsed(text: str, name: str) -> Fields:
+class ModelConfig(Settings):
+    """All of a model's settings files, which `files` holds by name. There may be none."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__(_parsed(files, CONFIG).raw, CONFIG)
+        # Older releases of transformers saved the tokens in two files of their own.
+        self.is_older = "added_tokens_decoder" not in self.raw
+        self._older_tokens = _parsed(files if self.is_older else {}, "added_tokens.json")
+        if self.is_older:
+            self._take_special_tokens(_parsed(files, "special_tokens_map.json"))
+        if templates := _template_files(files):
+            self.raw["chat_template"] = templates
+
+        model = _model_settings(files)
+        self.model_type = model.get("model_type", str, None)
+        self.class_name = self.get("tokenizer_class", str, None) or model.get("tokenizer_class", str, None)
+        if self.class_name:
+            self.known_class = CLASSES.get(self.class_name.removesuffix("Fast").removesuffix("Tokenizer"))
+        else:
+            self.known_class = CLASSES.get(CLASS_OF_TYPE.get(self.model_type, ""))
+        # Whether release 5 passes over the class that release 4 uses, so that its rules are in doubt.
+        self.is_class_disputed = self.model_type in READ_AS_IS or (
+            not self.class_name and self.model_type in READ_AS_IS_BY_DEFAULT
+        )
+
+    def _take_special_tokens(self, special: Fields) -> None:
+        key = "additional_special_tokens"
+        self.raw |= special.raw | {key: self.get(key, list, []) + special.get(key, list, [])}
+
+    def family(self, readable: Collection[str]) -> str | None:
+        """For a file that does not hold its own rules: whose it follows, such as "Bert". Others are refused."""
+        if self.known_class and self.known_class.family in readable:
+            return self.known_class.family
+        if name := self.class_name or self.model_type:
+            raise VocabularyError(f"it is meant for {shown(name)}, whose rules it does not hold; use a tokenizer.json")
+        return None
+
+    def roles(self) -> dict[str, AddedToken | None]:
+        usual = self.known_class.roles if self.known_class else {}
+        return {role: AddedToken(0, token) for role, token in usual.items()} | super().roles()
+
+    def role(self, role: str, usual: str) -> str:
+        token = self.roles().get(role)
+        return token.content if token else usual
+
+    def special_tokens(self) -> list[AddedToken]:
+        """Those with a role, then the others: the order in which they get IDs if the vocabulary lacks them."""
+        roles = self.roles()
+        tokens = [roles.pop(role, None) for role in STANDARD_ROLES]
+        for key in "additional_special_tokens", "extra_special_tokens":
+            if isinstance(self.raw.get(key), list):
+                listed = Fields({str(at): token for at, token in enumerate(self.raw[key])}, self.path(key))
+                tokens += [_special(listed, at) for at in listed.raw]
+        return [token for token in (*tokens, *roles.values()) if token]
+
+    def added_tokens(self) -> list[AddedToken]:
+        """Those that are listed with an ID, in that order."""
+        special = {token.content for token in self.special_tokens()}
+        tokens = [
+            AddedToken(self._older_tokens.get(text, int), check_text(text), text in special, text not in special)
+            for text in self._older_tokens.raw
+        ]
+        listed = Fields(self.get("added_tokens_decoder", dict, {}), self.path("added_tokens_decoder"))
+        for key in listed.raw:
+            if not (key.isdecimal() and len(key) < 10):
+                raise VocabularyError(f"{listed.where} has the key {shown(key)}, which is not an ID")
+            tokens.append(_read_token(listed.child(key), int(key), special=False))
+        return sorted((token for token in tokens if token.content), key=lambda token: token.id)
+
+
+def _special(node: Fields, key: str) -> AddedToken | None:
+    if isinstance(node.raw.get(key), dict):
+        token = replace(_read_token(node.child(key), 0, special=True), special=True)
+    else:
+        token = AddedToken(0, node.get(key, str, ""))
+    return token if token.content else None
+
+
+def _read_token(node: Fields, id: int, *, special: bool) -> AddedToken:
+    """Unlike a `tokenizer.json`, a config need not say whether a token is `special`."""
+    return read_added_token(Fields({"special": special} | node.raw, node.where), id)
+
+
+def _template_files(files: Mapping[str, bytes]) -> dict[str, str]:
+    names = {DEFAULT_TEMPLATE: "default"}
+    names |= {file: file.removeprefix(OTHER_TEMPLATES).removesuffix(".jinja") for file in files if "/" in file}
+    return {name: _text(files, file).replace("\r\n", "\n") for file, name in names.items() if file in files}
+
+
+def _model_settings(files: Mapping[str, bytes]) -> Fields:
+    """Many programs have a `config.json`. One that is no model's is passed over, even if it is not valid."""
+    if b'"model_type"' in files.get("config.json", b""):
+        return _parsed(files, "config.json")
+    with contextlib.suppress(VocabularyError):
+        return _parsed(files, "config.json")
+    return Fields({})
+
+
+def _parsed(files: Mapping[str, bytes], name: str) -> Fields:
+    if name not in files:
+        return Fields({}, name)
+    text = _text(files, name)
     try:
-        return Fields(parse_json(text), name)
+        content: Any = parse_json(text)
     except VocabularyError as error:
         raise VocabularyError(f"{name}: {error}") from None
+    return Fields(content, name)
 
 
-def config_class(config: Fields, known: Collection[str]) -> str | None:
-    """The class of `transformers` that reads the file, such as "Bert". One that is not `known` is refused."""
-    name = config.get("tokenizer_class", str, None)
-    if name is None:
-        return None
-    kind = name.removesuffix("Fast").removesuffix("Tokenizer")
-    if kind not in known:
-        raise VocabularyError(f"it is meant for {shown(name)}, whose rules it does not hold; use a tokenizer.json")
-    return kind
-
-
-def with_roles(spec: Spec, config: Fields) -> Spec:
-    """Take the roles of tokens, the sides and the chat templates."""
-    named = {role: _named_token(spec, config, role) for role in ("bos_token", "eos_token", "pad_token", "unk_token")}
-    template = config.raw.get("chat_template")
-    templates = (
-        {"default": template}
-        if isinstance(template, str)
-        else {each.get("name", str): each.get("template", str) for each in config.children("chat_template")}
-    )
-    return replace(
-        spec,
-        roles={**spec.roles, **{role: token for role, token in named.items() if token}},
-        pad_side=config.choice("padding_side", ("left", "right"), spec.pad_side),
-        truncate_side=config.choice("truncation_side", ("left", "right"), spec.truncate_side),
-        chat_templates=templates or spec.chat_templates,
-    )
-
-
-def with_added_tokens(spec: Spec, config: Fields) -> Spec:
-    if not config.has("added_tokens_decoder"):
-        return spec
-    listed = config.child("added_tokens_decoder")
-    tokens = {token.content: token for token in spec.added_tokens}
-    for key in listed.raw:
-        if not (key.isdecimal() and len(key) < 10):
-            raise VocabularyError(f"{listed.where} has the key {shown(key)}, which is not an ID")
-        token = read_added_token(listed.child(key), int(key))
-        if not token.content or spec.model.vocab.get(token.content, token.id) != token.id:
-            raise VocabularyError(f"{listed.where} and the vocabulary disagree about {shown(token.content)}")
-        tokens.setdefault(token.content, token)
-    check_vocab({**spec.model.vocab, **{token.content: token.id for token in tokens.values()}})
-    return replace(spec, added_tokens=tuple(tokens.values()))
-
-
-def with_markers(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
-    """Take `add_bos_token`, which is `starts` unless the file says otherwise, and `add_eos_token`."""
-    before = _marker(spec, config, "bos", "<s>", wanted=starts)
-    after = _marker(spec, config, "eos", "</s>", wanted=False)
-    if not before and not after:
-        return spec
-    first: tuple[int | str, ...] = (*before, "A", *after)
-    second: tuple[int | str, ...] = (*before, "B", *after)
-    return replace(spec, template=Template(first, first + second, (0,) * len(first) + (1,) * len(second)))
-
-
-def _marker(spec: Spec, config: Fields, role: str, usual: str, *, wanted: bool) -> tuple[int, ...]:
-    if not config.get(f"add_{role}_token", bool, wanted):
-        return ()
-    id = _id_of(spec, _named_token(spec, config, f"{role}_token") or usual)
-    if id is None:
-        raise VocabularyError(f"{config.path(f'add_{role}_token')} asks for a token that the vocabulary lacks")
-    return (id,)
-
-
-def _named_token(spec: Spec, config: Fields, key: str) -> str | None:
-    is_object = isinstance(config.raw.get(key), dict)
-    token = config.child(key).get("content", str) if is_object else config.get(key, str, None)
-    return token if token and _id_of(spec, token) is not None else None
-
-
-def _id_of(spec: Spec, token: str) -> int | None:
-    return next((added.id for added in spec.added_tokens if added.content == token), spec.model.vocab.get(token))
+def _text(files: Mapping[str, bytes], name: str) -> str:
+    try:
+        return decode_text(files[name], name)
+    except InputError:
+        raise VocabularyError(f"{name} is not UTF-8 text") from None

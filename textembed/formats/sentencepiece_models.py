@@ -159,10 +159,15 @@ def without_sentencepiece(spec: Spec) -> Spec:
         spec,
         added_tokens=tuple(token for token in spec.added_tokens if token.content not in never_found),
         normalizers=(*[specs.Prepend("▁")] * prefixes, specs.Replace(specs.Pattern(" "), "▁")),
-        decoders=(
-            specs.Replace(specs.Pattern("▁"), " "),
-            *[specs.TokenRule("ByteFallback")] * getattr(spec.model, "byte_fallback", False),
-            specs.TokenRule("Fuse"),
-            *[specs.StripDecoder(" ", 1)] * prefixes,
-        ),
+        decoders=decoders_for_spaces(spec.model, has_prefix=normalizer.add_dummy_prefix),
+    )
+
+
+def decoders_for_spaces(model: specs.Model, *, has_prefix: bool) -> tuple[specs.Decoder, ...]:
+    """How a `tokenizer.json` decodes text that has "▁" for a space, and perhaps one more at its start."""
+    return (
+        specs.Replace(specs.Pattern("▁"), " "),
+        *[specs.TokenRule("ByteFallback")] * getattr(model, "byte_fallback", False),
+        specs.TokenRule("Fuse"),
+        *[specs.StripDecoder(" ", 1)] * has_prefix,
     )

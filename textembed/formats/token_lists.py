@@ -8,8 +8,8 @@ import re
 from textembed import standins
 from textembed.errors import VocabularyError
 from textembed.formats.checks import check_vocab, checked_merges, shown
-from textembed.formats.fields import Fields
-from textembed.formats.model_config import config_class
+from textembed.formats.configuring import bert_normalizer
+from textembed.formats.model_config import ModelConfig
 from textembed.formats.tokenizer_json.templates import bert_template, roberta_template
 from textembed.spec import (
     BPE,
@@ -23,15 +23,13 @@ from textembed.spec import (
     WordSplit,
 )
 
-_ROBERTA_CLASSES = ("Roberta", "Bart", "Longformer")
 _ROBERTA_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-_BERT_CLASSES = ("Bert", "DistilBert", "Electra", "MobileBert")
 _BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _BRACKETED = re.compile(r"\[.+\]|<.+>")
 FROM_LIST = "to make a vocabulary of whole words from it, run `textembed build-vocab --from-list`"
 
 
-def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Fields) -> Spec:
+def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: ModelConfig) -> Spec:
     check_vocab(vocab)
     lines = [line.strip(" \t") for line in _lines(merges_text)]
     merges = checked_merges([line for line in lines if line], vocab)
@@ -44,11 +42,15 @@ def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Field
     if following and any(following[:at] in vocab and following[at:] in vocab for at in range(1, len(following))):
         raise VocabularyError(f"no merge makes its token {shown(following)}, so its merges.txt seems to be cut off")
     template = Template()
-    kind = config_class(config, ("GPT2", *_ROBERTA_CLASSES))
-    if kind in _ROBERTA_CLASSES or (kind is None and special[:4] == _ROBERTA_SPECIAL[:4]):
-        if not {"<s>", "</s>"} <= vocab.keys():
-            raise VocabularyError(f"it lacks <s> or </s>, which a {kind} tokenizer puts around a document")
-        template = roberta_template(vocab["<s>"], vocab["</s>"])
+    family = config.family(("GPT2", "Roberta"))
+    if family is not None:
+        named = {token.content for token in config.special_tokens()}
+        special = [token for token in special if token in named]
+    if family == "Roberta" or (family is None and special[:4] == _ROBERTA_SPECIAL[:4]):
+        cls, sep = config.role("cls_token", "<s>"), config.role("sep_token", "</s>")
+        if not {cls, sep} <= vocab.keys():
+            raise VocabularyError(f"it lacks {shown(cls)} or {shown(sep)}, which RoBERTa puts around a document")
+        template = roberta_template(vocab[cls], vocab[sep])
         # Its "<|endoftext|>" is only a leftover of GPT-2.
         special = [token for token in special if token in _ROBERTA_SPECIAL]
     return Spec(
@@ -60,32 +62,28 @@ def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: Field
     )
 
 
-def from_wordpiece_list(text: str, config: Fields) -> Spec:
+def from_wordpiece_list(text: str, config: ModelConfig) -> Spec:
     tokens = list(map(str.rstrip, _lines(text.rstrip())))
     # As in BERT's own reader, a token that is listed twice has its later ID.
     vocab = dict(zip(tokens, range(len(tokens)), strict=True))
-    if not {"[UNK]", "[CLS]", "[SEP]"} <= vocab.keys():
+    unknown, cls, sep = (config.role(f"{role}_token", f"[{role.upper()}]") for role in ("unk", "cls", "sep"))
+    if not {unknown, cls, sep} <= vocab.keys():
         raise VocabularyError(
             "it is not a tokenizer.json, a tiktoken or SentencePiece file, or a vocab.txt with BERT's [UNK], [CLS] "
             f"and [SEP]; {FROM_LIST}"
         )
     check_vocab(vocab)
-    config_class(config, _BERT_CLASSES)
+    family = config.family(("Bert",))
     if not config.get("do_basic_tokenize", bool, True) or config.get("never_split", list, []):
         raise VocabularyError("its tokenizer_config.json changes how BERT splits words; use the model's tokenizer.json")
     # An uncased vocabulary has no ASCII capitals outside its special tokens.
-    is_cased = any(letter in vocab for letter in "AEIOST")
-    normalizer = BertNormalizer(
-        handle_chinese_chars=config.get("tokenize_chinese_chars", bool, True),
-        strip_accents=config.get("strip_accents", bool, None),
-        lowercase=config.get("do_lower_case", bool, not is_cased),
-    )
+    is_cased = family is None and any(letter in vocab for letter in "AEIOST")
     return Spec(
-        WordPiece(vocab),
+        WordPiece(vocab, unknown),
         added_tokens=tuple(AddedToken(vocab[token], token) for token in _BERT_SPECIAL if token in vocab),
-        normalizers=(normalizer,),
+        normalizers=(bert_normalizer(config, BertNormalizer(), lowercase=not is_cased),),
         pre_tokenizers=(WordSplit("BertPreTokenizer"),),
-        template=bert_template(vocab["[CLS]"], vocab["[SEP]"]),
+        template=bert_template(vocab[cls], vocab[sep]),
         decoders=(WordPieceDecoder(),),
     )
 

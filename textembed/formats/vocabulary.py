@@ -2,13 +2,16 @@
 
 import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from textembed.errors import InputError, UsageError, VocabularyError
 from textembed.files import decode_text
-from textembed.formats import model_config, sentencepiece_models, tekken, tiktoken_files, token_lists
+from textembed.formats import sentencepiece_models, tekken, tiktoken_files, token_lists
+from textembed.formats.configuring import configure, configure_sentencepiece, configure_tokenizer_json
 from textembed.formats.fields import Fields, parse_json
+from textembed.formats.model_config import ModelConfig, Settings
 from textembed.formats.tokenizer_json import from_json
+from textembed.formats.tokenizer_json.settings import read_settings
 from textembed.spec import Spec
 
 _IMPOSTORS = {
@@ -24,8 +27,10 @@ _MODEL_FILE = re.compile(
 )
 
 
-def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = None) -> Spec:
-    """Read the files that `locate` found: the vocabulary, then any merges.txt, then any JSON files of settings.
+def read_spec(
+    contents: Sequence[bytes], name: str, *, pattern: str | None = None, settings: Mapping[str, bytes] | None = None
+) -> Spec:
+    """Read the files that `locate` found: the vocabulary, then any merges.txt. `settings` has the others by name.
 
     After a rank file may come the name of its variant, such as o200k_harmony.
     `pattern` says how a tiktoken file splits text.
@@ -34,7 +39,7 @@ def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = Non
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return _read(contents[0], [_text(data) for data in contents[1:]], pattern)
+        return _read(contents[0], [_text(data) for data in contents[1:]], ModelConfig(settings or {}), pattern)
     except VocabularyError as error:
         raise VocabularyError(f"cannot use the vocabulary {name}: {error}") from None
     finally:
@@ -42,10 +47,7 @@ def read_spec(contents: Sequence[bytes], name: str, *, pattern: str | None = Non
             gc.enable()
 
 
-def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
-    settings = [text for text in companions if text.lstrip().startswith("{")]
-    merges = [text for text in companions if text not in settings]
-    config = model_config.read_config(settings)
+def _read(data: bytes, companions: list[str], config: ModelConfig, pattern: str | None) -> Spec:
     if _MODEL_FILE.match(data[:4096]):
         raise VocabularyError(
             "it holds vectors, so it is a model, for -m or Model.load; "
@@ -53,18 +55,17 @@ def _read(data: bytes, companions: list[str], pattern: str | None) -> Spec:
         )
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
-        return model_config.with_roles(_completed(tiktoken_files.from_ranks(text, pattern, *merges), config), config)
+        return configure(tiktoken_files.from_ranks(text, pattern, *companions), config, keeps_ids=True)
     if text is None:
-        starts = model_config.config_class(config, ("Llama", "Gemma")) is not None
-        spec = _completed(sentencepiece_models.from_sentencepiece(data), config, starts=starts)
+        spec = configure_sentencepiece(sentencepiece_models.from_sentencepiece(data), config)
     else:
-        spec = _read_text(text, merges, config)
+        spec = _read_text(text, companions, config)
     if pattern is not None:
         raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split")
-    return model_config.with_roles(spec, config)
+    return spec
 
 
-def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
+def _read_text(text: str, merges: list[str], config: ModelConfig) -> Spec:
     start = text[:4096].lstrip().lower()
     if not start:
         raise VocabularyError("it is empty")
@@ -72,23 +73,18 @@ def _read_text(text: str, merges: list[str], config: Fields) -> Spec:
         if start.startswith(opening):
             raise VocabularyError(explanation)
     if not start.startswith("{"):
-        return _completed(token_lists.from_wordpiece_list(text, config), config)
+        return configure(token_lists.from_wordpiece_list(text, config), config)
     root = parse_json(text)
     if isinstance(root.get("model"), dict) or isinstance(root.get("added_tokens"), list):
-        roles = Fields(root.get("role_to_token") or {}, "role_to_token")
-        return model_config.with_roles(from_json(Fields(root)), roles)
+        return configure_tokenizer_json(from_json(Fields(root)), config, Settings(read_settings(Fields(root))))
     if tekken.is_tekken(root):
-        return tekken.from_tekken(Fields(root))
+        spec = tekken.from_tekken(Fields(root))
+        return configure_tokenizer_json(spec, config, Settings(dict(spec.roles)))
     if merges:
-        return _completed(token_lists.from_vocab_and_merges(root, merges[0], config), config)
+        return configure(token_lists.from_vocab_and_merges(root, merges[0], config), config)
     if set(map(type, root.values())) == {int}:
         raise VocabularyError(f"it maps tokens to IDs, and has no merges.txt beside it; {token_lists.FROM_LIST}")
     raise VocabularyError('it is JSON, but it has no "model" as a tokenizer.json does')
-
-
-def _completed(spec: Spec, config: Fields, *, starts: bool = False) -> Spec:
-    """Only a tokenizer.json holds all of its added tokens and markers."""
-    return model_config.with_markers(model_config.with_added_tokens(spec, config), config, starts=starts)
 
 
 def _text(data: bytes) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from textembed.errors import UsageError
+from textembed.formats.roles import USUAL_NAMES
 from textembed.packing.layouts import LAYOUTS, Layout
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def choose_val(layout: Layout, asked: float | None) -> float:
 
 def choose_eot(layout: Layout, tokenizer: "Tokenizer", eot: str | bool) -> int | None:
     if isinstance(eot, bool):
-        return layout.usual_marker(tokenizer) if eot else None
+        return _own_eot(layout, tokenizer) if eot else None
     id = tokenizer.token_id(eot)
     # A byte-level vocabulary spells a newline as Ċ, and a user does not.
     if id is None and len(ids := tokenizer.encode(eot, allow_special=True, template=False, unknown="skip")) == 1:
@@ -48,6 +49,19 @@ def choose_eot(layout: Layout, tokenizer: "Tokenizer", eot: str | bool) -> int |
     if id is None:
         raise UsageError(f"--eot {eot!r} is not a token of {tokenizer.name}; `textembed vocab search` finds them")
     return id
+
+
+def _own_eot(layout: Layout, tokenizer: "Tokenizer") -> int | None:
+    """BERT has no end token by name, but its template ends each document with [SEP]."""
+    for id in layout.usual_marker(tokenizer), *tokenizer.markers[1][-1:]:
+        if id is not None:
+            return id
+    if candidates := [name for name in USUAL_NAMES["eos_token"] if tokenizer.token_id(name) is not None]:
+        raise UsageError(
+            f"{tokenizer.name} does not say which token ends a document; name it with --eot TOKEN "
+            f"({' or '.join(candidates)}), or pass --no-eot"
+        )
+    return None
 
 
 def eot_place(layout: Layout, tokenizer: "Tokenizer", eot_id: int | None, template: bool, single: bool) -> str | None:

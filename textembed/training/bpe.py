@@ -18,7 +18,7 @@ from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, S
 from textembed.tokenizer import Tokenizer
 from textembed.training.counts import count_corpus
 from textembed.training.merges import learn_merges
-from textembed.training.special_tokens import Markers, list_special_tokens, with_special_tokens
+from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens, with_special_tokens
 
 
 @tracked
@@ -30,6 +30,9 @@ def train_bpe(
     special: Iterable[str] = (),
     min_count: int = 1,
     markers: Markers = "none",
+    bos: str | None = None,
+    eos: str | None = None,
+    pad: str | None = None,
     base: Tokenizer | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -41,12 +44,14 @@ def train_bpe(
     `pattern` cuts the text into pieces, which no token crosses: "gpt2" (the default), "cl100k", "o200k" or a regular
     expression. With a `base`, training goes on from that byte-level BPE, whose IDs and pattern all stay.
     A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
+    `bos`, `eos` and `pad` are the special tokens that start, end and pad a document.
     `progress` follows the bytes read, and `merge_progress` the tokens made.
     `scheduler` is the address of a Dask cluster to count on.
     """
     if base is not None and pattern is not None:
         raise UsageError(f"{base.name} keeps its own pattern; leave out --pattern")
-    special = list_special_tokens(special, markers)
+    roles = asked_roles(bos, eos, pad)
+    special = list_special_tokens(special, markers, roles)
     spec, model = _empty("gpt2" if pattern is None else pattern) if base is None else _continued(base)
     model = replace(model, vocab=_first_tokens(model, special))
     _check_size(vocab_size, _size(model), base)
@@ -60,7 +65,9 @@ def train_bpe(
     if (size := _size(model)) < vocab_size:
         remedy = "add text, or lower --min-count" if min_count > 1 else "add text for more"
         warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
-    return Tokenizer.from_spec(with_special_tokens(replace(spec, model=model), special, markers), name="trained BPE")
+    return Tokenizer.from_spec(
+        with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
+    )
 
 
 def _empty(pattern: str) -> tuple[Spec, BPE]:
@@ -71,7 +78,8 @@ def _empty(pattern: str) -> tuple[Spec, BPE]:
 
 
 def _continued(base: Tokenizer) -> tuple[Spec, BPE]:
-    spec = base.spec
+    # What was guessed about the base must hold, whichever tokens join it.
+    spec = replace(base.spec, roles={**base.spec.roles, **base.roles})
     model = spec.model
     if (
         not (isinstance(model, BPE) and spec.is_byte_level)

@@ -19,7 +19,7 @@ from textembed.spec import AddedToken, Spec
 from textembed.tokenizer import Tokenizer
 from textembed.training.levels import AT_SPACES, INTO_CHARACTERS, Level, pipeline, with_tokens
 from textembed.training.list_files import number_tokens, parse_token_list
-from textembed.training.special_tokens import Markers, list_special_tokens
+from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens
 
 _NAMES = "pad|unk|cls|sep|mask|start|end|bos|eos|sos"
 _SPECIAL = re.compile(rf"\[(?:{_NAMES})\]|<(?:{_NAMES}|/?s)>|<\|\w+\|>", re.IGNORECASE)
@@ -34,14 +34,19 @@ def vocab_from_list(
     lowercase: bool = False,
     special: Iterable[str] = (),
     markers: Markers = "none",
+    bos: str | None = None,
+    eos: str | None = None,
+    pad: str | None = None,
     encoding: str | None = None,
 ) -> Tokenizer:
     """Keep the IDs of a list of tokens, of a map from token to ID, or of a file that holds either. Nothing is added.
 
     Entries with a usual name, such as `[PAD]` or `<unk>`, are special tokens, and so are those in `special`. Without
     a `level`, text is split into words, unless all the other entries are single characters.
+    `bos`, `eos` and `pad` are the special tokens that start, end and pad a document.
     """
-    asked = list_special_tokens(special, markers)
+    roles = asked_roles(bos, eos, pad)
+    asked = list_special_tokens(special, markers, roles)
     name, text = "the list", ""
     if isinstance(source, str | os.PathLike):
         if (name := os.fspath(source)) == "-":
@@ -54,13 +59,19 @@ def vocab_from_list(
             numbered = source if isinstance(source, Mapping) else number_tokens(list(map(plain, source)))
             vocab = {plain(token): plain(id) for token, id in numbered.items()}
         check_vocab(vocab)
-        return _tokenizer(vocab, level, lowercase, asked, markers, name)
+        return _tokenizer(vocab, level, lowercase, asked, markers, roles, name)
     except VocabularyError as error:
         raise VocabularyError(f"cannot use {name}: {error}") from None
 
 
 def _tokenizer(
-    vocab: dict[str, int], level: Level | None, lowercase: bool, asked: list[str], markers: Markers, name: str
+    vocab: dict[str, int],
+    level: Level | None,
+    lowercase: bool,
+    asked: list[str],
+    markers: Markers,
+    roles: dict[str, str],
+    name: str,
 ) -> Tokenizer:
     if "" in vocab:
         raise VocabularyError(f"entry {vocab['']} is empty, and no text encodes to that; give it a name")
@@ -73,7 +84,7 @@ def _tokenizer(
         if token != token.lower():
             raise VocabularyError(f"no lowercased text encodes to {shown(token)}; change it, or leave out --lowercase")
 
-    spec = with_tokens(_pipeline(ordinary, level, lowercase), vocab, special, markers)
+    spec = with_tokens(_pipeline(ordinary, level, lowercase), vocab, special, markers, roles)
     by_words = INTO_CHARACTERS not in spec.pre_tokenizers
     while True:
         tokenizer = Tokenizer.from_spec(spec, name=name)

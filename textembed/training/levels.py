@@ -28,7 +28,9 @@ def pipeline(level: Level, *, lowercase: bool) -> Spec:
     raise UsageError(f"the level is word or char, not {level!r}")
 
 
-def with_tokens(spec: Spec, vocab: Mapping[str, int], special: Collection[str], markers: Markers) -> Spec:
+def with_tokens(
+    spec: Spec, vocab: Mapping[str, int], special: Collection[str], markers: Markers, roles: Mapping[str, str]
+) -> Spec:
     """`spec` with its tokens. `vocab` holds the special ones too."""
     unknown = next((token for token in special if token.lower() in UNKNOWN_NAMES), None)
-    return with_special_tokens(replace(spec, model=WordLevel(vocab, unknown)), special, markers)
+    return with_special_tokens(replace(spec, model=WordLevel(vocab, unknown)), special, markers, roles)

@@ -1,11 +1,12 @@
 """The special tokens of a new vocabulary, and the markers that it puts around each document."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
 from textembed.errors import UsageError
 from textembed.formats.checks import shown
+from textembed.formats.roles import USUAL_NAMES
 from textembed.spec import AddedToken, Spec
 
 Markers = Literal["none", "start-end", "bert"]
@@ -14,26 +15,38 @@ MARKERS = {"none": (), "start-end": ("[START]", "[END]"), "bert": ("[CLS]", "[SE
 UNKNOWN_NAMES = ("[unk]", "<unk>", "<|unk|>")
 
 
-def list_special_tokens(asked: Iterable[str], markers: Markers, *, first: Iterable[str] = ()) -> list[str]:
-    """Each token once, in the order of their IDs: `first`, those asked for, then the markers."""
+def asked_roles(bos: str | None, eos: str | None, pad: str | None) -> dict[str, str]:
+    roles = {"bos_token": bos, "eos_token": eos, "pad_token": pad}
+    return {role: token for role, token in roles.items() if token is not None}
+
+
+def list_special_tokens(
+    asked: Iterable[str], markers: Markers, roles: Mapping[str, str], *, first: Iterable[str] = ()
+) -> list[str]:
+    """Each token once, in the order of their IDs: `first`, those asked for, those with roles, then the markers."""
     if markers not in MARKERS:
         raise UsageError(f"the markers are none, start-end or bert, not {markers!r}")
-    tokens = list(dict.fromkeys([*first, *([asked] if isinstance(asked, str) else asked), *MARKERS[markers]]))
+    asked = [asked] if isinstance(asked, str) else asked
+    tokens = list(dict.fromkeys([*first, *asked, *roles.values(), *_marker_tokens(markers, roles)]))
     for token in tokens:
         if not token or any("\ud800" <= character <= "\udfff" for character in token):
             raise UsageError(f"a special token is some text, such as [MASK], not {shown(token)}")
     return tokens
 
 
-def with_special_tokens(spec: Spec, special: Collection[str], markers: Markers) -> Spec:
-    """`spec` with these tokens of its model marked as special, and with the markers' template."""
+def _marker_tokens(markers: Markers, roles: Mapping[str, str]) -> list[str]:
+    return [roles.get(role, usual) for role, usual in zip(("bos_token", "eos_token"), MARKERS[markers], strict=False)]
+
+
+def with_special_tokens(spec: Spec, special: Collection[str], markers: Markers, roles: Mapping[str, str]) -> Spec:
+    """`spec` with these tokens of its model marked as special, their roles, and the markers' template."""
     vocab = spec.model.vocab
     added = {token.content: token for token in spec.added_tokens}
     for token in special:
         added[token] = replace(added[token], special=True) if token in added else AddedToken(vocab[token], token)
     template = spec.template
     if markers != "none":
-        start, end = (vocab[token] for token in MARKERS[markers])
+        start, end = (vocab[token] for token in _marker_tokens(markers, roles))
         second = ("B", end) if markers == "bert" else (start, "B", end)
         template = replace(
             template,
@@ -41,4 +54,9 @@ def with_special_tokens(spec: Spec, special: Collection[str], markers: Markers) 
             pair=(start, "A", end, *second),
             pair_types=(0, 0, 0) + (1,) * len(second),
         )
-    return replace(spec, added_tokens=tuple(sorted(added.values(), key=lambda token: token.id)), template=template)
+    # A role that no token had is open again to a new token with a usual name.
+    kept = {
+        role: token for role, token in spec.roles.items() if token or set(special).isdisjoint(USUAL_NAMES.get(role, ()))
+    }
+    added_tokens = tuple(sorted(added.values(), key=lambda token: token.id))
+    return replace(spec, added_tokens=added_tokens, template=template, roles={**kept, **roles})

@@ -13,7 +13,7 @@ from textembed.spec import MAX_VOCABULARY_SIZE
 from textembed.tokenizer import Tokenizer
 from textembed.training.counts import count_corpus
 from textembed.training.levels import Level, pipeline, with_tokens
-from textembed.training.special_tokens import Markers, list_special_tokens
+from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens
 
 
 @tracked
@@ -26,6 +26,9 @@ def build_vocab(
     lowercase: bool = False,
     special: Iterable[str] = (),
     markers: Markers = "none",
+    bos: str | None = None,
+    eos: str | None = None,
+    pad: str | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -34,10 +37,12 @@ def build_vocab(
 
     Special tokens come first; a word vocabulary always starts with `[PAD]` and `[UNK]`. Words follow by count and
     then by text, characters by code point. `max_size` keeps the commonest, and counts the special tokens too.
+    `bos`, `eos` and `pad` are the special tokens that start, end and pad a document. `pad` replaces `[PAD]`.
     `scheduler` is the address of a Dask cluster to count on.
     """
     spec = pipeline(level, lowercase=lowercase)
-    special = list_special_tokens(special, markers, first=("[PAD]", "[UNK]") if level == "word" else ())
+    roles = asked_roles(bos, eos, pad)
+    special = list_special_tokens(special, markers, roles, first=(pad or "[PAD]", "[UNK]") if level == "word" else ())
     if max_size is not None and max_size <= len(special):
         raise UsageError(f"a size of {max_size:,} leaves no room after {len(special)} special tokens; raise --max-size")
 
@@ -60,7 +65,7 @@ def build_vocab(
         pieces.sort()
 
     tokens = [*special, *map(bytes.decode, pieces)]
-    spec = with_tokens(spec, dict(zip(tokens, range(len(tokens)), strict=True)), special, markers)
+    spec = with_tokens(spec, dict(zip(tokens, range(len(tokens)), strict=True)), special, markers, roles)
     if len(pieces) < len(counts) and spec.model.unk_token is None:
         warnings.warn(
             f"the vocabulary lacks {len(counts) - len(pieces):,} of the corpus's characters, so it cannot encode all "

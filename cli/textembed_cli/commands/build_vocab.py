@@ -6,7 +6,7 @@ from typer import Argument, Option
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.losses import report_losses
-from textembed_cli.new_vocabulary import SpecialOptions, report
+from textembed_cli.new_vocabulary import SpecialOptions, check_output, report, save
 from textembed_cli.options import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar
 
@@ -28,7 +28,9 @@ def build_vocab(
     from_list: Annotated[
         Path | None, Option("--from-list", metavar="FILE", help="Your own tokens: one per line, a JSON list or map.")
     ] = None,
-    out: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to save it.")] = Path("vocab.json"),
+    out: Annotated[
+        str, Option("-o", "--output", metavar="PATH", help="A file, or DIR/ for a transformers folder.")
+    ] = "vocab.json",
     force: Force = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -48,7 +50,6 @@ def build_vocab(
       textembed build-vocab --preset calculator
     """
     import textembed
-    from textembed.outputs import check_file
 
     if sum(map(bool, (paths, preset, from_list))) != 1:
         raise UsageError("give one source of tokens: a corpus's paths, --from-list FILE, or --preset calculator")
@@ -56,16 +57,16 @@ def build_vocab(
         unused: dict[str, object] = {"min_count": min_count > 1, "max_size": max_size}
         unused |= {name: reading.keywords[name] != usual for name, usual in CorpusOptions().keywords.items()}
         if preset:
-            unused |= {"level": level, "lowercase": lowercase, "special": tokens.special}
-            unused |= {"markers": tokens.markers != "none"}
+            unused |= {"level": level, "lowercase": lowercase}
+            unused |= {name: tokens.keywords[name] != usual for name, usual in SpecialOptions().keywords.items()}
         else:
             del unused["encoding"]
         for name in filter(unused.get, unused):
             raise UsageError(f"--{name.replace('_', '-')} does not go with {'--preset' if preset else '--from-list'}")
-    check_file(out, force=force)
+    check_output(out, force)
 
     if paths:
-        corpus = reading.open(paths, exclude=(out,))
+        corpus = reading.open(paths, exclude=(Path(out),))
         with ProgressBar("Counting") as progress:
             tokenizer = textembed.build_vocab(
                 corpus,
@@ -73,8 +74,7 @@ def build_vocab(
                 min_count=min_count,
                 max_size=max_size,
                 lowercase=lowercase,
-                special=tokens.special,
-                markers=tokens.markers,
+                **tokens.keywords,
                 threads=threads,
                 scheduler=scheduler,
                 progress=progress,
@@ -87,11 +87,10 @@ def build_vocab(
             from_list,
             level=level,
             lowercase=lowercase,
-            special=tokens.special,
-            markers=tokens.markers,
+            **tokens.keywords,
             encoding=reading.keywords["encoding"],
         )
     else:
         tokenizer = textembed.calculator_vocab()
-    tokenizer.save(out, force=force)
-    report(tokenizer, out, format)
+    save(tokenizer, out, force)
+    report(tokenizer, Path(out), format)

@@ -15,10 +15,16 @@ def convert(
     *,
     source: Annotated[str, Argument(metavar="SOURCE", help="A file, a model folder or a Hub name.")],
     to: Annotated[
-        Literal["tokenizer-json", "tiktoken", "word2vec", "safetensors"],
-        Option("--to", metavar="FORMAT", help="tokenizer-json or tiktoken; for a model, word2vec or safetensors."),
+        Literal["tokenizer-json", "transformers", "tiktoken", "word2vec", "safetensors"],
+        Option(
+            "--to",
+            metavar="FORMAT",
+            help="tokenizer-json, transformers or tiktoken; for a model, word2vec or safetensors.",
+        ),
     ],
-    out: Annotated[Path, Option("-o", "--output", metavar="PATH", help="The file to write.")],
+    out: Annotated[
+        Path, Option("-o", "--output", metavar="PATH", help="The file to write, or for transformers the folder.")
+    ],
     pattern: Annotated[
         str | None, Option("--pattern", metavar="PATTERN", help="The split pattern, if SOURCE is an unknown rank file.")
     ] = None,
@@ -33,6 +39,7 @@ def convert(
 
     Examples:
       textembed convert cl100k_base --to tokenizer-json -o tokenizer.json
+      textembed convert vocab.json --to transformers -o my-tokenizer
       textembed convert vocab.json --to tiktoken -o vocab.tiktoken
       textembed convert my-model --to word2vec -o vectors.txt
       textembed convert gpt2 --to safetensors -o input-layer.safetensors

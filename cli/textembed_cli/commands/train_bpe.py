@@ -6,7 +6,7 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli.losses import report_losses
-from textembed_cli.new_vocabulary import SpecialOptions, report
+from textembed_cli.new_vocabulary import SpecialOptions, check_output, report, save
 from textembed_cli.options import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
 from textembed_cli.progress import ProgressBar
 
@@ -41,7 +41,12 @@ def train_bpe(
             rich_help_panel=CONTINUING,
         ),
     ] = None,
-    out: Annotated[Path | None, Option("-o", "--output", metavar="PATH", help="Default: vocab.json.")] = None,
+    out: Annotated[
+        str | None,
+        Option(
+            "-o", "--output", metavar="PATH", help="A file, or DIR/ for a transformers folder. Default: vocab.json."
+        ),
+    ] = None,
     force: Force = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -57,16 +62,15 @@ def train_bpe(
       textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
     """
     import textembed
-    from textembed.outputs import check_file
     from textembed_cli.model_options import check_model_folder
 
     if model_source is not None and out is None:
         raise UsageError("-m makes a model folder; name it with -o DIR")
-    out = out or Path("vocab.json")
+    out = out or "vocab.json"
     if model_source is None:
-        check_file(out, force=force)
+        check_output(out, force)
     else:
-        check_model_folder(out, force)
+        check_model_folder(Path(out), force)
     pattern = pattern and as_text(pattern)
     base = model = None
     if source is not None:
@@ -76,7 +80,7 @@ def train_bpe(
         model = textembed.Model.load(model_source, tokenizer=base)
         base = model.tokenizer
 
-    corpus = reading.open(paths, exclude=(out,))
+    corpus = reading.open(paths, exclude=(Path(out),))
     with ExitStack() as first_step, ProgressBar("Merging", unit="tokens") as merging:
 
         def merge_progress(done: int, total: int | None) -> None:
@@ -87,9 +91,8 @@ def train_bpe(
             corpus,
             vocab_size=vocab_size,
             pattern=pattern,
-            special=tokens.special,
             min_count=min_count,
-            markers=tokens.markers,
+            **tokens.keywords,
             base=base,
             threads=threads,
             scheduler=scheduler,
@@ -97,5 +100,8 @@ def train_bpe(
             merge_progress=merge_progress,
         )
     report_losses(corpus)
-    (tokenizer if model is None else textembed.grow_model(model, tokenizer)).save(out, force=force)
-    report(tokenizer, out, format, first=0 if base is None else base.size)
+    if model is None:
+        save(tokenizer, out, force)
+    else:
+        textembed.grow_model(model, tokenizer).save(out, force=force)
+    report(tokenizer, Path(out), format, first=0 if base is None else base.size)

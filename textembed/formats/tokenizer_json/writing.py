@@ -10,6 +10,7 @@ from textembed.formats.sentencepiece_models import without_sentencepiece
 from textembed.formats.tokenizer_json.added_tokens import write_added_tokens
 from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from textembed.formats.tokenizer_json.models import Lines, write_model
+from textembed.formats.tokenizer_json.settings import KEY, write_settings
 from textembed.formats.tokenizer_json.templates import write_template
 from textembed.spec import BPE, Spec
 
@@ -29,6 +30,7 @@ def to_json(spec: Spec) -> str:
         raise VocabularyError(
             f"as a tokenizer.json, this vocabulary would give other IDs: {error}; keep using its own file"
         ) from None
+    settings = write_settings(spec, spec.roles)
     root = {
         "version": "1.0",
         "truncation": None,
@@ -38,7 +40,7 @@ def to_json(spec: Spec) -> str:
         "pre_tokenizer": PRE_TOKENIZERS.write(spec.pre_tokenizers),
         "post_processor": write_template(spec),
         "decoder": DECODERS.write(spec.decoders),
-        "model": write_model(model),
+        "model": ({KEY: settings} if settings else {}) | write_model(model),
     }
     return _indented(root, "") + "\n"
 
