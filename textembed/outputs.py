@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -28,6 +29,12 @@ def check_name(path: StrPath) -> None:
         raise UsageError("- is not a name to save under; name a file, or leave out -o where the command can print")
     if (expanded := os.path.expanduser(name)) != name:
         raise UsageError(f"the ~ in {name} has not been expanded; write {expanded}")
+
+
+def make_folder(folder: Path) -> None:
+    """With all that lead to it, which may be too many for the recursion of `mkdir(parents=True)`."""
+    for each in reversed([*takewhile(lambda each: not each.is_dir(), (folder, *folder.parents))]):
+        each.mkdir(exist_ok=True)
 
 
 def check_file(path: StrPath, *, force: bool = False) -> None:
@@ -123,7 +130,7 @@ class Outputs:
         if not self._drafts:
             self._name = path
         self._new_parents[:0] = [parent for parent in target.parents if not parent.exists()]
-        target.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(target.parent)
         self._leftovers.remove(target)
         # A folder that exists may be the only place that can be written, or another file system than its parent.
         place = target

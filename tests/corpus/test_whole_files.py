@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pyarrow
 import pyarrow.parquet
@@ -12,6 +13,7 @@ from support.corpora import read_in_blocks, write_jsonl
 from support.vocabularies import load, options
 from textembed import Corpus, pack
 from textembed.errors import InputError
+from textembed.outputs import atomic_write
 
 
 def write_records(path, texts):
@@ -68,16 +70,13 @@ def test_validation_refuses_an_input_that_is_given_twice(tmp_path, again):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs long paths")
 def test_a_folder_may_be_deeper_than_recursion_allows(tmp_path):
-    folders = [os.path.join(tmp_path, *"d" * depth) for depth in range(1, 1101)]
-    for folder in folders:
-        os.mkdir(folder)
-    deepest = tmp_path / folders[-1] / "a.txt"
-    deepest.write_text("deep")
-    (tmp_path / "z.txt").write_text("last")
+    deepest = tmp_path.joinpath(*"d" * 1100, "a.txt")
     try:
+        with atomic_write(deepest) as file:
+            file.write(b"deep")
+        (tmp_path / "z.txt").write_text("last")
         assert list(Corpus(tmp_path).documents()) == ["deep", "last"]
+        assert pack(load("gpt2"), deepest, tmp_path.joinpath(*"e" * 1100)).documents == 1
     finally:
         # pytest's own clean-up recurses.
-        deepest.unlink()
-        for folder in reversed(folders):
-            os.rmdir(folder)
+        subprocess.run(["rm", "-rf", tmp_path / "d", tmp_path / "e"], check=True)

@@ -23,7 +23,7 @@ from textembed.errors import InputError, OutputError, UsageError
 from textembed.files import StrPath
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
 from textembed.inputs import both_input_and_output, is_input
-from textembed.outputs import atomic_write, unwritable
+from textembed.outputs import atomic_write, make_folder, unwritable
 
 KEPT = "The finished work is kept; add --resume to go on."
 _LOCK = ".lock"
@@ -40,7 +40,7 @@ def locked(folder: Path) -> Iterator[None]:
         raise OutputError(f"cannot write the folder {folder}: a file has that name")
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         with open(folder / _LOCK, "ab") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
