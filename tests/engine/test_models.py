@@ -97,12 +97,13 @@ def test_gemmas_split_at_spaces_that_are_gone_leaves_safe_cuts(seed):
     assert Tokenizer.from_spec(spec).cut()(memoryview(b"ab z 1,b! " * 30)) > 0
 
 
-def test_bpe_with_a_prefix_and_a_suffix():
+@pytest.mark.parametrize("unknown", ["?", None])
+def test_bpe_with_a_prefix_and_a_suffix(unknown):
     merges = [("a", "##b"), ("##b", "##c</w>"), ("ab", "##c</w>"), ("##a", "##a"), ("##aa", "##aa")]
     spellings = [prefix + letter + suffix for letter in "abc" for prefix in ("", "##") for suffix in ("", "</w>")]
     vocab = numbered(["?", *spellings, *(left + right[2:] for left, right in merges)])
-    model = BPE(vocab, merges, unk_token="?", continuing_subword_prefix="##", end_of_word_suffix="</w>")
-    assert_same_ids(Spec(model, pre_tokenizers=WORDS), texts(random.Random(0), list("abc z"), 300))
+    model = BPE(vocab, merges, unk_token=unknown, continuing_subword_prefix="##", end_of_word_suffix="</w>")
+    assert_same_ids(Spec(model, pre_tokenizers=WORDS), texts(random.Random(0), list("abc z"), 300), unknown="skip")
 
 
 @pytest.mark.parametrize("seed", range(20))

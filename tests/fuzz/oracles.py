@@ -6,7 +6,6 @@ from itertools import pairwise
 from fuzz import referee
 from fuzz.choices import scratch_file
 from textembed import Corpus, Tokenizer
-from textembed.errors import InputError
 from textembed.formats.vocabulary import read_spec
 
 
@@ -55,13 +54,9 @@ def check_against_tokenizers(tokenizer, file, texts):
     """The IDs and the decoded text are those of tokenizers, where it has an answer. Returns for how many it had."""
     answers = referee.ask(scratch_file("tokenizer.json", file.encode()), texts)
     answered = [(text, *answer) for text, answer in zip(texts, answers, strict=True) if answer]
-    compared = len(answered)
     for text, expected, decoded in answered:
-        try:
-            ids = tokenizer.encode(text, allow_special=True)
-        except InputError:
-            compared -= 1
-            continue
+        # Without an unknown token, tokenizers drops what it cannot spell.
+        ids = tokenizer.encode(text, allow_special=True, unknown="skip")
         assert ids == expected, f"{text!a} gives {ids}, not {expected}"
         assert decoded in (None, tokenizer.decode(ids)), f"{ids} gives {tokenizer.decode(ids)!a}, not {decoded!a}"
-    return compared
+    return len(answered)

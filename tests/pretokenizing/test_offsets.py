@@ -91,8 +91,8 @@ WITH_GAPS = {
     "bpe": Spec(BPE(VOCAB, [("a", "b")])),
     "unigram": Spec(Unigram(VOCAB, [-1.0] * 4)),
     "bytes": Spec(BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]), pre_tokenizers=(ByteLevel(),)),
-    # A piece cannot start with "b", so a second round drops it.
-    "prefix": Spec(BPE({"a": 0, "##a": 1, "##b": 2, "ab": 3}, [("a", "##b")], continuing_subword_prefix="##")),
+    # A piece cannot start with "b", and what follows a dropped start keeps its prefix.
+    "prefix": Spec(BPE({"a": 0, "##a": 1, "##b": 2, "##ab": 3}, [("##a", "##b")], continuing_subword_prefix="##")),
 }
 
 

@@ -30,6 +30,8 @@ cdef class BytePairModel(Model):
     cdef uint8_t neighbour_bits[256]
     cdef Size symbols_per_byte
     cdef Buffer spelling, kept, sources
+    # Whether text was dropped from the start, or the end, of the piece that is being spelled.
+    cdef bint lost_first, lost_last
 
     cdef Size merge_range(self, Bytes text, Size size, Size start, Size end) except -2 nogil
     cdef Size trace_whole(self, Bytes text, Size size) except -2 nogil

@@ -170,31 +170,34 @@ class BytePairModel(Model):
         first: Size = self.ids.size // 4
         # For offsets: where in the piece each kept byte stood.
         sources: cython.pointer[uint32_t] = cython.NULL
-        at: Size
         if self.starts is not None:
             sources = cython.cast(cython.pointer[uint32_t], self.sources.reserve(4 * size))
-            for at in range(size):
-                sources[at] = at
-        while size:
-            kept = self.kept.reserve(size)
-            count: Size = 0
-            start: Size = 0
-            while start < size:
-                end: Size = self._unit_end(text, size, start)
-                symbols = self.merger.reserve((end - start) * self.symbols_per_byte)
-                if self._spell_units(text, size, start, end, symbols) == UNSPELLABLE:
-                    self.drop(text + start, end - start)
-                    start = end
-                while start < end:
-                    kept[count] = text[start]
-                    if sources:
-                        sources[count] = sources[start]
-                    count += 1
-                    start += 1
-            # With a prefix or suffix, a character that is now first or last may have no token either.
-            text, size = kept, count
-            if self._encode_windows(text, size):
-                break
+        kept = self.kept.reserve(size)
+        count: Size = 0
+        start: Size = 0
+        lost_first: cython.bint = False
+        is_lost: cython.bint = False
+        while start < size:
+            end: Size = self._unit_end(text, size, start)
+            symbols = self.merger.reserve((end - start) * self.symbols_per_byte)
+            is_lost = self._spell_units(text, size, start, end, symbols) == UNSPELLABLE
+            if is_lost:
+                self.drop(text + start, end - start)
+                lost_first |= start == 0
+                start = end
+            while start < end:
+                kept[count] = text[start]
+                if sources:
+                    sources[count] = start
+                count += 1
+                start += 1
+        # A character that was inside the piece is still spelled as one, with the prefix and without the suffix.
+        self.lost_first, self.lost_last = lost_first, is_lost
+        try:
+            if count:
+                self._encode_windows(kept, count)
+        finally:
+            self.lost_first = self.lost_last = False
         return self._place_in_piece(first) if sources else 0
 
     def _place_in_piece(self, first: Size) -> cython.int:
@@ -302,9 +305,9 @@ class BytePairModel(Model):
         if not self.prefix.size and not self.suffix.size:
             return text + start
         self.spelling.size = 0
-        self.spelling.append(self.prefix.data, self.prefix.size if start else 0)
+        self.spelling.append(self.prefix.data, self.prefix.size if start or self.lost_first else 0)
         self.spelling.append(text + start, end - start)
-        self.spelling.append(self.suffix.data, self.suffix.size if end == size else 0)
+        self.spelling.append(self.suffix.data, self.suffix.size if end == size and not self.lost_last else 0)
         length[0] = self.spelling.size
         return self.spelling.data
 
