@@ -65,6 +65,7 @@ def test_variants_of_openais_encodings(name, encoding, published, texts, tmp_pat
         expected = reference.encode(texts, allow_special=allow_special)
         assert tokenizer.encode_batch(texts, allow_special=allow_special).tolist() == expected
     assert tokenizer.special_ids == reference.special_ids
+    assert tokenizer.start_id == {"o200k_harmony": 199_998}.get(encoding)
     assert (tokenizer.size, tokenizer.end_id) == (reference.library.n_vocab, reference.library.eot_token)
 
 

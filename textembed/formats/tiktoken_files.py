@@ -24,7 +24,7 @@ class Published(NamedTuple):
     pattern: str
     special: dict[str, int]
     normalizers: tuple[Normalizer, ...] = ()
-    roles: tuple[tuple[str, str], ...] = (("eos_token", "<|endoftext|>"),)
+    roles: tuple[tuple[str, str | None], ...] = (("bos_token", None), ("eos_token", "<|endoftext|>"))
 
 
 def _run(first_id: int, *names: str) -> dict[str, int]:
@@ -99,7 +99,8 @@ def from_ranks(text: str, pattern: str | None, variant: str = "") -> Spec:
     spec = ranked_spec(vocab, regex, published.special | _VARIANT_SPECIAL.get(variant, {}))
     # The publisher normalizes the whole text, and only then looks for special tokens.
     added = tuple(replace(token, normalized=bool(published.normalizers)) for token in spec.added_tokens)
-    return replace(spec, added_tokens=added, normalizers=published.normalizers, roles=dict(published.roles))
+    roles = dict(published.roles) | ({"bos_token": "<|startoftext|>"} if variant == "o200k_harmony" else {})
+    return replace(spec, added_tokens=added, normalizers=published.normalizers, roles=roles)
 
 
 def ranked_spec(vocab: dict[str, int], regex: str, special: dict[str, int]) -> Spec:
