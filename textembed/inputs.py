@@ -105,13 +105,17 @@ def _inputs_of(made: object) -> Inputs:
     return inputs
 
 
-def note_input(path: str | os.PathLike[str], status: os.stat_result, kind: Kind = "loaded") -> None:
-    """Report a file that is about to be read."""
-    if (run := _current.get()) and stat.S_ISREG(status.st_mode):
-        key = identity(status)
+def note_input(path: str | os.PathLike[str], status: os.stat_result, kind: Kind = "loaded") -> tuple[int, int] | None:
+    """Report a file that is about to be read. Gives its `version`, or None for a pipe or a device."""
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    opened = version(status)
+    if run := _current.get():
+        key, name = identity(status), os.fspath(path)
         if key in run.outputs and (not (output := run.outputs[key]) or _identity_at(output) == key):
             raise both_input_and_output(output or path)
-        run.inputs[key] = os.fspath(path) if os.path.isabs(path) else os.path.abspath(path), kind, version(status)
+        run.inputs[key] = name if name.startswith("/") else os.path.abspath(name), kind, opened
+    return opened
 
 
 @contextmanager

@@ -32,6 +32,8 @@ def folder(tmp_path, monkeypatch):
     os.link("c.txt", "hard")
     tokenizer = textembed.build_vocab("c.txt")
     tokenizer.save("v.json")
+    os.mkdir("linked")
+    os.symlink("../v.json", "linked/tokenizer.json")
     shutil.copy("v.json", "y.meta.json")
     textembed.write_ids(tokenizer, "c.txt", "ids.npy")
     np.save("w.E.npy", np.ones((tokenizer.size, 4), np.float32))
@@ -44,6 +46,8 @@ def folder(tmp_path, monkeypatch):
     [
         "build-vocab c.txt -o c.txt",
         "build-vocab c.txt -o link",
+        "build-vocab file://c.txt -o c.txt",
+        "convert v.json --to transformers -o linked",
         "build-vocab link -o texts/../c.txt",
         "build-vocab c.txt -o hard",
         "build-vocab texts -o texts/a.txt",
@@ -96,6 +100,7 @@ def test_stale_side_files_that_are_inputs_stay():
     [
         lambda: textembed.build_vocab("c.txt").save("link", force=True),
         lambda: textembed.train_bpe(Corpus("texts"), vocab_size=270).save("texts/a.txt", force=True),
+        lambda: textembed.vocab_from_list("list.txt").save("list.txt", force=True),
         lambda: textembed.write_ids(Tokenizer.load("v.json"), Corpus("x.meta.json"), "x.npy", force=True),
         lambda: textembed.write_ids(Tokenizer.load("y.meta.json"), "c.txt", "y.npy", force=True),
         lambda: textembed.convert_vocabulary("v.json", "v.json", to="tokenizer-json", force=True),

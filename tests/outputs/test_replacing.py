@@ -68,19 +68,19 @@ def test_drafts_and_new_side_files_are_as_private_as_the_old_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "more"),
+    ("command", "first", "second"),
     [
-        ("pack - -v built-in --no-eot -o out", "--shard-tokens 16"),
-        ("embed the --save-model out", "--positions learned"),
+        ("pack - -v built-in --no-eot -o out --shard-tokens", 1000, 16),
+        ("embed the --save-model out --positions", "none", "learned"),
     ],
 )
-def test_a_private_folder_stays_private(tmp_path, command, more):
-    run(*command.split(), stdin="the ring fell " * 20).ok()
+def test_a_private_folder_stays_private(tmp_path, command, first, second):
+    run(*command.split(), first, stdin="the ring fell " * 20).ok()
     before = readable_by_others(tmp_path)
     for name in before:
         (tmp_path / "out" / name).chmod(0o600)
-    run(*command.split(), *more.split(), "--force", stdin="the ring fell " * 20).ok()
-    assert len(os.listdir("out")) >= len(before) > 2
+    run(*command.split(), second, "--force", stdin="the ring fell " * 20).ok()
+    assert len(os.listdir("out")) > len(before) > 2
     assert readable_by_others(tmp_path) == []
 
 

@@ -1,6 +1,5 @@
 """Parquet: a document in one column of each row. Other columns are never read."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -87,8 +86,7 @@ def open_parquet(source: Source) -> Iterator[Any]:
         with source.open() if is_url(source.path) else pyarrow.OSFile(source.path) as stored:
             # With a buffer, a row group is streamed and not read whole.
             yield ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
-            if not is_url(source.path):
-                source.check_unchanged(os.fstat(stored.fileno()))
+            source.check_unchanged(stored)
     except (TextembedError, MemoryError):
         raise
     except Exception as error:

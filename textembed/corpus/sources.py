@@ -5,7 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import IO, cast
 
 from textembed.corpus.names import is_hidden, is_url
@@ -73,25 +73,16 @@ class Source:
         kept.path = os.path.abspath(os.path.join(folder, f"input-{self.index}"))
         with self.open() as pipe, atomic_write(kept.path, force=True) as file:
             shutil.copyfileobj(pipe, file)
+            self.check_unchanged(pipe)
             kept.size, kept.version = file.tell(), None
         return kept
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """It is an error if, at the end of the `with` block, a file is no longer as it was listed."""
-        with self._open() as file:
-            before = _stdin_status() if self.path == STDIN else None
-            yield file
-            if self.version:
-                self.check_unchanged(os.fstat(file.fileno()))
-            elif before and (after := _stdin_status()) and version(after) != version(before):
-                raise changed(self.name)
-
-    def check_unchanged(self, status: os.stat_result) -> None:
-        if self.version and version(status) != self.version:
+    def check_unchanged(self, file: IO[bytes]) -> None:
+        """After reading: fail if the open file is a local one that is no longer as it was listed."""
+        if self.version and version(os.fstat((sys.stdin if self.path == STDIN else file).fileno())) != self.version:
             raise changed(self.name)
 
-    def _open(self) -> AbstractContextManager[IO[bytes]]:
+    def open(self) -> AbstractContextManager[IO[bytes]]:
         if self.path == STDIN:
             if sys.stdin is None:
                 raise InputError("standard input is closed; name a file to read")
@@ -154,12 +145,11 @@ def find_sources(
 
 def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
     if path == STDIN:
-        _note_stdin(excluded)
-        return [Source("<stdin>", STDIN, None)]
+        return [_stdin(excluded)]
     if is_url(path):
         from textembed.corpus.remote import list_url
 
-        return (Source(*found) for found in list_url(path))
+        return (_remote(Source(*found), excluded) for found in list_url(path))
     if os.path.isdir(path):
         return _walk(path, os.path.realpath(path), excluded)
     if identity(status := os.stat(path)) in excluded:
@@ -197,18 +187,24 @@ def _listing(name: str, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         return iter(sorted((prefix + entry.name, entry) for entry in entries))
 
 
-def _stdin_status() -> os.stat_result | None:
+def _stdin(excluded: set[object]) -> Source:
+    source = Source("<stdin>", STDIN, None)
     try:
-        return os.fstat(sys.stdin.fileno())
+        status = os.fstat(descriptor := sys.stdin.fileno())
     except (AttributeError, OSError, ValueError):
-        return None
+        return source
+    if identity(status) in excluded:
+        raise both_input_and_output("the file on standard input")
+    return _watched(source, f"/dev/fd/{descriptor}", status)
 
 
-def _note_stdin(excluded: set[object]) -> None:
-    if status := _stdin_status():
-        if identity(status) in excluded:
-            raise both_input_and_output("the file on standard input")
-        note_input(f"/dev/fd/{sys.stdin.fileno()}", status, "text")
+def _remote(source: Source, excluded: set[object]) -> Source:
+    scheme, _, path = source.path.partition("://")
+    if scheme not in ("file", "local") or not os.path.isfile(path):
+        return source
+    if identity(status := os.stat(path)) in excluded:
+        raise both_input_and_output(source.name)
+    return _watched(source, path, status)
 
 
 def _protect_unless_ours(path: str) -> None:
@@ -220,7 +216,10 @@ def _protect_unless_ours(path: str) -> None:
 
 
 def _local(name: str, path: str, status: os.stat_result) -> Source:
-    note_input(path, status, "text")
-    source = Source(name, path, status.st_size if stat.S_ISREG(status.st_mode) else None, str(status.st_mtime_ns))
-    source.version = version(status)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    return _watched(Source(name, path, size, str(status.st_mtime_ns)), path, status)
+
+
+def _watched(source: Source, path: str, status: os.stat_result) -> Source:
+    source.version = note_input(path, status, "text")
     return source

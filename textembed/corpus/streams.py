@@ -121,6 +121,7 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
             stored = Stream(file.readinto, source.name)
             text = _as_text(stored, source.compression, encoding)
         yield text, stored
+        source.check_unchanged(file)
 
 
 def _as_text(stream: Stream, named: str | None, encoding: str | None) -> Stream:

@@ -13,6 +13,7 @@ from textembed.errors import UsageError, VocabularyError
 from textembed.files import StrPath, decode_text
 from textembed.formats.checks import check_vocab, shown
 from textembed.formats.locate import read_file
+from textembed.inputs import tracked
 from textembed.patterns import UNSPACED
 from textembed.scalars import plain
 from textembed.spec import AddedToken, Spec
@@ -27,6 +28,7 @@ _SPECIAL = re.compile(rf"\[(?:{_NAMES})\]|<(?:{_NAMES}|/?s)>|<\|\w+\|>", re.IGNO
 _UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u30ff{UNSPACED}]")
 
 
+@tracked
 def vocab_from_list(
     source: StrPath | Sequence[str] | Mapping[str, int],
     *,
@@ -51,7 +53,7 @@ def vocab_from_list(
     if isinstance(source, str | os.PathLike):
         if (name := os.fspath(source)) == "-":
             raise UsageError("a list of tokens is read from a file; for standard input, name /dev/stdin")
-        text = decode_text(read_file(Path(source)), name, encoding)
+        text = decode_text(read_file(Path(source), "text"), name, encoding)
     try:
         if isinstance(source, str | os.PathLike):
             vocab = parse_token_list(text, is_json=name.lower().endswith(".json"))

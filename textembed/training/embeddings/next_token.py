@@ -40,6 +40,7 @@ class NextTokenTrainer:
         self.model = LanguageModel(counts, recipe.dim, recipe.seq_len, pad_id, self.rng)
         batch_tokens = recipe.batch_size * recipe.seq_len
         self.step_count = math.ceil(recipe.epochs * split / batch_tokens)
+        self.guessing_loss = math.log(max(int(np.count_nonzero(counts)), 1))
         self.sampler = Candidates(counts, batch_tokens)
 
     def run(self) -> Generator[Step, None, None]:

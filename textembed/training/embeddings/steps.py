@@ -57,7 +57,7 @@ class Curve:
         if step.validation_loss is not None:
             self.points.setdefault("validation", []).append((step.number, round(step.validation_loss, 4)))
 
-    def has_risen(self) -> bool:
-        """Whether the last tenth of the run is clearly worse than its first step."""
+    def has_risen(self, guessing: float) -> bool:
+        """Whether the last tenth of the run is clearly worse than its first step, and than the loss of `guessing`."""
         last = [loss for _, loss in self.points["training"][-CURVE_POINTS // 10 :]]
-        return bool(last) and fmean(last) > WORSE_FACTOR * self._first + WORSE_MARGIN
+        return bool(last) and fmean(last) > max(WORSE_FACTOR * self._first, guessing) + WORSE_MARGIN

@@ -142,7 +142,9 @@ def _train(
     def model(*, finished: bool) -> Model:
         table, positions = trainer.tables()
         # NaN fails both comparisons.
-        if not -LARGEST_VALUE < table.min() <= table.max() < LARGEST_VALUE or (finished and curve.has_risen()):
+        if not -LARGEST_VALUE < table.min() <= table.max() < LARGEST_VALUE or (
+            finished and curve.has_risen(trainer.guessing_loss)
+        ):
             raise diverged()
         record = {**settings, "steps": trainer.step_count, "steps_done": curve.steps, "loss": curve.points}
         return Model(tokenizer, table, positions, settings=record, finished=finished, name=settings["objective"])

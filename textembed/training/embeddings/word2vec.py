@@ -58,6 +58,8 @@ class Word2VecTrainer:
             negatives=recipe.negatives,
             cbow=recipe.objective == "cbow",
         )
+        # Even odds for the target and for each negative.
+        self.guessing_loss = (recipe.negatives + 1) * math.log(2)
         self.spans = math.ceil(len(ids) / SPAN)
         self.all_spans = math.ceil(recipe.epochs * self.spans)
         self.spans_in_a_step = min(max(self.all_spans // FEWEST_STEPS, 1), MOST_SPANS_IN_A_STEP)
