@@ -6,6 +6,7 @@ import random
 import sys
 import threading
 import types
+import unicodedata
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -14,6 +15,7 @@ import pytest
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import pre_tokenizers
 
 from support.vocabularies import FAMILIES, load, pattern_for, reference, vocabulary_file
 from textembed import Chunker, Corpus, Tokenizer
@@ -115,6 +117,27 @@ def test_bpe_goes_back_further_than_the_ids_that_it_holds(tmp_path):
     theirs = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, pairs))
     text = "a" * 65_000 + chain
     assert from_reference(theirs, tmp_path).encode(text) == theirs.encode(text).ids
+
+
+@pytest.mark.parametrize("ligature", ["\ufdfa", "\u3316"])
+def test_scratch_does_not_follow_what_a_normalizer_makes_of_a_text(ligature):
+    text = ligature * 500_000
+    longest_piece = max(map(len, unicodedata.normalize("NFKC", text).encode().split()))
+    assert scratch_for(load("t5"), text) < 1.5 * longest_piece + (8 << 20)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_words_that_are_normalized_in_windows_are_joined_again(seed, tmp_path):
+    chance = random.Random(seed)
+    theirs = tokenizers.Tokenizer.from_file(str(vocabulary_file("t5")))
+    split = pre_tokenizers.Metaspace(prepend_scheme=["always", "first", "never"][seed % 3])
+    theirs.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), split][seed % 2 :])
+    ours = from_reference(theirs, tmp_path)
+    assert ours.tables.settings["divides_words"]
+    alphabet = ["the", "ing", "e", "\ufdfa", "\u3316", "\ufb01", "e\u0301", "\u00a8", "\x10", "\uff45"]
+    for units in alphabet, alphabet[:3], alphabet[:1] + alphabet[3:4]:
+        text = "".join(chance.choices(units, k=110_000))
+        assert ours.encode(text) == theirs.encode(text).ids
 
 
 def test_lost_text_in_a_long_stretch_is_placed_and_counted(tmp_path):

@@ -1,6 +1,7 @@
 """Put a vocabulary's kernels together as encoders."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from textembed.engine.models import make_model
@@ -44,6 +45,7 @@ class Encoders(Walkers[Encoder]):
             self.memo,
             id_size=id_size(tables.settings["size"]),
             markers=tuple(tables.settings["markers"]),
+            find_break=partial(_find_break, tables) if tables.settings["divides_words"] else None,
         )
 
     def encode_corpus(
@@ -66,6 +68,12 @@ class Encoders(Walkers[Encoder]):
         if len(block.text) <= LONGEST_BEFORE_REUSE:
             self.idle.append(encoder)
         return EncodedBlock(memoryview(ids).cast(self.typecode), memoryview(ends).cast("q"), lost, block)
+
+
+def _find_break(tables: Tables, sample: bytes) -> int:
+    from textembed.engine.word_breaks import find_break
+
+    return find_break(tables, sample)
 
 
 def id_size(vocabulary_size: int) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from textembed import patterns
-from textembed.engine.added_token_tables import MAX_LITERAL_BYTES, compile_added_tokens
+from textembed.engine.added_token_tables import MAX_LITERAL_BYTES, by_pass, compile_added_tokens
 from textembed.engine.character_classes import class_table
 from textembed.engine.normalizing_tables import compile_normalizer
 from textembed.engine.tables import Tables
@@ -72,6 +72,12 @@ def compile_pretokenizer(spec: Spec, tables: Tables) -> None:
         stages += [stage | {"sees_standins": sees_standins} for stage in _stages(step)]
         sees_standins |= isinstance(step, ByteLevel)
     tables.settings["pre_tokenizers"] = stages
+    # Half of a word gives half of its piece, where only spaces divide pieces and no token is looked for in them.
+    by_spaces = all(
+        step == WordSplit("WhitespaceSplit") or (isinstance(step, Metaspace) and step.replacement == "▁")
+        for step in spec.pre_tokenizers
+    )
+    tables.settings["divides_words"] = by_spaces and bool(tables.settings["normalizers"]) and not by_pass(spec)[1]
     tables.settings["offsets"] = {"trims": spec.template.trim_offsets, "keeps_prefix": spec.template.add_prefix_space}
     for stage in stages:
         if "classes" in stage:

@@ -2,9 +2,9 @@ from libc.stdint cimport int64_t, uint32_t
 
 from textembed.kernels.buffers cimport Buffer, Bytes, Size
 from textembed.kernels.gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
+from textembed.kernels.long_stretches cimport LongStretches
 from textembed.kernels.memo cimport Key, Memo, Table
 from textembed.kernels.model cimport Model
-from textembed.kernels.pretokenizer cimport Taker
 from textembed.kernels.walker cimport Walker
 
 cdef enum:
@@ -17,10 +17,10 @@ cdef struct Mark:
     int token
 
 cdef class Encoder(Walker):
-    cdef Taker piece_encoder
     cdef Memo memo
     cdef Table table
     cdef Gaps gaps
+    cdef LongStretches long_stretches
     cdef Model model
     cdef int id_size
     cdef bint template

@@ -3,7 +3,7 @@
     stretch -> its IDs from the memo; or a gap, filled later by normalizer -> pre-tokenizer -> pieces -> model
 
 Stretches wait as keys while their slots are fetched, across the ends of short documents.
-A long stretch passes the memo and the gaps by: its pieces, and then their IDs, flow straight to the output.
+A long stretch passes the memo and the gaps by.
 IDs are written at their final width, two bytes or four.
 """
 
@@ -17,10 +17,10 @@ from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
+from cython.cimports.textembed.kernels.long_stretches import LongStretches
 from cython.cimports.textembed.kernels.memo import Memo
-from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Job, Model, append_ids
+from cython.cimports.textembed.kernels.model import Model, append_ids
 from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
-from cython.cimports.textembed.kernels.pretokenizer import MOST_PIECES, Piece, Taker
 from cython.cimports.textembed.kernels.strings import write_utf8
 from cython.cimports.textembed.kernels.walker import STARTS, Batch, Walker
 
@@ -39,45 +39,25 @@ class NoneIdleError(Exception):
     """The pool is empty, or was not chosen by a bool."""
 
 
-@cython.final
-@cython.cclass
-class PieceEncoder(Taker):
-    """Puts pieces through a model, into the model's sink."""
-
-    model: Model
-    jobs: Buffer
-
-    def __init__(self, model: Model) -> None:
-        self.model, self.jobs = model, Buffer()
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
-        jobs = cython.cast(cython.pointer[Job], self.jobs.reserve(MOST_PIECES * cython.sizeof(Job)))
-        self.model.ids.size = self.model.ends.size = 0
-        start: Size = 0
-        index: Size
-        for index in range(count):
-            jobs[index] = Job(pieces[index].start, pieces[index].end - pieces[index].start, 0, 0)
-            if index + 1 == count or pieces[index].end - pieces[start].start > WORTH_FLUSHING:
-                self.model.encode_all(text, jobs + start, index + 1 - start)
-                self.model.flush(0)
-                start = index + 1
-        return 0
-
-
 @cython.cclass
 class Encoder(Walker):
-    """`stages` are a Walker's. `markers` are the IDs before and after a document."""
+    """`stages` are a Walker's. `markers` go before and after a document. `find_break` is for LongStretches."""
 
     def __init__(
-        self, stages: Any, model: Model, memo: Memo, *, id_size: int, markers: tuple[list[int], list[int]]
+        self,
+        stages: Any,
+        model: Model,
+        memo: Memo,
+        *,
+        id_size: int,
+        markers: tuple[list[int], list[int]],
+        find_break: object = None,
     ) -> None:
         super().__init__(*stages)
         self.model, self.memo, self.id_size = model, memo, id_size
         self.gaps = Gaps(None if self.cutter is None else self.pretokenizer, model, id_size)
-        self.piece_encoder, model.sink_id_size = PieceEncoder(model), id_size
+        self.long_stretches = LongStretches(self.gaps.pretokenizer, model, find_break)
+        model.sink_id_size = id_size
         self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
         self.before.extend(array("I", markers[0]))
         self.after.extend(array("I", markers[1]))
@@ -181,14 +161,7 @@ class Encoder(Walker):
         self.leave_text()
         if not self.model.dropped:
             self.gaps.first_loss = self.document_number
-        self.model.sink = cython.cast(cython.p_void, self.out)
-        if self.cutter is None:
-            piece = Piece(0, size, -1)
-            self.piece_encoder.take(text, cython.address(piece), 1)
-        else:
-            self.pretokenizer.stream(text, size, place, self.piece_encoder)
-        self.model.sink = cython.NULL
-        return 0
+        return self.long_stretches.encode(text, size, place, self.out)
 
     @cython.cfunc
     @cython.nogil

@@ -22,6 +22,11 @@ def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ign
     return bytes(shared)
 
 
+def is_independent(normalizer: Normalizer, code: uint32_t) -> bool:
+    encoded = cython.declare(uint8_t[4])
+    return run_alone(normalizer, code, encoded) != 0
+
+
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def run_alone(normalizer: Normalizer, code: uint32_t, scratch: cython.pointer[uint8_t]) -> cython.int:

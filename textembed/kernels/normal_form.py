@@ -21,6 +21,9 @@ from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, Charac
 from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
 from cython.cimports.textembed.kernels.utf8 import decode, encode, step_back
 
+# The room for a larger stack of marks is given back before the model needs its own.
+MOST_PARTS_KEPT = cython.declare(cython.const[Size], 1 << 16)
+
 
 @cython.cclass
 class NormalForm(Step):
@@ -45,6 +48,9 @@ class NormalForm(Step):
                 count = compose(self, parts, count)
             normalizer.drop(start, end)
             write_parts(normalizer, parts, count, start)
+            if count > MOST_PARTS_KEPT:
+                with cython.gil:
+                    self.parts, self.unsorted = Buffer(), Buffer()
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
         return not self.table.get(first) & ATTACHES

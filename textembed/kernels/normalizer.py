@@ -107,6 +107,8 @@ class Normalizer:
                 self.draft = cython.cast(cython.pointer[PyObject], self.even_text)
                 self.draft_origins = cython.cast(cython.pointer[PyObject], self.even_origins)
             cython.cast(Buffer, self.draft).size = 0
+            if self.size > cython.cast(Buffer, self.draft).capacity:
+                cython.cast(Buffer, self.draft).reserve(self.size)
             cython.cast(Buffer, self.draft_origins).size = 0
         kept: Size = start - self.consumed
         if kept:

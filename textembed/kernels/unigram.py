@@ -86,6 +86,7 @@ class UnigramModel(Model):
     def _encode_long_part(self, text: Bytes, size: Size, base: Size, length: Size) -> Size:
         """Finish the part at `base`, of which `length` bytes have been searched, and return where it ends."""
         self.lengths.size = 0
+        self.lengths.reserve(2 * (size - base))
         end: Size = base + length
         ahead: Size = self._slide(length)
         while ahead:
