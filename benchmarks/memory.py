@@ -49,6 +49,7 @@ TEXTS: dict[str, Callable[[int], bytes]] = {
     "marks": partial(repeated, "\u0301\u0323"),
     "Han": partial(repeated, "漢字"),
     "ligatures": partial(repeated, "\ufdfa"),
+    "squared words": partial(repeated, "\u3316"),
     "digits": partial(drawn, b"0123456789"),
     "DNA": partial(drawn, b"ACGT"),
     "base64": lambda size: base64.b64encode(random.Random(0).randbytes(size * 3 // 4)),

@@ -298,6 +298,9 @@ class Tokenizer:
     @cached_property
     def spec(self) -> Spec:
         """The whole description, parsed when it is first asked for."""
+        return self._read_spec()
+
+    def _read_spec(self) -> Spec:
         if not isinstance(self._source, tuple):
             return self._source
         from textembed.formats.vocabulary import read_spec
@@ -312,7 +315,8 @@ class Tokenizer:
     def _compile(self) -> Tables:
         from textembed.engine.compiler import compile_spec
 
-        spec = self.spec
+        # A large vocabulary's spec takes 50 MB, so it is kept only if it has been asked for.
+        spec = vars(self).get("spec") or self._read_spec()
         try:
             return compile_spec(spec)
         except VocabularyError as error:
