@@ -1,6 +1,7 @@
 """From whatever `-m` takes to a model, with its own vocabulary."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,8 @@ def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given
     tokenizer = given or Tokenizer.load(home)
     layer = checkpoint.read_input_layer(fetch, config, name)
     table = as_table(layer.table, f"the table of {name}")
+    if not given and len(table) < tokenizer.size:
+        tokenizer = _within_table(tokenizer, len(table))
     if len(table) < tokenizer.size or (given and len(table) > tokenizer.size + _MOST_SPARE_ROWS):
         raise ModelError(
             f"{name} has {len(table):,} rows, and the vocabulary {tokenizer.name} has {tokenizer.size:,} tokens; "
@@ -98,6 +101,18 @@ def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given
         settings={"architecture": layer.architecture},
         name=name,
     )
+
+
+def _within_table(tokenizer: Tokenizer, rows: int) -> Tokenizer:
+    """A config may name special tokens that the model never had rows for, and so cannot have used."""
+    spec = tokenizer.spec
+    markers = {*spec.template.single, *spec.template.pair}
+    unused = {
+        token.content for token in spec.added_tokens if token.special and token.id >= rows and token.id not in markers
+    }
+    added = tuple(token for token in spec.added_tokens if token.content not in unused)
+    roles = {role: None if token in unused else token for role, token in spec.roles.items()}
+    return Tokenizer.from_spec(replace(spec, added_tokens=added, roles=roles), tokenizer.name)
 
 
 def _norm(layer: checkpoint.InputLayer, dim: int, name: str) -> Norm | None:
