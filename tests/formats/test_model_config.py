@@ -124,6 +124,20 @@ def test_a_byte_level_class_takes_its_prefix_space_from_the_config(tmp_path):
     assert tokenizer.encode("ring fell") == reference("gpt2").encode(["ring fell"])[0]
 
 
+@pytest.mark.parametrize(("name", "order"), [("NllbTokenizer", 1), ("MBartTokenizer", -1)])
+def test_a_translation_model_marks_the_source_language(name, order, tmp_path):
+    config = {"tokenizer_class": name, "src_lang": "de", "additional_special_tokens": ["en", "de"]}
+    tokenizer = configured("roberta", tmp_path, config)
+    assert list(map(tokenizer.token, tokenizer.encode(""))) == ["de", "</s>"][::order]
+
+
+def test_ids_that_were_saved_before_a_config_added_tokens_still_open(chat_model, tmp_path):
+    run("encode", "the ring", "-v", vocabulary_file("gpt2"), "-o", tmp_path / "ids.npy").ok()
+    assert run("decode", "-i", tmp_path / "ids.npy", "-v", chat_model).ok().out.strip() == "the ring"
+    run("encode", "the ring", "-v", chat_model, "-o", tmp_path / "more.npy").ok()
+    run("decode", "-i", tmp_path / "more.npy", "-v", vocabulary_file("gpt2")).fails(1, "was encoded with")
+
+
 def test_llamas_prefix(tmp_path):
     llama, [ids] = {"tokenizer_class": "LlamaTokenizer"}, reference("sentencepiece-bpe").encode(["the ring"])
     modern = configured("sentencepiece-bpe", tmp_path / "modern", llama | {"legacy": False})

@@ -121,3 +121,10 @@ def test_a_mutated_file_gives_a_model_or_a_clear_error(tmp_path):
         except ModelError:
             refused += 1
     assert refused > 150
+
+
+def test_a_special_token_that_only_the_config_has_needs_no_row(tmp_path):
+    write_checkpoint(tmp_path, {"model_type": "gpt2"}, GPT2 | {"transformer.wte.weight": TABLE[: len(WORDS)]})
+    (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "<|pad|>"}')
+    assert np.array_equal(x_of(tmp_path), ROWS + POSITIONS[:3])
+    assert Model.load(tmp_path).tokenizer.pad_id is None

@@ -1,6 +1,5 @@
 """Compile a spec to tables, stage by stage. This runs once per vocabulary; after that the cache has the tables."""
 
-import hashlib
 from dataclasses import fields
 
 from textembed import spec as specs
@@ -24,7 +23,7 @@ def compile_spec(spec: specs.Spec) -> Tables:
     tables.settings |= {
         "size": spec.size,
         "byte_level": spec.is_byte_level,
-        "fingerprint": _fingerprint(tables),
+        "fingerprint": tables.fingerprint(spec.size),
         "start_id": role_ids.get("bos_token"),
         "end_id": role_ids.get("eos_token"),
         "pad_id": role_ids.get("pad_token"),
@@ -38,13 +37,6 @@ def compile_spec(spec: specs.Spec) -> Tables:
         "stages": _describe(spec),
     }
     return tables
-
-
-def _fingerprint(tables: Tables) -> str:
-    """Saved files hold this, so it must never change: SHA-256 of where each token starts (uint32), then the tokens."""
-    digest = hashlib.sha256(tables.arrays["token_starts"])
-    digest.update(tables.arrays["token_text"])
-    return digest.hexdigest()
 
 
 def _describe(spec: specs.Spec) -> list[tuple[str, str]]:

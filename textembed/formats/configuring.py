@@ -20,13 +20,14 @@ _LANGUAGES = {"Nllb": ("eng_Latn", True), "MBart50": ("en_XX", True), "MBart": (
 
 def configure_tokenizer_json(spec: Spec, config: ModelConfig, stored: Settings) -> Spec:
     """`stored` has the settings that the file itself holds, which give way to the model's."""
-    known = config.known_class
-    if known and (config.is_class_disputed or (known.family == "Llama" and spec.is_byte_level)):
-        # The class keeps only those of its usual tokens that the file has.
-        roles = {role: token for role, token in known.roles.items() if spec.token_id(token) is not None}
-        config.known_class = known = known._replace(family="PreTrained", roles=roles, pad_side="right")
-    spec = _with_added_tokens(spec, config)
-    return _with_roles(_with_rules(spec, config, known.family) if known else spec, config, stored)
+    if known := config.known_class:
+        is_disputed = config.is_class_disputed or (known.family == "Llama" and spec.is_byte_level)
+        if is_disputed or not config.names_tokens:
+            # The class brings only those of its usual tokens that the file has.
+            roles = {role: token for role, token in known.roles.items() if spec.token_id(token) is not None}
+            known = known._replace(roles=roles)
+        config.known_class = known._replace(family="PreTrained", pad_side="right") if is_disputed else known
+    return _with_roles(_with_rules(_with_added_tokens(spec, config), config), config, stored)
 
 
 def configure_sentencepiece(spec: Spec, config: ModelConfig) -> Spec:
@@ -120,8 +121,9 @@ def _with_roles(spec: Spec, config: ModelConfig, stored: Settings) -> Spec:
 # Rules
 
 
-def _with_rules(spec: Spec, config: ModelConfig, family: str) -> Spec:
+def _with_rules(spec: Spec, config: ModelConfig) -> Spec:
     """A class overwrites a few settings of the pipeline with the config's, or else with its own defaults."""
+    family = config.known_class.family if config.known_class else ""
     match family, spec.normalizers, spec.pre_tokenizers:
         case "Bert" | "MPNet", (specs.BertNormalizer() as normalizer,), _:
             return replace(spec, normalizers=(bert_normalizer(config, normalizer),))

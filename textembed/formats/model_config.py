@@ -43,6 +43,7 @@ class ModelConfig(Settings):
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         super().__init__(_parsed(files, CONFIG).raw, CONFIG)
+        self.names_tokens = not files.keys().isdisjoint((CONFIG, "special_tokens_map.json", "added_tokens.json"))
         # Older releases of transformers saved the tokens in two files of their own.
         self.is_older = "added_tokens_decoder" not in self.raw
         self._older_tokens = _parsed(files if self.is_older else {}, "added_tokens.json")

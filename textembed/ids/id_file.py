@@ -56,7 +56,8 @@ class IdFile:
 
     def check_vocabulary(self, tokenizer: "Tokenizer") -> None:
         """Refuse a vocabulary other than the one that wrote the IDs, where that was recorded."""
-        if self._saved.vocabulary and self._saved.vocabulary["fingerprint"] != tokenizer.fingerprint:
+        saved = self._saved.vocabulary
+        if saved and not _holds(tokenizer, saved["size"], saved["fingerprint"]):
             cause = "which has changed since" if self.vocabulary == tokenizer.name else f"not with {tokenizer.name}"
             raise InputError(
                 f"{self.path} was encoded with the vocabulary {self.vocabulary}, {cause}; name the right one with -v"
@@ -162,3 +163,11 @@ def _reopen(path: Path, split: str | None, size: int | None, signature: str) -> 
         raise InputError(f"{path} has been replaced since it was opened; open it again")
     file.vocabulary_size = size
     return file
+
+
+def _holds(tokenizer: "Tokenizer", size: int, fingerprint: str) -> bool:
+    """Whether it is that vocabulary, perhaps with added tokens after the last, as a model's config may bring."""
+    if fingerprint == tokenizer.fingerprint:
+        return True
+    later = [id for id, _, _ in tokenizer.tables.settings["added"] if id >= size]
+    return len(later) == tokenizer.size - size > 0 and tokenizer.tables.fingerprint(size) == fingerprint

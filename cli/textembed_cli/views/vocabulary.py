@@ -56,7 +56,12 @@ def _size(size: float) -> str:
 
 
 def _special_tokens(tokenizer: Tokenizer, tokens: list[Token]) -> Text:
-    roles = {tokenizer.unknown_id: "unknown", tokenizer.end_id: "end", tokenizer.pad_id: "pad"}
+    roles = {
+        tokenizer.unknown_id: "unknown",
+        tokenizer.start_id: "start",
+        tokenizer.pad_id: "pad",
+        tokenizer.end_id: "end",
+    }
     # Those with a role are never among the ones left out.
     shown = sorted(sorted(tokens, key=lambda token: token.id not in roles)[:MOST_SPECIAL])
     width = len(str(shown[-1].id)) if shown else 0
