@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import random
 
 import pytest
 import tokenizers
@@ -13,6 +14,8 @@ from support.texts import TRICKY
 from support.vocabularies import load, reference, vocabulary_file
 from textembed import Tokenizer, vocab_from_list
 from textembed.errors import VocabularyError
+from textembed.formats.locate import SETTINGS_FILES
+from textembed.formats.vocabulary import read_spec
 
 STORIES = SAMPLES / "stories"
 GPT2, BERT, PLAIN = (
@@ -39,6 +42,7 @@ def chat_model(tmp_path):
         "bos_token": "<|go|>",
         "eos_token": "<|stop|>",
         "extra_special_tokens": {"image_token": "<|image|>"},
+        "tool_token": "<tool>",
         "padding_side": "left",
         "truncation_side": "left",
         "chat_template": [{"name": name, "template": text} for name, text in TEMPLATES.items()],
@@ -51,6 +55,7 @@ def test_a_config_adds_tokens_and_gives_roles_sides_and_templates(chat_model, tm
     assert tokenizer.encode("a<tool>b") == [*load("gpt2").encode("a"), size, *load("gpt2").encode("b")]
     assert settings_of(tokenizer) == (size + 2, size + 1, None, "left", "left", TEMPLATES)
     assert (tokenizer.roles["unk_token"], tokenizer.roles["image_token"]) == ("<|endoftext|>", "<|image|>")
+    assert tokenizer.roles["tool_token"] == "<tool>"
     assert eot_of_pack(chat_model, tmp_path / "pack") == size + 1
 
 
@@ -189,6 +194,33 @@ def test_the_files_of_other_programs_and_models_play_no_part(tmp_path):
 def test_a_bad_config_is_named(config, tmp_path):
     with pytest.raises(VocabularyError, match=r"tokenizer_config\.json|surrogate"):
         configured("gpt2", tmp_path, config)
+
+
+def test_any_value_in_any_setting_gives_a_tokenizer_or_a_clear_error():
+    chance, refused = random.Random(0), 0
+    keys = "tokenizer_class model_type eos_token cls_token image_token extra_special_tokens additional_special_tokens"
+    keys += " added_tokens_decoder chat_template padding_side add_prefix_space add_bos_token do_lower_case src_lang"
+    values = [None, True, -1, 7, 2**40, "", "left", "<new>", "\ud800", "bert", "LlamaTokenizer", "NllbTokenizer"]
+    values += [
+        [],
+        ["<a>", None],
+        [{}],
+        {},
+        {"content": "<b>"},
+        {"5": {"content": "c"}},
+        {"9": {"content": 1}},
+        {"a": []},
+    ]
+    for _ in range(300):
+        names = chance.sample(SETTINGS_FILES, 2)
+        settings = {name: {key: chance.choice(values) for key in chance.sample(keys.split(), 2)} for name in names}
+        data = vocabulary_file(chance.choice(["gpt2", "bert", "sentencepiece-bpe"])).read_bytes()
+        try:
+            spec = read_spec([data], "x", settings={name: json.dumps(each).encode() for name, each in settings.items()})
+            assert Tokenizer.from_spec(spec).encode("the ring")
+        except VocabularyError:
+            refused += 1
+    assert 30 < refused < 290
 
 
 def test_an_end_token_is_guessed_only_if_it_has_no_rival(tmp_path):

@@ -101,6 +101,10 @@ def _with_roles(spec: Spec, config: ModelConfig, stored: Settings) -> Spec:
     known = config.known_class
     # Nothing is left to guess where the class is known.
     roles: dict[str, str | None] = dict.fromkeys(STANDARD_ROLES) if known else dict(spec.roles)
+    # Release 5 saves a model's own roles, such as image_token, beside the standard ones.
+    for key, text in config.raw.items():
+        if key.isidentifier() and key.endswith("_token") and isinstance(text, str) and spec.token_id(text) is not None:
+            roles[key] = text
     for role, token in (stored.roles() | config.roles()).items():
         if token is None or spec.token_id(token.content) is not None:
             roles[role] = token.content if token else None

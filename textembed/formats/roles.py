@@ -31,8 +31,8 @@ def find_roles(spec: Spec) -> dict[str, str]:
 
 
 def _guess(spec: Spec, role: str) -> str | None:
-    added = {token.content: token.id for token in spec.added_tokens}
-    usual = USUAL_NAMES.get(role, (spec.model.unk_token,))
+    added = {token.content for token in spec.added_tokens}
+    usual = (spec.model.unk_token or "",) if role == "unk_token" else USUAL_NAMES[role]
     # Added tokens come first: RoBERTa ends with "</s>", and has "<|endoftext|>" only as a leftover of GPT-2.
     candidates = [name for name in usual if name in added]
     if not candidates and role in MAIN_ROLES:
@@ -42,5 +42,5 @@ def _guess(spec: Spec, role: str) -> str | None:
         del candidates[1:]
     elif len(candidates) > 1:
         marker = spec.template.single[0 if role == "bos_token" else -1]
-        candidates = [name for name in candidates if spec.token_id(str(name)) == marker]
+        candidates = [name for name in candidates if spec.token_id(name) == marker]
     return candidates[0] if candidates else None
