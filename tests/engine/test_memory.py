@@ -154,6 +154,7 @@ def test_lost_text_in_a_long_stretch_is_placed_and_counted(tmp_path):
 def test_scratch_is_given_back_after_a_large_text(family, encode):
     tokenizer = Tokenizer.load(vocabulary_file(family), pattern=pattern_for(family))
     encode(tokenizer, run_of("one letter", 5 << 20).upper())
+    assert buffer_bytes(tokenizer) < 1 << 20
     assert tokenizer.encode("The owl") == reference(family).encode(["The owl"])[0]
     assert 0 < buffer_bytes(tokenizer) < 1 << 20
 
@@ -177,23 +178,18 @@ def test_the_memo_restarts_while_another_thread_makes_it_larger(monkeypatch):
         arenas.extend([size] * touched_in_order)
         return zeroed_pages(size, touched_in_order=touched_in_order)
 
-    # Long words are kept in the memo's arena. These few come often enough to fill it, and no slot is refused.
-    words = ["".join(chance.choices("qxzj", k=1000)) for _ in range(50)]
+    # Long words are kept in the memo's arena, which a restart replaces.
+    text = " ".join("".join(chance.choices("qxzj", k=1000)) for _ in range(50))
     tokenizer.encode("")
-    grower = threading.Thread(target=tokenizer.expect, args=(1 << 30,))
-    tokenizer.expect(1 << 25)
+    grower = threading.Thread(target=tokenizer.expect, args=(1 << 25,))
     monkeypatch.setattr(memo, "zeroed_pages", pausing)
     grower.start()
     assert paused.wait(30)
     try:
-        for number in range(2000):
-            prefix = "".join("qxzj"[number >> shift & 3] for shift in range(0, 12, 2))
-            tokenizer.encode(" ".join(prefix + word for word in words))
-            if arenas:
-                break
-        assert arenas
-        text = " ".join(words)
+        # The small table refuses over a million of these, so the next call starts afresh.
+        tokenizer.encode(" ".join(map(str, range(1_200_000))))
         tokenizer.encode(text)
+        assert arenas
     finally:
         resumed.set()
         grower.join()
