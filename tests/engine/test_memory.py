@@ -103,8 +103,8 @@ def test_unigram_where_tokens_cross_everywhere(seed, tmp_path):
     scored = [("<unk>", 0.0), *((piece, -float(chance.randint(1, 9))) for piece in sorted(pieces))]
     theirs = tokenizers.Tokenizer(tokenizers.models.Unigram(scored, 0))
     ours = from_reference(theirs, tmp_path)
-    parts = ["".join(chance.choices("ACGé", k=size)) for size in (100_001, 16_384, 13_107, 30)]
-    for text in "?".join(parts), "A" * 16_384, "A" * 16_385, "C" * 50_001:
+    parts = ["".join(chance.choices("ACGé", k=size)) for size in (100_001, 65_536, 52_429, 30)]
+    for text in "?".join(parts), "A" * 65_536, "A" * 65_537, "C" * 150_001:
         assert ours.encode(text) == ours.encode_with_offsets(text)[0] == theirs.encode(text).ids
     assert scratch_for(ours, parts[0] * 8) < 5 << 20
 

@@ -20,7 +20,7 @@ from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Model
 from cython.cimports.textembed.kernels.trie import WHOLE, Prefix, Trie
 
 PART = cython.declare(cython.const[cython.int], 1024)
-WINDOW = cython.declare(cython.const[Size], 1 << 14)
+WINDOW = cython.declare(cython.const[Size], 1 << 16)
 NOT_REACHED = cython.declare(cython.const[int32_t], -2)
 # In single precision, sentencepiece starts again from zero once a sum is beyond this.
 LARGEST_SUM = cython.declare(cython.const[cython.double], 100000.0)
