@@ -1,1 +1,0 @@
-"""A module per outside format, to and from a spec or arrays."""

@@ -1,1 +1,0 @@
-"""Compiled loops over buffers: Python files that Cython compiles. They import nothing from above."""

@@ -1,1 +1,0 @@
-"""Tables, positions, the input embedding, and what can be learned by comparing rows."""
