@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-KERNELS := $(wildcard textembed/kernels/*.py textembed/kernels/*.pxd)
+KERNELS := $(shell find textembed -name '_[a-z]*.py' -o -name '*.pxd')
 # Outside data and the peers' environment. Set either variable to use what you already have.
 export TEXTEMBED_DATA ?= $(CURDIR)/.data
 export TEXTEMBED_PEERS ?= $(CURDIR)/.venv-peers/bin/python
@@ -25,10 +25,13 @@ build: $(VENV)/kernels.stamp
 test: build $(VENV)/test.group $(REFEREE)
 	$(BIN)/python -m pytest --ignore=tests/parity
 
+# Cython has no stubs for C types, and a kernel's fields are declared in its .pxd.
+NOT_FOR_KERNELS := attr-defined has-type misc name-defined no-any-return union-attr untyped-decorator valid-type
 lint: build $(VENV)/lint.group
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	@$(BIN)/mypy --cache-dir .mypy_cache/kernels $(NOT_FOR_KERNELS:%=--disable-error-code %) $(filter %.py,$(KERNELS))
 
 # For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
 PARITY ?= tests/parity

@@ -27,11 +27,11 @@ DIRECTIVES = {
 # `make asan` and `make fuzz` set their own.
 FLAGS = os.environ.get("TEXTEMBED_CFLAGS", "-O3 -g0").split()
 
-VECTOR_KERNELS = {"textembed.kernels.word2vec"}
+VECTOR_KERNELS = {"textembed.training.embeddings._word2vec"}
 # Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
 IS_X86 = sysconfig.get_platform().endswith("x86_64")
-# The names in kernels/streaming.pxd. GCC has no portable one for a store that passes the cache by.
+# The names in embedding/_streaming.pxd. GCC has no portable one for a store that passes the cache by.
 STREAMING = (
     ["-include", "xmmintrin.h", "-DSTREAM_STORE=_mm_stream_ps", "-DSTREAM_FENCE=_mm_sfence"]
     if IS_X86
@@ -65,12 +65,12 @@ def with_wide_build(kernel: Extension) -> list[Extension]:
 
 require_compiler()
 kernels = [
-    Extension(f"textembed.kernels.{path.stem}", [path.as_posix()], extra_compile_args=FLAGS)
-    for path in sorted(Path("textembed/kernels").glob("[!_]*.py"))
+    Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
+    for path in sorted(Path("textembed").rglob("_[a-z]*.py"))
 ]
 extensions = []
 for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
-    if kernel.name == "textembed.kernels.gather":
+    if kernel.name == "textembed.embedding._gather":
         kernel.extra_compile_args = [*FLAGS, *STREAMING]
     extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
 setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
-from textembed.workers import thread_count
+from textembed.support.workers import thread_count
 
 MEGABYTES = 400
 

@@ -21,8 +21,9 @@ PACKAGES = {"PEER_PACKAGES": sysconfig.get_path("purelib")}
 WORDS, DIM = 100_000, 200
 # Runs a command with its imports done beforehand, and reports its time.
 SELF_TIMED = """
-import sys, time, textembed as t, textembed.vectors.sources, textembed.formats.word_vectors, textembed.vectors.neighbors
-import textembed.vectors.evaluation, textembed.vectors.export, textembed.vectors.embedding
+import sys, time, textembed as t, textembed.embedding.sources, textembed.embedding.formats.word_vectors
+import textembed.similarity.neighbors, textembed.similarity.evaluation
+import textembed.embedding.export, textembed.embedding.input_embedding
 {}
 started = time.perf_counter()
 {}

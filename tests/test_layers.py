@@ -10,21 +10,20 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "textembed_cli",
     "training inspection nn",
-    "vectors packing budgeting",
+    "similarity",
+    "embedding packing budgeting",
     "tokenizer",
-    "batch",
-    "ids cluster plotting",
+    "ids",
+    "vocab",
     "engine",
-    "formats",
-    "corpus patterns",
-    "outputs regex_dialects",
-    "kernels spec files workers regex_syntax",
-    "inputs drafts",
-    "errors lazy scalars standins visible",
+    "corpus spec",
+    "support",
+    "native",
+    "errors",
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 # `Model.load` hands over to the readers, which make a `Model`.
-ALLOWED_CYCLE = "textembed.vectors.model", "textembed.vectors.sources"
+ALLOWED_CYCLE = "textembed.embedding.model", "textembed.embedding.sources"
 
 MODULES = {
     ".".join(path.relative_to(base).with_suffix("").parts).removesuffix(".__init__"): path
@@ -69,4 +68,4 @@ def test_parts_import_only_from_below():
 def test_no_modules_import_each_other():
     graph = {name: {other for other in others if (name, other) != ALLOWED_CYCLE} for name, others in IMPORTS.items()}
     order = list(TopologicalSorter(graph).static_order())
-    assert order.index("textembed.kernels.buffers") < order.index("textembed.tokenizer")
+    assert order.index("textembed.native._buffers") < order.index("textembed.tokenizer")

@@ -4,15 +4,28 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from textembed.batch import Batch as Batch
     from textembed.budgeting.chunking import Chunk as Chunk
     from textembed.budgeting.chunking import Chunker as Chunker
     from textembed.budgeting.counting import TokenCounts as TokenCounts
     from textembed.budgeting.counting import count_tokens as count_tokens
     from textembed.corpus import Corpus as Corpus
-    from textembed.engine.decoding import DecodeStream as DecodeStream
+    from textembed.embedding.embedded import Embedded as Embedded
+    from textembed.embedding.export import export_model as export_model
+    from textembed.embedding.input_embedding import InputEmbedding as InputEmbedding
+    from textembed.embedding.model import Model as Model
+    from textembed.embedding.plots import plot_embedding as plot_embedding
+    from textembed.embedding.plots import plot_loss as plot_loss
+    from textembed.embedding.plots import plot_neighbors as plot_neighbors
+    from textembed.embedding.pooling import Pooled as Pooled
+    from textembed.embedding.positions import Rotary as Rotary
+    from textembed.embedding.positions import Sinusoidal as Sinusoidal
+    from textembed.embedding.positions import rope as rope
+    from textembed.embedding.positions import sinusoidal as sinusoidal
+    from textembed.embedding.printing import print_embedding as print_embedding
+    from textembed.embedding.saving import write_embedding as write_embedding
+    from textembed.engine.decoding.decoder import DecodeStream as DecodeStream
     from textembed.errors import TextembedError as TextembedError
-    from textembed.formats.conversion import convert_vocabulary as convert_vocabulary
+    from textembed.ids.batch import Batch as Batch
     from textembed.ids.decoding import print_texts as print_texts
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.manifest import Manifest as Manifest
@@ -35,37 +48,24 @@ if TYPE_CHECKING:
     from textembed.inspection.usage import measure_usage as measure_usage
     from textembed.packing.packer import pack as pack
     from textembed.packing.verifying import verify_pack as verify_pack
+    from textembed.similarity.evaluation import Score as Score
+    from textembed.similarity.evaluation import evaluate as evaluate
+    from textembed.similarity.neighbors import Neighbors as Neighbors
+    from textembed.similarity.neighbors import neighbors as neighbors
     from textembed.tokenizer import Tokenizer as Tokenizer
-    from textembed.training.bpe import train_bpe as train_bpe
-    from textembed.training.calculator import calculator_vocab as calculator_vocab
+    from textembed.training.bpe.growth import grow_model as grow_model
+    from textembed.training.bpe.train import train_bpe as train_bpe
     from textembed.training.embeddings.train import TrainingInterrupted as TrainingInterrupted
     from textembed.training.embeddings.train import train_embeddings as train_embeddings
-    from textembed.training.from_list import vocab_from_list as vocab_from_list
-    from textembed.training.growth import grow_model as grow_model
-    from textembed.training.vocabulary import build_vocab as build_vocab
-    from textembed.vectors.embedded import Embedded as Embedded
-    from textembed.vectors.embedding import InputEmbedding as InputEmbedding
-    from textembed.vectors.evaluation import Score as Score
-    from textembed.vectors.evaluation import evaluate as evaluate
-    from textembed.vectors.export import export_model as export_model
-    from textembed.vectors.model import Model as Model
-    from textembed.vectors.neighbors import Neighbors as Neighbors
-    from textembed.vectors.neighbors import neighbors as neighbors
-    from textembed.vectors.plots import plot_embedding as plot_embedding
-    from textembed.vectors.plots import plot_loss as plot_loss
-    from textembed.vectors.plots import plot_neighbors as plot_neighbors
-    from textembed.vectors.pooling import Pooled as Pooled
-    from textembed.vectors.positions import Rotary as Rotary
-    from textembed.vectors.positions import Sinusoidal as Sinusoidal
-    from textembed.vectors.positions import rope as rope
-    from textembed.vectors.positions import sinusoidal as sinusoidal
-    from textembed.vectors.printing import print_embedding as print_embedding
-    from textembed.vectors.saving import write_embedding as write_embedding
+    from textembed.training.words.build import build_vocab as build_vocab
+    from textembed.training.words.calculator import calculator_vocab as calculator_vocab
+    from textembed.training.words.from_list import vocab_from_list as vocab_from_list
+    from textembed.vocab.conversion import convert_vocabulary as convert_vocabulary
 
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _HOMES = {
     "Tokenizer": "tokenizer",
-    "Batch": "batch",
+    "Batch": "ids.batch",
     "Corpus": "corpus",
     "Chunk": "budgeting.chunking",
     "Chunker": "budgeting.chunking",
@@ -85,8 +85,8 @@ _HOMES = {
     "search_tokens": "inspection.tokens",
     "Usage": "inspection.usage",
     "measure_usage": "inspection.usage",
-    "convert_vocabulary": "formats.conversion",
-    "DecodeStream": "engine.decoding",
+    "convert_vocabulary": "vocab.conversion",
+    "DecodeStream": "engine.decoding.decoder",
     "IdFile": "ids.id_file",
     "Manifest": "ids.manifest",
     "pack": "packing.packer",
@@ -95,32 +95,32 @@ _HOMES = {
     "read_ids": "ids.reading",
     "write_ids": "ids.npy",
     "TextembedError": "errors",
-    "train_bpe": "training.bpe",
-    "calculator_vocab": "training.calculator",
-    "vocab_from_list": "training.from_list",
-    "grow_model": "training.growth",
-    "build_vocab": "training.vocabulary",
-    "Model": "vectors.model",
-    "Rotary": "vectors.positions",
-    "Sinusoidal": "vectors.positions",
-    "rope": "vectors.positions",
-    "sinusoidal": "vectors.positions",
+    "train_bpe": "training.bpe.train",
+    "calculator_vocab": "training.words.calculator",
+    "vocab_from_list": "training.words.from_list",
+    "grow_model": "training.bpe.growth",
+    "build_vocab": "training.words.build",
+    "Model": "embedding.model",
+    "Rotary": "embedding.positions",
+    "Sinusoidal": "embedding.positions",
+    "rope": "embedding.positions",
+    "sinusoidal": "embedding.positions",
     "BatchSampler": "ids.sampler",
     "TrainingInterrupted": "training.embeddings.train",
     "train_embeddings": "training.embeddings.train",
-    "InputEmbedding": "vectors.embedding",
-    "Embedded": "vectors.embedded",
-    "Pooled": "vectors.pooling",
-    "write_embedding": "vectors.saving",
-    "print_embedding": "vectors.printing",
-    "neighbors": "vectors.neighbors",
-    "Neighbors": "vectors.neighbors",
-    "evaluate": "vectors.evaluation",
-    "Score": "vectors.evaluation",
-    "export_model": "vectors.export",
-    "plot_embedding": "vectors.plots",
-    "plot_neighbors": "vectors.plots",
-    "plot_loss": "vectors.plots",
+    "InputEmbedding": "embedding.input_embedding",
+    "Embedded": "embedding.embedded",
+    "Pooled": "embedding.pooling",
+    "write_embedding": "embedding.saving",
+    "print_embedding": "embedding.printing",
+    "neighbors": "similarity.neighbors",
+    "Neighbors": "similarity.neighbors",
+    "evaluate": "similarity.evaluation",
+    "Score": "similarity.evaluation",
+    "export_model": "embedding.export",
+    "plot_embedding": "embedding.plots",
+    "plot_neighbors": "embedding.plots",
+    "plot_loss": "embedding.plots",
 }
 
 __all__ = sorted(_HOMES)

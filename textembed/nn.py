@@ -4,11 +4,11 @@ from typing import Self
 
 import numpy as np
 
+from textembed.embedding.model import Model, Norm
+from textembed.embedding.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
+from textembed.embedding.tables import Floats, Stored, look_up
 from textembed.errors import InputError
-from textembed.files import StrPath
-from textembed.vectors.model import Model, Norm
-from textembed.vectors.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
-from textembed.vectors.tables import Floats, Stored, look_up
+from textembed.support.files import StrPath
 
 try:
     import torch

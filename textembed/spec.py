@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from textembed.lazy import cached_property
+from textembed.support.lazy import cached_property
 
 # Tables are indexed by ID. The largest published vocabularies have about a million tokens.
 MAX_VOCABULARY_SIZE = 1 << 23

@@ -5,27 +5,27 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from textembed.engine.cache import cached_tables, content_key
-from textembed.engine.encoders import EncodedBlock, Encoders, id_size, unrepresentable
-from textembed.engine.models import make_lexicon
+from textembed.engine.encoding._encoder import Encoder, NoneIdleError, UnrepresentableError, encode_with_idle
+from textembed.engine.encoding.encoders import EncodedBlock, Encoders, id_size, unrepresentable
+from textembed.engine.models._model import RAW_BYTES
+from textembed.engine.models.loading import make_lexicon
 from textembed.errors import UsageError, VocabularyError, lone_surrogate
-from textembed.formats.locate import locate
-from textembed.inputs import saving, tracked
-from textembed.kernels.encoder import Encoder, NoneIdleError, UnrepresentableError, encode_with_idle
-from textembed.kernels.model import RAW_BYTES
-from textembed.lazy import cached_property
+from textembed.support.inputs import saving, tracked
+from textembed.support.lazy import cached_property
+from textembed.vocab.locate import locate
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from textembed.batch import Batch
     from textembed.corpus import Block, CorpusLike, Cut, Progress
-    from textembed.engine.decoding import Decoder, DecodeStream
-    from textembed.engine.offsets import OffsetEncoders
+    from textembed.engine.decoding.decoder import Decoder, DecodeStream
+    from textembed.engine.encoding.offsets import OffsetEncoders
     from textembed.engine.tables import Tables
-    from textembed.files import StrPath
+    from textembed.ids.batch import Batch
     from textembed.ids.length_limit import LengthLimit
-    from textembed.kernels.lexicon import Lexicon
+    from textembed.native._lexicon import Lexicon
     from textembed.spec import Side, Spec
+    from textembed.support.files import StrPath
 
 Unknown = Literal["token", "skip"]
 _SKIPS = {"token": False, "skip": True}
@@ -81,15 +81,15 @@ class Tokenizer:
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
         """Write a `tokenizer.json`. An existing file is replaced only with `force`."""
-        from textembed.formats.tokenizer_json import to_json
-        from textembed.outputs import atomic_write
+        from textembed.support.outputs import atomic_write
+        from textembed.vocab.tokenizer_json import to_json
 
         with saving(self), atomic_write(path, force=force) as file:
             file.write(to_json(self.spec).encode())
 
     def save_pretrained(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a folder that transformers' `AutoTokenizer` loads with the same IDs, roles and chat templates."""
-        from textembed.formats.pretrained import write_pretrained
+        from textembed.vocab.config.writing import write_pretrained
 
         with saving(self):
             write_pretrained(self.spec, folder, force=force)
@@ -157,7 +157,7 @@ class Tokenizer:
 
     @cached_property
     def _offset_encoders(self) -> OffsetEncoders:
-        from textembed.engine.offsets import OffsetEncoders
+        from textembed.engine.encoding.offsets import OffsetEncoders
 
         return OffsetEncoders(self.tables)
 
@@ -178,7 +178,7 @@ class Tokenizer:
 
         `pairs` has a second text for each, which is joined to it as by `encode_pair`.
         """
-        from textembed.batch import encode_texts, join_pairs
+        from textembed.ids.batch import encode_texts, join_pairs
 
         encoders, skips = self._encoders_for(allow_special), _skips(unknown)
         if pairs is None:
@@ -255,7 +255,7 @@ class Tokenizer:
 
     @cached_property
     def decoder(self) -> Decoder:
-        from textembed.engine.decoding import Decoder
+        from textembed.engine.decoding.decoder import Decoder
 
         return Decoder(self.tables)
 
@@ -263,7 +263,7 @@ class Tokenizer:
 
     def token(self, id: int) -> str | None:
         """A token as the vocabulary spells it ("Ġring"), or None if there is none with this ID."""
-        from textembed import standins
+        from textembed.engine.unicode import standins
 
         flags = self.tables.arrays["token_flags"][id] if 0 <= id < self.size else 0
         if not flags:
@@ -272,7 +272,7 @@ class Tokenizer:
 
     def token_id(self, token: str) -> int | None:
         """The ID of a token as the vocabulary spells it, or None."""
-        from textembed import standins
+        from textembed.engine.unicode import standins
 
         if token in self._added:
             return self._added[token]
@@ -303,7 +303,7 @@ class Tokenizer:
     def _read_spec(self) -> Spec:
         if not isinstance(self._source, tuple):
             return self._source
-        from textembed.formats.vocabulary import read_spec
+        from textembed.vocab.reading import read_spec
 
         return read_spec(self._source, self.name, pattern=self._pattern, settings=self._settings)
 

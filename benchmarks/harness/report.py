@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from textembed.workers import thread_count
+from textembed.support.workers import thread_count
 
 METHOD = """\
 `make bench` writes the tables on this page. In each job textembed and its peers take turns, and each one's best wall

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from textembed.errors import TextembedError, UsageError
-from textembed.inputs import check_mapped_inputs, one_run
+from textembed.support.inputs import check_mapped_inputs, one_run
 from textembed_cli import output, streams
 
 # The summaries stand here so that listing the commands imports none of them.

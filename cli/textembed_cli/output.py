@@ -11,7 +11,7 @@ from functools import cache
 from typing import Literal, TextIO
 
 from textembed.errors import OutputError
-from textembed.visible import visible
+from textembed.support.visible import visible
 from textembed_cli.streams import ReaderLeft
 
 Format = Literal["table", "plain", "json", "jsonl"]

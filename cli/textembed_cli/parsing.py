@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 from textembed import __version__
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.options import OptionGroup
+from textembed_cli.options.shared import OptionGroup
 
 PROGRAM = "textembed"
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

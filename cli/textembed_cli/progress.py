@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self, TextIO
 
-from textembed.visible import visible
+from textembed.support.visible import visible
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -52,7 +52,7 @@ class ProgressBar:
     def _make_bar(self) -> "Progress":
         from rich import progress
 
-        from textembed_cli import screen
+        from textembed_cli.views import screen
 
         amounts = (
             [progress.DownloadColumn(), progress.TransferSpeedColumn()]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from textembed.files import Blocking
+from textembed.support.files import Blocking
 
 BUFFER_SIZE = 1 << 16
 

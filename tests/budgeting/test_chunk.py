@@ -13,9 +13,9 @@ from support.cli import run
 from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, load, options, reference
 from textembed import Chunker, Corpus
+from textembed.budgeting._ruler import Ruler
 from textembed.errors import InputError, UsageError
-from textembed.kernels.json_string import escaped
-from textembed.kernels.ruler import Ruler
+from textembed.native._json_string import escaped
 
 FRAGMENTS = [*STORY.splitlines(keepends=True), *unicode_texts(200, seed=3), *(text[:200] for text in TRICKY), "\n\n"]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)

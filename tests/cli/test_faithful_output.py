@@ -12,7 +12,7 @@ from rich.console import Console
 from support.cli import on_terminal, run
 from support.models import word_model
 from support.vocabularies import JSON_FAMILIES, load, options
-from textembed_cli import screen
+from textembed_cli.views import screen
 
 HIDDEN = "a\x7f\x9b2J\u202e\u2066\u2028\U000e0041 é東"
 

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from support.cli import on_terminal, run
 from support.vocabularies import FAMILIES, options, reference
-from textembed.visible import visible
+from textembed.support.visible import visible
 from textembed_cli import progress
 from textembed_cli.views.pipeline import MEANINGS
 

@@ -11,7 +11,7 @@ import pytest
 
 from support.cli import run, spawn, start
 from support.vocabularies import options
-from textembed.workers import ordered_map
+from textembed.support.workers import ordered_map
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
 LINES = "the ring fell\n" * 50_000

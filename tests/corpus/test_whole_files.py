@@ -13,7 +13,7 @@ from support.corpora import read_in_blocks, write_jsonl
 from support.vocabularies import load, options
 from textembed import Corpus, pack
 from textembed.errors import InputError
-from textembed.outputs import atomic_write
+from textembed.support.outputs import atomic_write
 
 
 def write_records(path, texts):

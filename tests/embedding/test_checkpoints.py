@@ -5,8 +5,8 @@ import pytest
 
 from support.models import WORDS, normal, word_tokenizer, write_checkpoint, write_safetensors
 from textembed import InputEmbedding, Model
+from textembed.embedding.formats import checkpoint
 from textembed.errors import ModelError
-from textembed.formats import checkpoint
 
 # Eighths are exact in every precision. The table has three spare rows.
 TABLE, POSITIONS, TYPES = (np.round(8 * normal(rows, 6, seed=rows)) / 8 for rows in (len(WORDS) + 3, 7, 2))

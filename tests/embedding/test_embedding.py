@@ -21,11 +21,11 @@ from textembed import (
     write_embedding,
     write_ids,
 )
+from textembed.embedding import embedded, pooling
+from textembed.embedding.formats.arrays import BFLOAT16
+from textembed.embedding.model import Norm
+from textembed.embedding.positions import Learned
 from textembed.errors import InputError, ModelError, UsageError
-from textembed.formats.arrays import BFLOAT16
-from textembed.vectors import embedded, pooling
-from textembed.vectors.model import Norm
-from textembed.vectors.positions import Learned
 
 TOKENIZER = word_tokenizer()
 DOCUMENTS = st.lists(st.lists(st.integers(0, len(WORDS) - 1), max_size=70), min_size=1, max_size=9)

@@ -6,9 +6,9 @@ from safetensors.numpy import load_file
 
 from support.models import WORDS, normal, word_tokenizer
 from textembed import InputEmbedding, Model, Rotary, Sinusoidal, export_model, sinusoidal
+from textembed.embedding.model import Norm
+from textembed.embedding.positions import Learned
 from textembed.errors import ModelError, OutputError
-from textembed.vectors.model import Norm
-from textembed.vectors.positions import Learned
 
 TABLE = normal(len(WORDS), 6)
 KINDS = {

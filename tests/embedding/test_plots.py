@@ -5,7 +5,7 @@ import pytest
 from support.cli import run
 from support.models import normal, word_model
 from textembed import plot_loss
-from textembed.plotting import new_figure
+from textembed.support.plotting import new_figure
 
 WORDS = ["$x$", r"$\frac$", "指輪", "<b>&", "\x1b[2J", "_under"]
 SHOWN = {"$x$", r"$\frac$", "指輪", "<b>&", r"\x1b[2J", "_under"}

@@ -14,7 +14,7 @@ from support.cli import run
 from support.models import normal, word_model, word_tokenizer
 from textembed import Model, export_model
 from textembed.errors import ModelError
-from textembed.kernels.decimals import print_rows, read_rows
+from textembed.native._decimals import print_rows, read_rows
 
 WORDS = ["the", "1984", "café", "環"]
 TABLE = np.float32([[0.5, -1, 2e-3], [3, 4, 5], [-0.25, 1e5, 0], [1, 1.5, -7]])

@@ -6,7 +6,7 @@ from itertools import pairwise
 from fuzz import referee
 from fuzz.choices import scratch_file
 from textembed import Corpus, Tokenizer
-from textembed.formats.vocabulary import read_spec
+from textembed.vocab.reading import read_spec
 
 
 def load(*files, pattern=None):

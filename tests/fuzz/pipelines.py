@@ -14,7 +14,8 @@ from fuzz import oracles
 from fuzz.choices import Choices
 from support.normalizers import CHAINS, as_json, awkward_texts, charsmap, literal, regex, rules
 from support.vocabularies import vocabulary_file
-from textembed import patterns, spec
+from textembed import spec
+from textembed.engine.patterns import published as patterns
 
 FRAGMENTS = [
     *"      \n\n\r\t\xa0\u3000\x01\u200b''/.!=_-▁aabeAsſéİ´ﬁ½１12中中あカ가\u0301\u0338\u093e\u0600🍵",

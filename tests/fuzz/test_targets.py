@@ -11,7 +11,7 @@ import pytest
 
 from fuzz import referee
 from fuzz.targets import FINDINGS, LEAST_COMPARED, TARGETS, seeded_inputs
-from textembed.kernels import encoder
+from textembed.engine.encoding import _encoder as encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -52,7 +52,7 @@ def test_earlier_findings(path):
 @pytest.mark.skipif("TEXTEMBED_SANITIZED" not in os.environ, reason="only `make asan` has a sanitizer")
 def test_the_sanitizer_is_at_work():
     assert b"__asan_report" in Path(encoder.__file__).read_bytes()
-    overrun = "from textembed.kernels.character_table import CharacterTable; CharacterTable(bytearray(1))"
+    overrun = "from textembed.engine.unicode._character_table import CharacterTable; CharacterTable(bytearray(1))"
     assert (
         "heap-buffer-overflow" in subprocess.run([sys.executable, "-c", overrun], capture_output=True, text=True).stderr
     )

@@ -11,7 +11,7 @@ from support.vocabularies import load, reference
 from textembed import Corpus, IdFile, Tokenizer, print_ids, print_texts, write_ids
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.ids import padding
-from textembed.kernels.id_text import print_documents
+from textembed.ids._text import print_documents
 
 TEXTS = st.lists(
     st.lists(st.sampled_from(["the", " ring", " fell", "   ", "\n"]), max_size=15).map("".join), max_size=5

@@ -7,7 +7,8 @@ import pytest
 from support.cli import run
 from support.texts import STORY, unicode_texts
 from support.vocabularies import FAMILIES, load, options, reference, vocabulary_file
-from textembed import Corpus, Model, Tokenizer, align_splits, measure_usage, merge_trees, standins
+from textembed import Corpus, Model, Tokenizer, align_splits, measure_usage, merge_trees
+from textembed.engine.unicode import standins
 
 GPT2 = options("gpt2")
 GPT2_FILE = json.loads(vocabulary_file("gpt2").read_bytes())

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.normalizers import CHAINS, as_json, awkward_texts, normalizing
-from textembed.engine import unicode
+from textembed.engine.unicode import properties as unicode
 
 # Release 1.0 cannot show normalized text, but a model of single bytes spells it out.
 REFERENCE = """

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from support.pieces import FRAGMENTS, splitter
-from textembed import patterns
-from textembed.formats.tokenizer_json import to_json
+from textembed.engine.patterns import published as patterns
 from textembed.spec import Digits, Metaspace, Pattern, Punctuation, Spec, Split, WordLevel, WordSplit
+from textembed.vocab.tokenizer_json import to_json
 
 # Release 1.0 cannot show pieces, but a model whose tokens are our pieces shows whether it finds the same.
 REFERENCE = """

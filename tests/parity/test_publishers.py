@@ -12,7 +12,7 @@ from support.references import Tiktoken, Tokenizers
 from support.texts import TRICKY, unicode_texts
 from textembed import Tokenizer, convert_vocabulary
 from textembed.errors import VocabularyError
-from textembed.formats import publisher
+from textembed.vocab import publisher
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,8 @@ import pytest
 from support.references import open_reference
 from support.saved import SAMPLES, reference_bpe
 from support.texts import TRICKY, unicode_texts
-from textembed import Corpus, Tokenizer, build_vocab, calculator_vocab, patterns, train_bpe, vocab_from_list
+from textembed import Corpus, Tokenizer, build_vocab, calculator_vocab, train_bpe, vocab_from_list
+from textembed.engine.patterns import published as patterns
 
 TEXTS = [*Corpus(SAMPLES).documents(), *TRICKY, *unicode_texts(2000, extra=["[UNK]", "[CLS]", "<|endoftext|>"])]
 ENTRIES = ["[UNK]", "the", "don't", "e-mail", "New York", "C++", "...", "'s", "你好", "好", "##", "\r\n", " x"]

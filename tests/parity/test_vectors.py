@@ -6,7 +6,7 @@ import pytest
 from support.cli import run
 from support.models import WORDS, normal, word_tokenizer
 from textembed import InputEmbedding, Model, Rotary, Sinusoidal, evaluate, export_model, neighbors, rope
-from textembed.formats.checkpoint import ARCHITECTURES
+from textembed.embedding.formats.checkpoint import ARCHITECTURES
 
 GPT2 = "openai-community/gpt2"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -7,7 +7,7 @@ from support.cli import run
 from support.models import byte_tokenizer, normal, word_model, word_tokenizer
 from textembed import Model, evaluate
 from textembed.errors import InputError
-from textembed.vectors import evaluation
+from textembed.similarity import evaluation
 
 MODEL = word_model({"a": [1, 0], "b": [3, 4], "c": [4, 3], "d": [0, 2], "A": [-1, 0]})
 # The cosines are 0.6, 0.8, 0 and 0.8, with the ranks 2, 3.5, 1 and 3.5.

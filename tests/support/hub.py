@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from huggingface_hub import constants
 
-from textembed.formats import publisher
+from textembed.vocab import publisher
 
 
 class Handler(BaseHTTPRequestHandler):

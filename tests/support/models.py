@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from textembed import Model, Tokenizer, spec, standins
+from textembed import Model, Tokenizer, spec
+from textembed.engine.unicode import standins
 
 WORDS = ["[PAD]", "[UNK]", "the", "ring", "fell", "cat", "sat", "a", "bell"]
 

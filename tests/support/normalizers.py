@@ -9,8 +9,8 @@ import tokenizers
 
 from support.vocabularies import model_proto
 from textembed import spec
-from textembed.engine.normalizing import make_normalizer
-from textembed.engine.normalizing_tables import compile_normalizer
+from textembed.engine.normalizers.compiling import compile_normalizer
+from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.tables import Tables
 
 # All of Unicode 8, which every version of the references knows.

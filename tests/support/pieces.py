@@ -5,8 +5,8 @@ import json
 from hypothesis import strategies
 
 from support.normalizers import with_true_origins
-from textembed.engine.pretokenizing import make_pretokenizer
-from textembed.engine.pretokenizing_tables import compile_pretokenizer
+from textembed.engine.pretokenizers.compiling import compile_pretokenizer
+from textembed.engine.pretokenizers.loading import make_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
 from textembed.spec import Spec, WordLevel

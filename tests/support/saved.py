@@ -6,7 +6,8 @@ from pathlib import Path
 
 import tokenizers
 
-from textembed import Tokenizer, standins
+from textembed import Tokenizer
+from textembed.engine.unicode import standins
 
 SAMPLES = Path(__file__).parents[2] / "sample_corpora"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from textembed.errors import InputError
-from textembed.files import read_text
+from textembed.support.files import read_text
 
 
 def test_small_files_follow_the_rules_of_the_reader(tmp_path):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from textembed.errors import OutputError
-from textembed.outputs import Outputs, atomic_write
+from textembed.support.outputs import Outputs, atomic_write
 
 
 def contents(folder):

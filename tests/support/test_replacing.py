@@ -9,7 +9,7 @@ import textembed
 from support.cli import run, start
 from textembed import Corpus, Tokenizer
 from textembed.errors import OutputError
-from textembed.outputs import Outputs
+from textembed.support.outputs import Outputs
 
 TEXTS = ["the ring fell", "the king"]
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from textembed.errors import UsageError
-from textembed.workers import LEAD, MOST_IN_HAND, ordered_map
+from textembed.support.workers import LEAD, MOST_IN_HAND, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])

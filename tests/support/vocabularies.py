@@ -17,7 +17,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 
 from support.references import LLAMA3_PATTERN, open_reference
 from support.texts import STORY, TRICKY
-from textembed import standins
+from textembed.engine.unicode import standins
 
 TRAINING_TEXTS = [*STORY.splitlines() * 3, *(text for text in TRICKY[::2] if "\0" not in text)]
 SIZE = 700

@@ -84,7 +84,7 @@ def test_train_bpe_says_when_the_corpus_is_too_small():
 def test_train_bpe_starts_without_numpy():
     result = spawn("train-bpe", STORIES, "--vocab-size", 300, env={"PYTHONPROFILEIMPORTTIME": "1"}).ok()
     imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
-    assert "textembed.training.merges" in imported
+    assert "textembed.training.bpe.merges" in imported
     assert not imported & {"numpy", "rich", "regex"}
 
 

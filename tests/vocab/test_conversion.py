@@ -14,9 +14,9 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import load, model_proto, pattern_for, reference, vocabulary_file
 from textembed import Tokenizer, convert_vocabulary
 from textembed.errors import OutputError, VocabularyError
-from textembed.formats.tiktoken_files import to_ranks
-from textembed.formats.tokenizer_json import to_json
 from textembed.spec import BPE, Spec, Template
+from textembed.vocab.tiktoken_files import to_ranks
+from textembed.vocab.tokenizer_json import to_json
 
 TEXTS = [STORY, *TRICKY, *unicode_texts(200), *("a" + " " * count + "b" for count in range(40))]
 

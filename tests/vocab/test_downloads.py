@@ -12,8 +12,8 @@ from support.hub import loopback_hub
 from support.vocabularies import reference, vocabulary_file
 from textembed import Tokenizer
 from textembed.errors import VocabularyError
-from textembed.formats import hub, publisher
-from textembed.formats.locate import locate
+from textembed.vocab import hub, publisher
+from textembed.vocab.locate import locate
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from support.hub import loopback_hub
 from support.models import WORDS, normal, word_tokenizer, write_safetensors
 from textembed import Model, Tokenizer
 from textembed.errors import ModelError, VocabularyError
-from textembed.formats.locate import locate
+from textembed.vocab.locate import locate
 
 NAME = "org/small"
 SETTINGS = ["tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json"]

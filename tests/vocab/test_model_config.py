@@ -14,8 +14,8 @@ from support.texts import TRICKY
 from support.vocabularies import load, reference, vocabulary_file
 from textembed import Tokenizer, vocab_from_list
 from textembed.errors import VocabularyError
-from textembed.formats.locate import SETTINGS_FILES
-from textembed.formats.vocabulary import read_spec
+from textembed.vocab.locate import SETTINGS_FILES
+from textembed.vocab.reading import read_spec
 
 STORIES = SAMPLES / "stories"
 GPT2, BERT, PLAIN = (

@@ -8,8 +8,8 @@ from tiktoken import model
 from support.hub import loopback_hub
 from support.vocabularies import vocabulary_file
 from textembed.errors import VocabularyError
-from textembed.formats import publisher
-from textembed.formats.locate import locate
+from textembed.vocab import publisher
+from textembed.vocab.locate import locate
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import load, model_proto, pattern_for, reference, train_sentencepiece, vocabulary_file
 from textembed import Tokenizer
 from textembed.errors import TextembedError, UsageError, VocabularyError
-from textembed.formats import tiktoken_files
-from textembed.formats.locate import MAX_FILE_SIZE, locate
-from textembed.formats.vocabulary import read_spec
 from textembed.spec import AddedToken, Spec, WordLevel
+from textembed.vocab import tiktoken_files
+from textembed.vocab.locate import MAX_FILE_SIZE, locate
+from textembed.vocab.reading import read_spec
 
 TEXTS = [*STORY.splitlines(), *TRICKY, *unicode_texts(300, extra=["<sep>", "ﬁn", "<s>", "ring", "<ctl>"])]
 SAVINGS = {

@@ -10,8 +10,8 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 from support.normalizers import ODD_RULES, charsmap
 from textembed import Tokenizer
 from textembed.errors import VocabularyError
-from textembed.formats.sentencepiece_models import from_sentencepiece
-from textembed.formats.tokenizer_json import to_json
+from textembed.vocab.sentencepiece_models import from_sentencepiece
+from textembed.vocab.tokenizer_json import to_json
 
 Kind = ModelProto.SentencePiece
 CHARACTERS = [*"▁abe<>0x41sé中ﬁ \t\n\u1680\u0301🍵"]

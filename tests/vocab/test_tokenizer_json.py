@@ -10,9 +10,9 @@ from support.vocabularies import JSON_FAMILIES, reference, vocabulary_file
 from textembed import Tokenizer
 from textembed import spec as specs
 from textembed.errors import TextembedError, VocabularyError
-from textembed.formats.tokenizer_json import to_json
-from textembed.formats.vocabulary import read_spec
 from textembed.spec import AddedToken, Spec, WordLevel, WordSplit
+from textembed.vocab.reading import read_spec
+from textembed.vocab.tokenizer_json import to_json
 
 
 def parsed(family):

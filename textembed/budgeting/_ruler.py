@@ -1,8 +1,8 @@
 """Measure text in tokens. Cutting chunks encodes all text twice, and looks at few of the IDs, so no list is made."""
 
 import cython
-from cython.cimports.textembed.kernels.buffers import Size
-from cython.cimports.textembed.kernels.encoder import Encoder
+from cython.cimports.textembed.engine.encoding._encoder import Encoder
+from cython.cimports.textembed.native._buffers import Size
 
 
 @cython.final

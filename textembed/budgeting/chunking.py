@@ -15,14 +15,14 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
+from textembed.budgeting._ruler import Ruler, matching_start
 from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, overlap_starts
 from textembed.corpus.block import Progress
 from textembed.corpus.corpus import Corpus, CorpusLike, as_corpus
-from textembed.engine.encoders import Encoders, unrepresentable
+from textembed.engine.encoding._encoder import UnrepresentableError
+from textembed.engine.encoding.encoders import Encoders, unrepresentable
 from textembed.errors import InputError, UsageError, lone_surrogate
-from textembed.kernels.encoder import UnrepresentableError
-from textembed.kernels.ruler import Ruler, matching_start
-from textembed.scalars import plain_arguments
+from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
 
 # The first guess; each chunk then gives the guess for the next.

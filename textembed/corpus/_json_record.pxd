@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t
 
-from textembed.kernels.buffers cimport Bytes
+from textembed.native._buffers cimport Bytes
 
 cdef enum:
     MAX_NESTING = 1024

@@ -13,9 +13,9 @@ if that is inside a string value, `scan.string` is where its content starts. UTF
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.intrinsics import likely, trailing_zeros
-from cython.cimports.textembed.kernels.utf8 import encode
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
+from cython.cimports.textembed.native._intrinsics import likely, trailing_zeros
+from cython.cimports.textembed.native._utf8 import encode
 
 SPAN = cython.declare(cython.const[cython.int], 64)
 # Multiplying by this gathers the low bits of a word's 8 bytes in its top byte.

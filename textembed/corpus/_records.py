@@ -13,8 +13,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.json_record import (
+from cython.cimports.textembed.corpus._json_record import (
     BLANK,
     FIELD_MISSING,
     FIELD_NOT_TEXT,
@@ -29,7 +28,8 @@ from cython.cimports.textembed.kernels.json_record import (
     Scan,
     read_record,
 )
-from cython.cimports.textembed.kernels.utf8_check import is_utf8
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._utf8_check import is_utf8
 
 FAULT_NAMES = {
     NOT_UTF8: "not UTF-8",

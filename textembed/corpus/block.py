@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from textembed.kernels.buffers import Buffer
+from textembed.native._buffers import Buffer
 
 # Given the start of a long document, the last offset at which it may be cut without changing its IDs, or 0.
 # The bytes have not been checked for valid UTF-8 yet.

@@ -11,10 +11,10 @@ from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source, find_sources
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError
-from textembed.files import StrPath
-from textembed.inputs import one_run
-from textembed.scalars import plain_arguments
-from textembed.workers import ordered_map
+from textembed.support.files import StrPath
+from textembed.support.inputs import one_run
+from textembed.support.scalars import plain_arguments
+from textembed.support.workers import ordered_map
 
 Result = TypeVar("Result")
 

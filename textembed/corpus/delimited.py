@@ -14,8 +14,8 @@ from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream
 from textembed.corpus.texts import string_parts
 from textembed.errors import InputError
-from textembed.files import undecodable
-from textembed.kernels.utf8_check import is_valid
+from textembed.native._utf8_check import is_valid
+from textembed.support.files import undecodable
 
 # Spreadsheets write semicolons where the comma is the decimal mark.
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}

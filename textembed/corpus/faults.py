@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from itertools import islice
 
+from textembed.corpus._json_record import NESTING_LIMIT
 from textembed.errors import InputError
-from textembed.files import undecodable
-from textembed.kernels.json_record import NESTING_LIMIT
+from textembed.support.files import undecodable
 
 SKIP = "fix it, or pass --on-error skip"
 _CAUSES = {

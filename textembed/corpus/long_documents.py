@@ -11,10 +11,10 @@ from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.parts import BadRecord, Part, int64s
 from textembed.corpus.streams import Stream
 from textembed.errors import InputError
-from textembed.files import undecodable
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.utf8_check import is_valid
-from textembed.outputs import unwritable
+from textembed.native._buffers import Buffer
+from textembed.native._utf8_check import is_valid
+from textembed.support.files import undecodable
+from textembed.support.outputs import unwritable
 
 
 class Slice(Part):

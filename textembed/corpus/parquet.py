@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
+from textembed.corpus._records import Records
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.faults import SKIP, explain, missing_field
 from textembed.corpus.long_documents import checked_slices, slices
@@ -14,8 +15,7 @@ from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream
 from textembed.errors import InputError, TextembedError, UsageError
-from textembed.files import unreadable
-from textembed.kernels.records import Records
+from textembed.support.files import unreadable
 
 # Rows are decoded this many blocks at a time.
 _BLOCKS_IN_A_BATCH = 2

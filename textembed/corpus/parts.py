@@ -7,7 +7,7 @@ from textembed.corpus.block import Block, Origin
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source
 from textembed.errors import InputError
-from textembed.kernels.buffers import Buffer
+from textembed.native._buffers import Buffer
 
 
 class Part:
@@ -72,7 +72,7 @@ class RawPart(Part):
         self.stretches: list[tuple[Source, int, int, int, int]] = []
 
     def block(self) -> Block:
-        from textembed.kernels.records import Records
+        from textembed.corpus._records import Records
 
         raw, self.raw = self.raw, Buffer()
         separator = self.settings.separator

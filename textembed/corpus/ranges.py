@@ -5,6 +5,7 @@ from copy import copy
 from itertools import pairwise
 from typing import IO
 
+from textembed.corpus._records import first_separator
 from textembed.corpus.block import Cut
 from textembed.corpus.compression import compression_of
 from textembed.corpus.corpus import Corpus
@@ -12,9 +13,8 @@ from textembed.corpus.long_documents import without_last_character
 from textembed.corpus.names import is_web
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.files import HEAD_SIZE, encoding_of, unreadable
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.records import first_separator
+from textembed.native._buffers import Buffer
+from textembed.support.files import HEAD_SIZE, encoding_of, unreadable
 
 # Tasks grow with the corpus, so that a scheduler is not swamped and a small corpus still reaches several workers.
 _SMALLEST_TASK, _LARGEST_TASK, _USUAL_TASKS = 1 << 25, 1 << 30, 4096

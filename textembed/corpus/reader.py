@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from textembed.corpus._records import count_newlines, first_separator, last_boundary
 from textembed.corpus.block import Cut, Origin
 from textembed.corpus.parts import ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import Stream, open_text
 from textembed.errors import InputError, UsageError
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.records import count_newlines, first_separator, last_boundary
+from textembed.native._buffers import Buffer
 
 # Bounds the files in a part, which size alone would not do for empty ones.
 _MOST_FILES = 1024

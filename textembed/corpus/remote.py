@@ -7,7 +7,7 @@ from typing import IO, Any, cast
 
 from textembed.corpus.names import is_hidden, is_web
 from textembed.errors import InputError, UsageError
-from textembed.files import unreadable
+from textembed.support.files import unreadable
 
 # What the common file systems call the field that changes with a file's content.
 _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")

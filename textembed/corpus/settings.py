@@ -4,7 +4,7 @@ import threading
 
 from textembed.corpus.limits import LONGEST_SEPARATOR
 from textembed.errors import UsageError
-from textembed.files import codec_name
+from textembed.support.files import codec_name
 
 
 class Settings:

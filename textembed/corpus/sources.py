@@ -10,8 +10,8 @@ from typing import IO, cast
 
 from textembed.corpus.names import is_hidden, is_url
 from textembed.errors import InputError, UsageError
-from textembed.files import Blocking, StrPath, unreadable
-from textembed.inputs import both_input_and_output, changed, identity, note_input, redirected_files, version
+from textembed.support.files import Blocking, StrPath, unreadable
+from textembed.support.inputs import both_input_and_output, changed, identity, note_input, redirected_files, version
 
 FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
 _FORMAT_BY_SUFFIX = {
@@ -67,7 +67,7 @@ class Source:
         import copy
         import shutil
 
-        from textembed.outputs import atomic_write
+        from textembed.support.outputs import atomic_write
 
         kept = copy.copy(self)
         kept.path = os.path.abspath(os.path.join(folder, f"input-{self.index}"))

@@ -10,8 +10,8 @@ from textembed.corpus.compression import compression_of, decompress
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.sources import Source
 from textembed.errors import InputError, TextembedError
-from textembed.files import HEAD_SIZE, encoding_of, undecodable, unreadable
-from textembed.kernels.buffers import Buffer
+from textembed.native._buffers import Buffer
+from textembed.support.files import HEAD_SIZE, encoding_of, undecodable, unreadable
 
 ReadInto = Callable[[memoryview], int]
 

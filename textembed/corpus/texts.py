@@ -7,7 +7,7 @@ from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part, int64s
 from textembed.errors import UsageError, lone_surrogate
-from textembed.kernels.strings import StringBatch
+from textembed.native._strings import StringBatch
 
 # Given the index of a string and a count, the lines of that many strings from there on.
 Lines = Callable[[int, int], Sequence[int]]

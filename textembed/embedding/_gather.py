@@ -13,10 +13,10 @@ import cython
 from cython.cimports.libc.math import sqrt
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
-from cython.cimports.textembed.kernels.intrinsics import ACQUIRE, RELAXED, RELEASE, atomic_add, atomic_load, prefetch
-from cython.cimports.textembed.kernels.rows import Rows
-from cython.cimports.textembed.kernels.streaming import QUADS_PER_LINE, Quad, finish_streaming, give_way, stream
+from cython.cimports.textembed.embedding._rows import Rows
+from cython.cimports.textembed.embedding._streaming import QUADS_PER_LINE, Quad, finish_streaming, give_way, stream
+from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._intrinsics import ACQUIRE, RELAXED, RELEASE, atomic_add, atomic_load, prefetch
 
 # A strip is this many positions of this many documents, so that its rows of P are read from memory once.
 STRIP_POSITIONS = cython.declare(cython.Py_ssize_t, 32)

@@ -10,8 +10,8 @@ Every size, bound and ID is checked before the loops start.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
-from cython.cimports.textembed.kernels.rows import Rows
+from cython.cimports.textembed.embedding._rows import Rows
+from cython.cimports.textembed.native._buffers import Buffer, View
 
 SHORT_SUM = cython.declare(cython.Py_ssize_t, 64)
 

@@ -1,6 +1,6 @@
 cimport cython
 
-from textembed.kernels.buffers cimport View
+from textembed.native._buffers cimport View
 
 @cython.final
 cdef class Rows:

@@ -8,7 +8,7 @@ A memory-mapped table may start at any address, so nothing here assumes alignmen
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.native._buffers import View
 
 FLOAT32 = cython.declare(cython.int, 0)
 FLOAT16 = cython.declare(cython.int, 1)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from numpy.typing import ArrayLike
 
+from textembed.embedding.formats.arrays import map_npy
+from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, read_description
+from textembed.embedding.model import Model
+from textembed.embedding.positions import DEFAULT_MAX_POSITIONS, Learned, RopeLayout, Rotary, Sinusoidal
+from textembed.embedding.tables import MAX_SEEDED_NUMBERS, random_table
 from textembed.errors import ModelError, UsageError
-from textembed.files import StrPath
-from textembed.formats.arrays import map_npy
-from textembed.formats.stored_model import DESCRIPTION_FILE, read_description
-from textembed.vectors.model import Model
-from textembed.vectors.positions import DEFAULT_MAX_POSITIONS, Learned, RopeLayout, Rotary, Sinusoidal
-from textembed.vectors.tables import MAX_SEEDED_NUMBERS, random_table
+from textembed.support.files import StrPath
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

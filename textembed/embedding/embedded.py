@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.embedding._gather import Gather
+from textembed.embedding.crew import share
+from textembed.embedding.inputs import Ids
+from textembed.embedding.model import Model
+from textembed.embedding.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
+from textembed.embedding.recycling import Recycler
+from textembed.embedding.tables import Floats, Ints, Stored, kernel_rows
 from textembed.errors import InputError, UsageError
 from textembed.ids.stream import IdCounts
-from textembed.kernels.gather import Gather
-from textembed.vectors.crew import share
-from textembed.vectors.inputs import Ids
-from textembed.vectors.model import Model
-from textembed.vectors.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
-from textembed.vectors.recycling import Recycler
-from textembed.vectors.tables import Floats, Ints, Stored, kernel_rows
-from textembed.workers import ordered_map, thread_count
+from textembed.support.workers import ordered_map, thread_count
 
 Part = Literal["E", "P", "X"]
 PARTS: tuple[Part, ...] = ("E", "P", "X")

@@ -4,15 +4,15 @@ import os
 from typing import Literal
 
 from textembed.corpus.block import Progress
+from textembed.embedding.formats.stored_model import write_single_file
+from textembed.embedding.formats.word_vectors import format_header, format_rows
+from textembed.embedding.model import Model, as_model
 from textembed.errors import UsageError
-from textembed.files import StrPath
-from textembed.formats.stored_model import write_single_file
-from textembed.formats.tokenizer_json import to_json
-from textembed.formats.word_vectors import format_header, format_rows
-from textembed.inputs import tracked
-from textembed.outputs import atomic_write
-from textembed.vectors.model import Model, as_model
-from textembed.workers import ordered_map
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.outputs import atomic_write
+from textembed.support.workers import ordered_map
+from textembed.vocab.tokenizer_json import to_json
 
 _BLOCK_NUMBERS = 1 << 17
 

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 
+from textembed.embedding.assembly import PositionKind, Table, with_positions, with_table
+from textembed.embedding.embedded import Embedded
+from textembed.embedding.inputs import Documents, all_ids, check_ids, id_stream
+from textembed.embedding.model import Model
+from textembed.embedding.pooling import Pooled
+from textembed.embedding.positions import Learned, RopeLayout
+from textembed.embedding.recycling import Recycler
+from textembed.embedding.tables import Floats
 from textembed.errors import UsageError
-from textembed.files import StrPath
 from textembed.ids.id_file import IdFile
 from textembed.ids.stream import EncodeOptions, IdCounts
 from textembed.ids.windows import draw_windows, random_starts
-from textembed.inputs import tracked
-from textembed.scalars import plain_arguments
-from textembed.vectors.assembly import PositionKind, Table, with_positions, with_table
-from textembed.vectors.embedded import Embedded
-from textembed.vectors.inputs import Documents, all_ids, check_ids, id_stream
-from textembed.vectors.model import Model
-from textembed.vectors.pooling import Pooled
-from textembed.vectors.positions import Learned, RopeLayout
-from textembed.vectors.recycling import Recycler
-from textembed.vectors.tables import Floats
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.scalars import plain_arguments
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from textembed.corpus.block import Progress
+from textembed.embedding.formats.stored_model import StoredModel, write_folder
+from textembed.embedding.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
+from textembed.embedding.tables import Floats, as_table, look_up, widen
 from textembed.errors import InputError, ModelError, TextembedError
-from textembed.files import StrPath
-from textembed.formats.stored_model import StoredModel, write_folder
-from textembed.inputs import saving, tracked
-from textembed.lazy import cached_property
-from textembed.vectors.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
-from textembed.vectors.similarity import inverse_lengths
-from textembed.vectors.tables import Floats, as_table, look_up, widen
+from textembed.similarity.cosines import inverse_lengths
+from textembed.support.files import StrPath
+from textembed.support.inputs import saving, tracked
+from textembed.support.lazy import cached_property
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -87,7 +87,7 @@ class Model:
         Each brings its vocabulary. `tokenizer` is for a checkpoint that has none; otherwise it must be the same.
         `encoding` is that of a vector file's words.
         """
-        from textembed.vectors.sources import load_model
+        from textembed.embedding.sources import load_model
 
         return load_model(os.fspath(source), tokenizer, encoding, threads, progress)
 

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from textembed.embedding.embedded import PARTS, Embedded, Part
+from textembed.embedding.model import Model
+from textembed.embedding.tables import Floats, color_limit
 from textembed.errors import InputError
-from textembed.files import StrPath
-from textembed.inputs import tracked
-from textembed.plotting import new_figure
-from textembed.vectors.embedded import PARTS, Embedded, Part
-from textembed.vectors.model import Model
-from textembed.vectors.neighbors import Neighbors
-from textembed.vectors.similarity import unit
-from textembed.vectors.tables import Floats, color_limit
-from textembed.visible import visible
+from textembed.similarity.cosines import unit
+from textembed.similarity.neighbors import Neighbors
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.plotting import new_figure
+from textembed.support.visible import visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

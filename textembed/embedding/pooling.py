@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.embedding._means import mean_rows
+from textembed.embedding.embedded import TILE_NUMBERS
+from textembed.embedding.inputs import GivenIds, Ids
+from textembed.embedding.model import Model
+from textembed.embedding.tables import Floats, kernel_rows
 from textembed.errors import UsageError
 from textembed.ids.stream import IdStream
-from textembed.kernels.means import mean_rows
-from textembed.vectors.embedded import TILE_NUMBERS
-from textembed.vectors.inputs import GivenIds, Ids
-from textembed.vectors.model import Model
-from textembed.vectors.tables import Floats, kernel_rows
-from textembed.workers import ordered_map
+from textembed.support.workers import ordered_map
 
 # IDs, the bounds of some documents in them, and whether the last of these goes on.
 _Runs = tuple[Ids, NDArray[np.int64], bool]

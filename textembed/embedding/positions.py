@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from textembed.embedding.tables import Floats, Stored
 from textembed.errors import UsageError
-from textembed.scalars import plain, plain_arguments
-from textembed.vectors.tables import Floats, Stored
+from textembed.support.scalars import plain, plain_arguments
 
 RopeLayout = Literal["half", "interleaved"]
 

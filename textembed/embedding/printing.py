@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal, get_args
 
+from textembed.embedding.embedded import Embedded, Part, Tile
+from textembed.embedding.pooling import Pooled
+from textembed.embedding.tables import Floats
 from textembed.errors import UsageError
-from textembed.kernels.decimals import print_rows
-from textembed.vectors.embedded import Embedded, Part, Tile
-from textembed.vectors.pooling import Pooled
-from textembed.vectors.tables import Floats
-from textembed.workers import ordered_map
+from textembed.native._decimals import print_rows
+from textembed.support.workers import ordered_map
 
 Style = Literal["plain", "json", "jsonl"]
 Write = Callable[[bytes], object]

@@ -7,7 +7,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.vectors.tables import Floats
+from textembed.embedding.tables import Floats
 
 # Below this many numbers, the allocator reuses memory by itself.
 _SMALLEST = 1 << 16

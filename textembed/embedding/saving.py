@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from textembed.corpus import Progress
+from textembed.embedding.embedded import PADDING, PARTS, Embedded, Part, check_parts
+from textembed.embedding.pooling import Pooled
 from textembed.errors import OutputError, UsageError
-from textembed.files import StrPath
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
-from textembed.inputs import note_output, tracked
-from textembed.outputs import Outputs, refuse_existing
-from textembed.vectors.embedded import PADDING, PARTS, Embedded, Part, check_parts
-from textembed.vectors.pooling import Pooled
-from textembed.workers import ordered_map
+from textembed.support.files import StrPath
+from textembed.support.inputs import note_output, tracked
+from textembed.support.outputs import Outputs, refuse_existing
+from textembed.support.workers import ordered_map
 
 
 def embedding_paths(path: StrPath, *, force: bool = False) -> dict[str, Path]:

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from textembed.corpus.block import Progress
+from textembed.embedding.formats import checkpoint
+from textembed.embedding.formats.arrays import Safetensors
+from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, VOCABULARY_FILE, read_folder, read_single_file
+from textembed.embedding.model import Model, Norm
+from textembed.embedding.positions import Learned
+from textembed.embedding.tables import as_table, widen
 from textembed.errors import ModelError, VocabularyError
-from textembed.formats import checkpoint, hub
-from textembed.formats.arrays import Safetensors
-from textembed.formats.locate import USUAL_FILES
-from textembed.formats.stored_model import DESCRIPTION_FILE, VOCABULARY_FILE, read_folder, read_single_file
 from textembed.tokenizer import Tokenizer
-from textembed.vectors.model import Model, Norm
-from textembed.vectors.positions import Learned
-from textembed.vectors.tables import as_table, widen
+from textembed.vocab import hub
+from textembed.vocab.locate import USUAL_FILES
 
 # Tables are rounded up for speed; Qwen's 399 spare rows are among the most.
 _MOST_SPARE_ROWS = 1024
@@ -69,7 +70,7 @@ def _from_folder(folder: Path, name: str, tokenizer: Tokenizer | None, weights: 
 def _from_safetensors(path: Path, name: str, tokenizer: Tokenizer | None) -> Model:
     file = Safetensors(path)
     if DESCRIPTION_FILE in file.metadata:
-        from textembed.formats.vocabulary import read_spec
+        from textembed.vocab.reading import read_spec
 
         stored, vocabulary = read_single_file(file)
         spec = read_spec([vocabulary.encode(errors="replace")], name)
@@ -127,8 +128,8 @@ def _norm(layer: checkpoint.InputLayer, dim: int, name: str) -> Norm | None:
 def _from_word_vectors(
     path: Path, name: str, encoding: str | None, threads: int | None, progress: Progress | None
 ) -> Model:
-    from textembed.formats.word_list import word_list_spec
-    from textembed.formats.word_vectors import read_word_vectors
+    from textembed.embedding.formats.word_list import word_list_spec
+    from textembed.embedding.formats.word_vectors import read_word_vectors
 
     if path.suffix == ".npy":
         raise ModelError(f"{name} is a table with no vocabulary; name its model folder, or give it to embed's --table")

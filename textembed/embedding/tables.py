@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from textembed.embedding._gather import Gather
+from textembed.embedding._rows import Rows
+from textembed.embedding.formats.arrays import BFLOAT16
 from textembed.errors import ModelError, UsageError
-from textembed.formats.arrays import BFLOAT16
-from textembed.kernels.gather import Gather
-from textembed.kernels.rows import Rows
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]

@@ -18,7 +18,7 @@ import xxhash
 
 from textembed.engine.tables import Tables
 from textembed.errors import OutputError
-from textembed.formats.cache_folder import cache_folder
+from textembed.support.cache_folder import cache_folder
 
 ALIGNMENT = 64
 MOST_FILES = 64
@@ -81,7 +81,7 @@ def _read(path: Path, label: str) -> Tables:
 
 
 def _write(path: Path, label: str, tables: Tables) -> None:
-    from textembed.outputs import atomic_write
+    from textembed.support.outputs import atomic_write
 
     arrays = {name: memoryview(array).cast("B") for name, array in tables.arrays.items()}
     sizes = {name: len(array) for name, array in arrays.items()}

@@ -3,12 +3,12 @@
 from dataclasses import fields
 
 from textembed import spec as specs
-from textembed.engine.cut_tables import compile_cuts
-from textembed.engine.decoding_tables import compile_decoder
-from textembed.engine.model_tables import compile_model
-from textembed.engine.pretokenizing_tables import compile_pretokenizer
+from textembed.engine.cuts.compiling import compile_cuts
+from textembed.engine.decoding.compiling import compile_decoder
+from textembed.engine.models.compiling import compile_model
+from textembed.engine.pretokenizers.compiling import compile_pretokenizer
 from textembed.engine.tables import Tables
-from textembed.formats.roles import find_roles
+from textembed.vocab.config.roles import find_roles
 
 
 def compile_spec(spec: specs.Spec) -> Tables:

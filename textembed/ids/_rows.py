@@ -11,7 +11,7 @@ from __future__ import annotations
 import cython
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 # In a template for pairs, these stand for the two texts.
 FIRST_TEXT, SECOND_TEXT = -1, -2

@@ -8,8 +8,8 @@ Printing looks up four digits at a time, and stores eight bytes whatever the num
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
-from cython.cimports.textembed.kernels.intrinsics import trailing_zeros, unlikely
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._intrinsics import trailing_zeros, unlikely
 
 Id = cython.fused_type(uint16_t, uint32_t)
 # Punctuation of up to 8 bytes, stored at a fixed width.

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.files import unreadable
-from textembed.inputs import changed, identity, note_input, version
+from textembed.support.files import unreadable
+from textembed.support.inputs import changed, identity, note_input, version
 
 Integers = NDArray[np.integer[Any]]
 

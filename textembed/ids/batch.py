@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from textembed.corpus import Corpus
 from textembed.corpus.texts import WORTH_SHARING, rough_length, string_parts
-from textembed.engine.encoders import EncodedBlock, Encoders
+from textembed.engine.encoding.encoders import EncodedBlock, Encoders
 from textembed.errors import UsageError
+from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.length_limit import LengthLimit, choose_side
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.id_rows import shifted
+from textembed.native._buffers import Buffer
 
 if TYPE_CHECKING:
     from textembed.ids.pairs import PairJoiner

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from textembed.errors import InputError
-from textembed.kernels.buffers import Buffer
+from textembed.native._buffers import Buffer
 
 
 class IdBlock:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
-from textembed.kernels.json_string import escaped
+from textembed.native._json_string import escaped
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

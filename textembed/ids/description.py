@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textembed.errors import InputError, UsageError
-from textembed.files import read_text
+from textembed.support.files import read_text
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

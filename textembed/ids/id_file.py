@@ -8,12 +8,12 @@ import numpy as np
 import xxhash
 
 from textembed.errors import InputError, UsageError
-from textembed.files import StrPath
 from textembed.ids.arrays import Integers
 from textembed.ids.block import IdBlock, no_such_document, whole_documents
 from textembed.ids.saved import Saved, load_npy
 from textembed.ids.saved_pack import load_pack, load_shard
-from textembed.inputs import tracked
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

@@ -32,7 +32,7 @@ class LengthLimit:
         """`locate` names the block's n-th document."""
         if self.cut_side:
             return self._cut(block)
-        from textembed.kernels.id_rows import Documents
+        from textembed.ids._rows import Documents
 
         earlier, self._earlier = self._earlier, block.carried(self._earlier)
         if Documents(block.ids, block.ends).longest(earlier) > self.max_len:
@@ -50,7 +50,7 @@ class LengthLimit:
 
     def _cut(self, block: IdBlock) -> IdBlock:
         """The documents that end in this block, whole and cut. An unfinished one waits for its end."""
-        from textembed.kernels.id_rows import Documents, shifted
+        from textembed.ids._rows import Documents, shifted
 
         width, finished = block.ids.itemsize, block.ends[-1] if block.ends else 0
         ids, ends = block.ids[:finished], block.ends

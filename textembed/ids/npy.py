@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from textembed.corpus import CorpusLike
 from textembed.errors import OutputError, UsageError
-from textembed.files import StrPath
+from textembed.ids._rows import shifted
 from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
-from textembed.inputs import tracked
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.id_rows import shifted
-from textembed.outputs import Outputs, refuse_existing
+from textembed.native._buffers import Buffer
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.outputs import Outputs, refuse_existing
 
 if TYPE_CHECKING:
     from textembed.ids.padding import Padding

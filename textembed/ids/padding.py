@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from textembed.corpus.long_documents import spooling
 from textembed.corpus.parts import int64s
 from textembed.errors import UsageError
+from textembed.ids._rows import Documents, shifted
 from textembed.ids.block import IdBlock, as_ids
 from textembed.ids.length_limit import choose_side
-from textembed.kernels.id_rows import Documents, shifted
 
 if TYPE_CHECKING:
     from textembed.spec import Side

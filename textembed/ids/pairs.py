@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from textembed.corpus.parts import int64s
 from textembed.errors import UsageError
+from textembed.ids._rows import FIRST_TEXT, SECOND_TEXT, Documents
 from textembed.ids.block import IdBlock, as_ids
 from textembed.ids.length_limit import length_limit
-from textembed.kernels.id_rows import FIRST_TEXT, SECOND_TEXT, Documents
 
 if TYPE_CHECKING:
     from textembed.spec import Side

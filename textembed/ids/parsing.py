@@ -8,10 +8,10 @@ from textembed.corpus.parts import int64s
 from textembed.corpus.sources import find_sources
 from textembed.corpus.streams import Stream, open_text
 from textembed.errors import InputError
-from textembed.files import StrPath
+from textembed.ids._text import IdParser
 from textembed.ids.block import IdBlock, as_ids
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.id_text import IdParser
+from textembed.native._buffers import Buffer
+from textembed.support.files import StrPath
 
 # More than any ID takes, so that a number which stops the parser this far from a window's end is a bad one.
 _LONGEST_WORD = 40

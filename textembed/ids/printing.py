@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 from textembed.corpus import CorpusLike
 from textembed.errors import UsageError
+from textembed.ids._text import print_documents
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
-from textembed.kernels.id_text import print_documents
 
 if TYPE_CHECKING:
     from textembed.spec import Side

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from textembed.errors import UsageError
-from textembed.files import StrPath
 from textembed.ids.block import IdBlock, no_such_document
 from textembed.ids.parsing import parse_file
+from textembed.support.files import StrPath
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

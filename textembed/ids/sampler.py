@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import UsageError
-from textembed.files import StrPath
 from textembed.ids.id_file import IdFile
 from textembed.ids.windows import random_starts
-from textembed.scalars import plain_arguments
+from textembed.support.files import StrPath
+from textembed.support.scalars import plain_arguments
 
 Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textembed.errors import InputError
-from textembed.files import unreadable
 from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.description import read_description
 from textembed.ids.npy import FORMAT_VERSION, MAGIC, id_paths
-from textembed.inputs import open_input
+from textembed.support.files import unreadable
+from textembed.support.inputs import open_input
 
 
 class Saved(NamedTuple):

@@ -10,7 +10,7 @@ from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.manifest import MANIFEST, Manifest, Shard, read_manifest
 from textembed.ids.npy import HEADER_SIZE
 from textembed.ids.saved import Saved
-from textembed.inputs import changed
+from textembed.support.inputs import changed
 
 
 def load_pack(folder: Path, split: str | None) -> Saved:

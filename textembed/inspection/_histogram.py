@@ -8,7 +8,7 @@ An ID past the end is refused before it is counted.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, View
 
 # Sums of this many bytes fit a byte, which lets the compiler add 16 at a time.
 STRIDE = cython.declare(cython.Py_ssize_t, 240)

@@ -7,10 +7,10 @@
 
 from typing import NamedTuple, cast
 
-from textembed.engine.models import make_model
-from textembed.engine.pretokenizing import make_pretokenizer
+from textembed.engine.models._bpe import BytePairModel
+from textembed.engine.models.loading import make_model
+from textembed.engine.pretokenizers.loading import make_pretokenizer
 from textembed.errors import UsageError, VocabularyError
-from textembed.kernels.bpe import BytePairModel
 from textembed.tokenizer import Tokenizer
 
 LONGEST_WORD = 256

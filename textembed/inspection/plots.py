@@ -1,10 +1,10 @@
 """The rank-frequency curve of a corpus's tokens."""
 
 from textembed.errors import InputError
-from textembed.files import StrPath
 from textembed.inspection.usage import Usage
-from textembed.plotting import new_figure
-from textembed.visible import visible
+from textembed.support.files import StrPath
+from textembed.support.plotting import new_figure
+from textembed.support.visible import visible
 
 LABELLED_RANKS = (1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000)
 

@@ -5,8 +5,8 @@ from itertools import compress
 from time import monotonic
 from typing import Literal, NamedTuple
 
+from textembed.engine.models._model import ADDED, SPECIAL
 from textembed.errors import UsageError
-from textembed.kernels.model import ADDED, SPECIAL
 from textembed.tokenizer import Tokenizer
 
 PATTERN_SECONDS = 10

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
-from textembed.kernels.histogram import Histogram, count_words
+from textembed.inspection._histogram import Histogram, count_words
 from textembed.tokenizer import Tokenizer
 
 

@@ -9,7 +9,7 @@ import cython
 from cython.cimports.libc.math import fabs, isfinite, isnan, pow, signbit
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, View
 
 # The highest power of ten that a double holds exactly.
 EXACT_POWER = cython.declare(cython.int, 22)

@@ -3,7 +3,7 @@
 import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
 LONGEST_ESCAPE = cython.declare(cython.const[Size], 6)
 # For each byte: what stands for it, and in the last of 8 bytes its length. So each byte is one store, with no branch.

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
+from textembed.native._buffers cimport Buffer, Bytes, Size
 
 cdef extern from *:
     # 2^64 over the golden ratio: multiplying by it spreads every bit upwards.

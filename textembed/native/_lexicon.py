@@ -8,8 +8,8 @@ slots:   uint64[a power of two]: | 32 bits of hash | number + 1 |, or 0. Linear 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.intrinsics import prefetch
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import prefetch
 
 
 @cython.cfunc

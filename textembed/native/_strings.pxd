@@ -1,6 +1,6 @@
 from cpython.object cimport PyObject
 
-from textembed.kernels.buffers cimport Buffer
+from textembed.native._buffers cimport Buffer
 
 cdef extern from "Python.h" nogil:
     PyObject* item_of "PyList_GET_ITEM" (PyObject* items, Py_ssize_t index)

@@ -11,9 +11,9 @@ from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.unicode import PyUnicode_GetLength
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Size
-from cython.cimports.textembed.kernels.intrinsics import likely
-from cython.cimports.textembed.kernels.utf8 import encode
+from cython.cimports.textembed.native._buffers import Buffer, Size
+from cython.cimports.textembed.native._intrinsics import likely
+from cython.cimports.textembed.native._utf8 import encode
 
 # What a document costs besides its text, so that a block of empty strings is bounded too.
 DOCUMENT_COST = cython.declare(cython.const[Size], 8)

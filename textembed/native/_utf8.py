@@ -8,7 +8,7 @@ Other kernels reach these functions through a pointer: a hot loop deals with ASC
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
+from cython.cimports.textembed.native._buffers import Bytes, Size
 
 
 def decode(at: Bytes) -> Character:

@@ -10,7 +10,7 @@ The text is taken to have ASCII on both sides, so a character that is cut off at
 import cython
 from cython.cimports.libc.stdint import int8_t, uint8_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 # Short enough that a stray accent in English text slows little around it.
 STRIDE = cython.declare(cython.const[Size], 256)

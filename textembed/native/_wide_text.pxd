@@ -1,5 +1,5 @@
 from cpython.object cimport PyObject
 
-from textembed.kernels.buffers cimport Bytes, Size
+from textembed.native._buffers cimport Bytes, Size
 
 cdef str as_text(Bytes data, Size size, const char* errors)

@@ -9,10 +9,10 @@ import cython
 from cython.cimports.cpython.unicode import PyUnicode_CopyCharacters, PyUnicode_DecodeUTF8, PyUnicode_New
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.posix.mman import madvise
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
-from cython.cimports.textembed.kernels.strings import units_of, width_of
-from cython.cimports.textembed.kernels.utf8 import count_characters, step_back
-from cython.cimports.textembed.kernels.utf8_check import is_utf8
+from cython.cimports.textembed.native._buffers import Bytes, Size
+from cython.cimports.textembed.native._strings import units_of, width_of
+from cython.cimports.textembed.native._utf8 import count_characters, step_back
+from cython.cimports.textembed.native._utf8_check import is_utf8
 
 SMALLEST = cython.declare(cython.const[Size], 1 << 21)
 # Decoded within the processor's cache.

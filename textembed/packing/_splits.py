@@ -9,7 +9,7 @@ A document may have begun before the run and may go on after it; its marker belo
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
 
 # A chosen document: its IDs in the stored run, where it ends in the framed one, and whether a marker leads it.
 Span = cython.struct(start=int64_t, size=int64_t, framed_end=int64_t, leads=int64_t)

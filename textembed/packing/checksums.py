@@ -5,10 +5,10 @@ from pathlib import Path
 
 import xxhash
 
-from textembed.files import unreadable
 from textembed.ids.manifest import Checked
-from textembed.kernels.buffers import Buffer
-from textembed.outputs import Outputs
+from textembed.native._buffers import Buffer
+from textembed.support.files import unreadable
+from textembed.support.outputs import Outputs
 
 Chunk = bytes | memoryview | Buffer
 

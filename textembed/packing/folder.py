@@ -18,12 +18,12 @@ from typing import Any
 
 import xxhash
 
-from textembed.drafts import delete, is_draft, keep_access, strictest
 from textembed.errors import InputError, OutputError, UsageError
-from textembed.files import StrPath
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
-from textembed.inputs import both_input_and_output, is_input
-from textembed.outputs import atomic_write, make_folder, unwritable
+from textembed.support.drafts import delete, is_draft, keep_access, strictest
+from textembed.support.files import StrPath
+from textembed.support.inputs import both_input_and_output, is_input
+from textembed.support.outputs import atomic_write, make_folder, unwritable
 
 KEPT = "The finished work is kept; add --resume to go on."
 _LOCK = ".lock"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from textembed.errors import InputError, UsageError
 from textembed.ids.manifest import WIDTHS
 from textembed.ids.npy import npy_header
-from textembed.kernels.id_split import lengths_and_offsets
+from textembed.packing._splits import lengths_and_offsets
 from textembed.packing.checksums import Chunk
 
 if TYPE_CHECKING:

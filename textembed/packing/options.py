@@ -4,8 +4,8 @@ import re
 from typing import TYPE_CHECKING
 
 from textembed.errors import UsageError
-from textembed.formats.roles import USUAL_NAMES
 from textembed.packing.layouts import LAYOUTS, Layout
+from textembed.vocab.config.roles import USUAL_NAMES
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

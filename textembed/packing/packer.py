@@ -8,16 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import textembed
-from textembed.cluster import Cluster, require_files
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.ranges import divide
 from textembed.corpus.repeats import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError
-from textembed.files import StrPath
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
-from textembed.inputs import tracked
-from textembed.outputs import Outputs, check_name
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import KEPT, Workspace, locked
@@ -26,8 +22,12 @@ from textembed.packing.options import choose_eot, choose_layout, choose_shard_to
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
-from textembed.scalars import plain_arguments
-from textembed.workers import ordered_map, thread_count
+from textembed.support.cluster import Cluster, require_files
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.outputs import Outputs, check_name
+from textembed.support.scalars import plain_arguments
+from textembed.support.workers import ordered_map, thread_count
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

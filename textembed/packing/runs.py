@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from textembed.corpus import Corpus, Progress
 from textembed.corpus.parts import Part
 from textembed.errors import UsageError
+from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.manifest import Checked
-from textembed.kernels.id_rows import shifted
-from textembed.outputs import Outputs
 from textembed.packing.checksums import CheckedWriter, fault_of
-from textembed.workers import ordered_map
+from textembed.support.outputs import Outputs
+from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

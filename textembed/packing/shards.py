@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from textembed.corpus.parts import int64s
 from textembed.errors import OutputError
+from textembed.ids._rows import shifted
 from textembed.ids.block import as_ids
 from textembed.ids.manifest import WIDTHS, Checked, Shard
 from textembed.ids.npy import npy_header
-from textembed.kernels.id_rows import shifted
-from textembed.outputs import Outputs
 from textembed.packing.checksums import Chunk, fault_of, write_checked
 from textembed.packing.layouts import Files, Layout
 from textembed.packing.splits import Placed, Splitting
+from textembed.support.outputs import Outputs
 
 _COPIED_AT_ONCE = 1 << 17
 

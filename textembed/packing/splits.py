@@ -4,7 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from textembed.kernels.id_split import Selection, held_out
+from textembed.packing._splits import Selection, held_out
 from textembed.packing.runs import Run
 
 SPLITS = "train", "val"

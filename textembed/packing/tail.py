@@ -8,8 +8,8 @@ from textembed.corpus.ranges import as_range, narrowed
 from textembed.corpus.sources import Source
 from textembed.corpus.streams import open_text
 from textembed.errors import InputError
-from textembed.outputs import atomic_write
 from textembed.packing.splits import share
+from textembed.support.outputs import atomic_write
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _CHUNK = 1 << 19

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from textembed.corpus import Progress
 from textembed.errors import InputError
-from textembed.files import StrPath
 from textembed.ids.manifest import Manifest, read_manifest
 from textembed.packing.checksums import fault_of
-from textembed.workers import ordered_map
+from textembed.support.files import StrPath
+from textembed.support.workers import ordered_map
 
 _MOST_NAMED = 3
 

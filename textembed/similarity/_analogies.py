@@ -8,7 +8,7 @@ A NaN rules its candidate out. Of equal scores, the first wins. Sizes and rows a
 
 import cython
 from cython.cimports.libc.stdint import int32_t
-from cython.cimports.textembed.kernels.buffers import View
+from cython.cimports.textembed.native._buffers import View
 
 # This many candidates of a thousand words fit the second-level cache.
 TILE = cython.declare(cython.Py_ssize_t, 128)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from textembed.vectors.tables import Floats, Stored, look_up, widen
+from textembed.embedding.tables import Floats, Stored, look_up, widen
 
 # A block of rows that has to be widened stays in the cache until it has been multiplied.
 _BLOCK_NUMBERS = 1 << 17

@@ -12,14 +12,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.embedding.model import Model, as_model
+from textembed.embedding.tables import Floats
 from textembed.errors import UsageError
-from textembed.files import StrPath
-from textembed.formats.evaluation_sets import Analogies, WordPairs, read_evaluation_set
-from textembed.kernels.analogies import improve_answers
-from textembed.vectors.model import Model, as_model
-from textembed.vectors.similarity import unit
-from textembed.vectors.tables import Floats
-from textembed.vectors.words import whole_words
+from textembed.similarity._analogies import improve_answers
+from textembed.similarity.cosines import unit
+from textembed.similarity.evaluation_sets import Analogies, WordPairs, read_evaluation_set
+from textembed.similarity.words import whole_words
+from textembed.support.files import StrPath
 
 DEFAULT_TOP = 300_000
 # Cosines are worked out for this many pairs of a question's word and a candidate at a time.

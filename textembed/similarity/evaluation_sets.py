@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from textembed.corpus import Corpus
 from textembed.errors import InputError
-from textembed.files import StrPath
+from textembed.support.files import StrPath
 
 _SCORE = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 _SECTION = re.compile(r":\s*(\S.*)")

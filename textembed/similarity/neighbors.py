@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from textembed.embedding.model import Model, as_model
+from textembed.embedding.tables import Floats
 from textembed.errors import InputError, UsageError
-from textembed.files import StrPath
-from textembed.scalars import plain_arguments
-from textembed.vectors.model import Model, as_model
-from textembed.vectors.queries import Term, parse_query
-from textembed.vectors.similarity import dot, shared_direction, unit
-from textembed.vectors.tables import Floats
-from textembed.vectors.words import word_of
+from textembed.similarity.cosines import dot, shared_direction, unit
+from textembed.similarity.queries import Term, parse_query
+from textembed.similarity.words import word_of
+from textembed.support.files import StrPath
+from textembed.support.scalars import plain_arguments
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from textembed.errors import InputError, UsageError
-from textembed.vectors.words import exact_ids, whole_words, word_ids
+from textembed.similarity.words import exact_ids, whole_words, word_ids
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from textembed.errors import InputError, UsageError
-from textembed.inputs import open_input
+from textembed.support.inputs import open_input
 
 StrPath = str | os.PathLike[str]
 

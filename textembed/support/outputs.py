@@ -8,10 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from textembed.drafts import Draft, Leftovers, delete, hidden, is_draft, keep_access, strictest, taking_turns
 from textembed.errors import OutputError, UsageError
-from textembed.files import StrPath
-from textembed.inputs import check_mapped_inputs, is_input, note_output
+from textembed.support.drafts import Draft, Leftovers, delete, hidden, is_draft, keep_access, strictest, taking_turns
+from textembed.support.files import StrPath
+from textembed.support.inputs import check_mapped_inputs, is_input, note_output
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")

@@ -9,8 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from textembed.errors import TextembedError, UsageError
-from textembed.files import StrPath
-from textembed.outputs import atomic_write, check_file
+from textembed.support.files import StrPath
+from textembed.support.outputs import atomic_write, check_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

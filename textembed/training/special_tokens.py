@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from textembed.errors import UsageError
-from textembed.formats.checks import shown
-from textembed.formats.roles import USUAL_NAMES
 from textembed.spec import AddedToken, Spec
+from textembed.vocab.checks import shown
+from textembed.vocab.config.roles import USUAL_NAMES
 
 Markers = Literal["none", "start-end", "bert"]
 

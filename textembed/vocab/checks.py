@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.kernels.vocabulary_entries import has_sound_ids, read_pairs
 from textembed.spec import MAX_VOCABULARY_SIZE
+from textembed.vocab._entries import has_sound_ids, read_pairs
 
 # Finding a token's merges takes time in the square of its length. Published ones are far shorter than this.
 MAX_TOKEN_LENGTH = 4096

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from textembed.errors import UsageError, VocabularyError
-from textembed.files import StrPath
-from textembed.formats.locate import locate
-from textembed.formats.pretrained import check_pretrained, write_pretrained
-from textembed.formats.tiktoken_files import to_ranks
-from textembed.formats.tokenizer_json import to_json
-from textembed.formats.vocabulary import read_spec
-from textembed.inputs import tracked
-from textembed.outputs import atomic_write, check_file
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.outputs import atomic_write, check_file
+from textembed.vocab.config.writing import check_pretrained, write_pretrained
+from textembed.vocab.locate import locate
+from textembed.vocab.reading import read_spec
+from textembed.vocab.tiktoken_files import to_ranks
+from textembed.vocab.tokenizer_json import to_json
 
 
 class Conversion(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_text, shown
-from textembed.kernels.vocabulary_entries import read_number
+from textembed.vocab._entries import read_number
+from textembed.vocab.checks import check_text, shown
 
 T = TypeVar("T")
 REQUIRED: Any = object()

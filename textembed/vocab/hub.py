@@ -17,7 +17,7 @@ from pathlib import Path
 import xxhash
 
 from textembed.errors import OutputError, VocabularyError
-from textembed.formats.cache_folder import cache_folder
+from textembed.support.cache_folder import cache_folder
 
 Progress = Callable[[int, int | None], None]
 
@@ -135,7 +135,7 @@ class Repository:
 
     def _ask(self, filename: str, *, was_complete: bool) -> tuple[str | None, str]:
         """The file's path and state, from the Hub or its cache. `was_complete`: the model has worked without it."""
-        from textembed.formats import hub_client
+        from textembed.vocab import hub_client
 
         revision, is_expected = self.commit or self._revision, self._files.get(filename) == _PRESENT
         is_known, path = hub_client.look_in_cache(self._names, revision, filename) if self.commit else (False, None)
@@ -165,7 +165,7 @@ class Repository:
         )
 
     def _out_of_reach(self, filename: str, *, is_offline: bool) -> VocabularyError:
-        from textembed.formats.hub_client import is_in_cache
+        from textembed.vocab.hub_client import is_in_cache
 
         reason = "HF_HUB_OFFLINE is set" if is_offline else "the Hugging Face Hub cannot be reached (offline?)"
         what, remedy = f"{self.name} is not a file or folder here and", "give a local path"
@@ -182,7 +182,7 @@ class Repository:
                     self._snapshot, self._files = snapshot, files
 
     def _write_note(self) -> None:
-        from textembed.outputs import atomic_write
+        from textembed.support.outputs import atomic_write
 
         data = json.dumps({"snapshot": self._snapshot, "files": self._files}).encode()
         try:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from textembed.errors import VocabularyError
-from textembed.inputs import Kind, open_input
+from textembed.support.inputs import Kind, open_input
 
 BUILT_IN = Path(__file__).parent.parent / "data" / "builtin.json"
 BUILT_IN_NAME = "built-in"
@@ -101,7 +101,7 @@ def _file_in(folder: Path, name: str) -> Path | None:
 
 
 def _downloaded(name: str, *, is_path: bool) -> VocabularySource:
-    from textembed.formats import hub, publisher
+    from textembed.vocab import hub, publisher
 
     if not is_path and not hub.is_file_name(name) and (encoding := publisher.encoding_of(name)):
         ranks = publisher.fetch_ranks(publisher.VARIANTS.get(encoding, encoding))

@@ -9,8 +9,8 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_lengths, shown
 from textembed.spec import BPE
+from textembed.vocab.checks import check_lengths, shown
 
 Pair = tuple[str, str]
 Ranking = Callable[[str, str], int]

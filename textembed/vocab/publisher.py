@@ -6,7 +6,7 @@ from pathlib import Path
 import xxhash
 
 from textembed.errors import OutputError, VocabularyError
-from textembed.formats.cache_folder import cache_folder
+from textembed.support.cache_folder import cache_folder
 
 ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/{name}.tiktoken"
 SHA256 = {
@@ -59,7 +59,7 @@ def fetch_ranks(name: str) -> Path:
             if path.name == _file_name(path.read_bytes()):
                 return path
     data = _download(name)
-    from textembed.outputs import atomic_write
+    from textembed.support.outputs import atomic_write
 
     try:
         folder.mkdir(parents=True, exist_ok=True)

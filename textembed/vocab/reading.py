@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from textembed.errors import InputError, UsageError, VocabularyError
-from textembed.files import decode_text
-from textembed.formats import sentencepiece_models, tekken, tiktoken_files, token_lists
-from textembed.formats.configuring import configure, configure_sentencepiece, configure_tokenizer_json
-from textembed.formats.fields import Fields, parse_json
-from textembed.formats.model_config import ModelConfig, Settings
-from textembed.formats.tokenizer_json import from_json
-from textembed.formats.tokenizer_json.settings import read_settings
 from textembed.spec import Spec
+from textembed.support.files import decode_text
+from textembed.vocab import sentencepiece_models, tekken, tiktoken_files, token_lists
+from textembed.vocab.config.applying import configure, configure_sentencepiece, configure_tokenizer_json
+from textembed.vocab.config.reading import ModelConfig, Settings
+from textembed.vocab.fields import Fields, parse_json
+from textembed.vocab.tokenizer_json import from_json
+from textembed.vocab.tokenizer_json.settings import read_settings
 
 _IMPOSTORS = {
     "version https://git-lfs": "it is only Git LFS's pointer to the file; run `git lfs pull`",

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from textembed import spec as specs
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
-from textembed.formats.protobuf import read_fields
 from textembed.spec import BPE, AddedToken, SentencePieceDecoder, SentencePieceNormalizer, Spec, Unigram
+from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
+from textembed.vocab.protobuf import read_fields
 
 # Field numbers and enums of sentencepiece_model.proto.
 PIECES, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5

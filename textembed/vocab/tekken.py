@@ -4,12 +4,13 @@ import binascii
 from dataclasses import replace
 from typing import Any
 
-from textembed import patterns, standins
+from textembed.engine.patterns import published as patterns
+from textembed.engine.unicode import standins
 from textembed.errors import UsageError, VocabularyError
-from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
-from textembed.formats.fields import Fields
-from textembed.formats.tiktoken_files import ranked_spec
 from textembed.spec import Spec, Template
+from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
+from textembed.vocab.fields import Fields
+from textembed.vocab.tiktoken_files import ranked_spec
 
 # Files up to version 7 need not list their special tokens, and then have these.
 _UNLISTED_VERSIONS = ("v1", "v2", "v3", "v7")

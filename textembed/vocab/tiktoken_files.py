@@ -10,12 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from textembed import patterns, standins
+from textembed.engine.patterns import published as patterns
+from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_lengths, check_vocab, first_repeated, shown
-from textembed.formats.merge_lists import merges_of_ranks, merges_that_apply
-from textembed.formats.publisher import SHA256
 from textembed.spec import BPE, AddedToken, ByteLevel, CharacterRule, Normalizer, Pattern, Spec, Split, Template
+from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
+from textembed.vocab.merge_lists import merges_of_ranks, merges_that_apply
+from textembed.vocab.publisher import SHA256
 
 _LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+[0-9]{1,9}\s*", re.ASCII)
 

@@ -5,12 +5,8 @@ The rest of the pipeline is that of the model which made the format known.
 
 import re
 
-from textembed import standins
+from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, checked_merges, shown
-from textembed.formats.configuring import bert_normalizer
-from textembed.formats.model_config import ModelConfig
-from textembed.formats.tokenizer_json.templates import bert_template, roberta_template
 from textembed.spec import (
     BPE,
     AddedToken,
@@ -22,6 +18,10 @@ from textembed.spec import (
     WordPieceDecoder,
     WordSplit,
 )
+from textembed.vocab.checks import check_vocab, checked_merges, shown
+from textembed.vocab.config.applying import bert_normalizer
+from textembed.vocab.config.reading import ModelConfig
+from textembed.vocab.tokenizer_json.templates import bert_template, roberta_template
 
 _ROBERTA_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 _BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")

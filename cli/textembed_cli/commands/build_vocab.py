@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.new_vocabulary import SpecialOptions, check_output, report, save
-from textembed_cli.options import CorpusOptions, Force, FormatOption, Scheduler, Threads
+from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
+from textembed_cli.options.shared import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar
+from textembed_cli.views.losses import report_losses
 
 
 def build_vocab(

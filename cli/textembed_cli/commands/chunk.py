@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from textembed.errors import UsageError
-from textembed.kernels.json_string import escaped
+from textembed.native._json_string import escaped
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
+from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
+from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed import Chunk
@@ -61,7 +61,7 @@ def chunk(
         else:
             output.write_encoded(map(_as_json, chunks), chosen)
     if chosen == "table":
-        from textembed_cli import screen
+        from textembed_cli.views import screen
 
         screen.show(table)
     report_losses(corpus)

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from textembed.errors import UsageError
-from textembed.outputs import check_file
-from textembed_cli.model_options import ModelEncoding, ModelOptions
-from textembed_cli.options import Force, Threads
+from textembed.support.outputs import check_file
+from textembed_cli.options.models import ModelEncoding, ModelOptions
+from textembed_cli.options.shared import Force, Threads
 from textembed_cli.output import note, plural
 from textembed_cli.progress import ProgressBar
 

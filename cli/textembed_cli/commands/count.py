@@ -4,10 +4,10 @@ from typer import Option
 
 from textembed.errors import InputError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.options import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
+from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_rows
+from textembed_cli.views.losses import report_losses
+from textembed_cli.views.rows import print_rows
 
 
 def count(

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.options import Encoding, Force, FormatOption, VocabularyOptions, mention_keyboard
+from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOptions, mention_keyboard
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -74,7 +74,7 @@ def decode(
 
             preview = Preview(read(progress), check=tokenizer.decode_bytes)
         elif out:
-            from textembed.outputs import atomic_write
+            from textembed.support.outputs import atomic_write
 
             with atomic_write(out, force=force) as file:
                 print_texts(tokenizer, read(progress), file.write, style=chosen, skip_special=skip_special)

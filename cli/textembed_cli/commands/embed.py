@@ -9,17 +9,17 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.embedding_options import EmbeddingOptions
-from textembed_cli.losses import report_losses
-from textembed_cli.model_options import PlotFile, check_model_folder
-from textembed_cli.options import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
+from textembed_cli.options.embedding import EmbeddingOptions
+from textembed_cli.options.models import PlotFile, check_model_folder
+from textembed_cli.options.shared import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
+from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed import IdFile, Pooled, Tokenizer
+    from textembed.embedding.embedded import Part
     from textembed.ids.block import IdBlock
-    from textembed.vectors.embedded import Part
 
 
 def embed(
@@ -61,10 +61,10 @@ def embed(
       textembed embed "the ring fell" --dim 128 --positions learned --save-model my-model
     """
     import textembed
-    from textembed.formats.stored_model import model_files
-    from textembed.plotting import check_plot
-    from textembed.vectors.embedded import PARTS, Embedded
-    from textembed.vectors.saving import embedding_paths
+    from textembed.embedding.embedded import PARTS, Embedded
+    from textembed.embedding.formats.stored_model import model_files
+    from textembed.embedding.saving import embedding_paths
+    from textembed.support.plotting import check_plot
 
     parts = _parts(show)
     if (batch is None) != (seq_len is None):
@@ -112,7 +112,7 @@ def embed(
         if plot and isinstance(result, Embedded):
             textembed.plot_embedding(result, plot, parts=parts or PARTS, force=force)
         if chosen == "table":
-            from textembed_cli.embedding_tables import show_embedding
+            from textembed_cli.views.embedding import show_embedding
 
             show_embedding(result, parts or (PARTS if heatmap else ["X"]), heatmap=heatmap)
         elif chosen:

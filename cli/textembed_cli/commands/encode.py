@@ -6,8 +6,7 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.options import (
+from textembed_cli.options.shared import (
     EncodingOptions,
     Force,
     FormatOption,
@@ -19,6 +18,7 @@ from textembed_cli.options import (
 )
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
+from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus
@@ -77,7 +77,7 @@ def encode(
     padding: dict[str, Any] = {"pad": pad, "pad_id": pad_id, "pad_side": pad_side}
     with nullcontext() if out else only_printing():
         if offsets or pairs:
-            from textembed_cli.token_details import print_details
+            from textembed_cli.views.token_details import print_details
 
             counts = print_details(tokenizer, corpus, [as_text(text) for text in pairs or ()], chosen, **options)
         elif out:
@@ -118,7 +118,7 @@ def _print_summary(tokenizer: "Tokenizer", counts: "IdCounts", format: output.Fo
     files = [str(path) for path in counts.paths]
     amounts = {"documents": counts.documents, "tokens": counts.tokens}
     if format == "table":
-        from textembed_cli import screen
+        from textembed_cli.views import screen
 
         facts = {"Documents": counts.documents, "Tokens": counts.tokens, "Array": f"{counts.shape} {tokenizer.dtype}"}
         screen.show(screen.facts(facts | {"Files": ", ".join(files)}, title=f"Encoded · {tokenizer.name}"))

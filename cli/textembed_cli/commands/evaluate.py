@@ -3,9 +3,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from textembed_cli import output
-from textembed_cli.model_options import ModelOptions
-from textembed_cli.options import FormatOption, Threads
-from textembed_cli.rows import print_rows
+from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.shared import FormatOption, Threads
+from textembed_cli.views.rows import print_rows
 
 MEASURES = {"analogies": "accuracy", "pairs": "spearman"}
 

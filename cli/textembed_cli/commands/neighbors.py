@@ -2,11 +2,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from textembed.visible import visible
+from textembed.support.visible import visible
 from textembed_cli import output
-from textembed_cli.model_options import ModelOptions, PlotFile
-from textembed_cli.options import Force, FormatOption, Threads, as_text
-from textembed_cli.rows import print_rows
+from textembed_cli.options.models import ModelOptions, PlotFile
+from textembed_cli.options.shared import Force, FormatOption, Threads, as_text
+from textembed_cli.views.rows import print_rows
 
 if TYPE_CHECKING:
     from textembed import Neighbors, Tokenizer
@@ -39,7 +39,7 @@ def neighbors(
       textembed neighbors ring -m glove.6B.100d.txt -k 30 --plot ring.png
     """
     import textembed
-    from textembed.plotting import check_plot
+    from textembed.support.plotting import check_plot
 
     if plot:
         check_plot(plot, force=force)
@@ -60,7 +60,7 @@ def neighbors(
 
 
 def _show(result: "Neighbors", name: str) -> None:
-    from textembed_cli import screen
+    from textembed_cli.views import screen
     from textembed_cli.views.bars import bar
 
     rows = [

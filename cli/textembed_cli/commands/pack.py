@@ -7,8 +7,7 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.options import (
+from textembed_cli.options.shared import (
     CorpusOptions,
     EncodingOptions,
     Force,
@@ -19,6 +18,7 @@ from textembed_cli.options import (
     unescape,
 )
 from textembed_cli.progress import ProgressBar
+from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed import Manifest
@@ -130,7 +130,7 @@ def pack(
 
 
 def _summarize(manifest: "Manifest", title: str, format: FormatOption) -> None:
-    from textembed_cli.rows import print_rows
+    from textembed_cli.views.rows import print_rows
 
     splits = {split: list(shards) for split, shards in groupby(manifest.shards, key=lambda shard: shard.split)}
     rows = [

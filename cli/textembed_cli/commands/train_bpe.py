@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Option
 
 from textembed.errors import UsageError
-from textembed_cli.losses import report_losses
-from textembed_cli.new_vocabulary import SpecialOptions, check_output, report, save
-from textembed_cli.options import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
+from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
+from textembed_cli.options.shared import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
 from textembed_cli.progress import ProgressBar
+from textembed_cli.views.losses import report_losses
 
 CONTINUING = "Continuing a vocabulary"
 
@@ -62,7 +62,7 @@ def train_bpe(
       textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
     """
     import textembed
-    from textembed_cli.model_options import check_model_folder
+    from textembed_cli.options.models import check_model_folder
 
     if model_source is not None and out is None:
         raise UsageError("-m makes a model folder; name it with -o DIR")

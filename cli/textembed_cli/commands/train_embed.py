@@ -12,9 +12,8 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.model_options import check_model_folder
-from textembed_cli.options import (
+from textembed_cli.options.models import check_model_folder
+from textembed_cli.options.shared import (
     VOCABULARY,
     CorpusOptions,
     CorpusPaths,
@@ -26,7 +25,8 @@ from textembed_cli.options import (
     Threads,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_rows
+from textembed_cli.views.losses import report_losses
+from textembed_cli.views.rows import print_rows
 
 if TYPE_CHECKING:
     from textembed import Model
@@ -129,8 +129,8 @@ def train_embed(
     """
 
     from textembed import Tokenizer, TrainingInterrupted, train_embeddings
-    from textembed.plotting import check_plot
-    from textembed.vectors.plots import plot_loss
+    from textembed.embedding.plots import plot_loss
+    from textembed.support.plotting import check_plot
 
     # Temporary files go beside the output: /tmp may be small, or held in memory.
     scratch = check_model_folder(out, force)
@@ -173,7 +173,7 @@ def train_embed(
 
 def _place_for_unfinished(out: Path) -> Path:
     """`out`, or a new folder beside it: an unfinished model replaces nothing but another unfinished one."""
-    from textembed.formats.stored_model import DESCRIPTION_FILE, model_files
+    from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, model_files
 
     if not any(path.exists() for path in model_files(out)):
         return out

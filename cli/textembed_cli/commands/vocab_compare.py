@@ -4,10 +4,10 @@ from typer import Option
 
 from textembed.errors import TextembedError, UsageError
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.options import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
+from textembed_cli.options.shared import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_plain
+from textembed_cli.views.losses import report_losses
+from textembed_cli.views.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import Corpus, Tokenizer

@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.model_options import ModelOptions
-from textembed_cli.options import FormatOption, VocabularyOptions
-from textembed_cli.rows import print_plain
-from textembed_cli.token_rows import load_tokens, print_tokens
+from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.shared import FormatOption, VocabularyOptions
+from textembed_cli.views.rows import print_plain
+from textembed_cli.views.token_rows import load_tokens, print_tokens
 
 if TYPE_CHECKING:
     from textembed import Summary

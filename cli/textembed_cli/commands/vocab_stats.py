@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from textembed_cli import output
-from textembed_cli.losses import report_losses
-from textembed_cli.model_options import PlotFile
-from textembed_cli.options import (
+from textembed_cli.options.models import PlotFile
+from textembed_cli.options.shared import (
     CorpusOptions,
     CorpusPaths,
     Force,
@@ -15,7 +14,8 @@ from textembed_cli.options import (
     VocabularyOptions,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.rows import print_plain
+from textembed_cli.views.losses import report_losses
+from textembed_cli.views.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import Usage
@@ -47,7 +47,7 @@ def vocab_stats(
     from textembed.inspection.usage import measure_usage
 
     if plot:
-        from textembed.plotting import check_plot
+        from textembed.support.plotting import check_plot
 
         check_plot(plot, force=force)
     corpus = reading.open(paths, exclude=(plot,))

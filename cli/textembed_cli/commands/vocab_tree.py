@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from textembed_cli import output
-from textembed_cli.options import FormatOption, VocabularyOptions, as_text
-from textembed_cli.rows import print_plain
+from textembed_cli.options.shared import FormatOption, VocabularyOptions, as_text
+from textembed_cli.views.rows import print_plain
 
 if TYPE_CHECKING:
     from textembed import MergeTree

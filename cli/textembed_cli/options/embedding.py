@@ -7,8 +7,8 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.model_options import MODEL, ModelOptions
-from textembed_cli.options import OptionGroup, VocabularyOptions
+from textembed_cli.options.models import MODEL, ModelOptions
+from textembed_cli.options.shared import OptionGroup, VocabularyOptions
 
 if TYPE_CHECKING:
     from textembed import InputEmbedding

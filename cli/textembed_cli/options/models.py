@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from textembed.errors import OutputError, UsageError
-from textembed.inputs import note_output
-from textembed.outputs import refuse_existing
+from textembed.support.inputs import note_output
+from textembed.support.outputs import refuse_existing
 from textembed_cli import output
-from textembed_cli.options import OptionGroup
+from textembed_cli.options.shared import OptionGroup
 from textembed_cli.progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ ModelEncoding = Annotated[
 
 def check_model_folder(out: Path, force: bool) -> Path:
     """Fail before the work if the folder cannot be written. Return it, or the nearest above it that exists."""
-    from textembed.formats.stored_model import model_files
+    from textembed.embedding.formats.stored_model import model_files
 
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir():

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from textembed.visible import visible
+from textembed.support.visible import visible
 from textembed_cli import output
-from textembed_cli.options import OptionGroup, as_text
+from textembed_cli.options.shared import OptionGroup, as_text
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -42,8 +42,8 @@ class SpecialOptions(OptionGroup):
 
 def check_output(out: str, force: bool) -> None:
     """Fail before the work if `save` would."""
-    from textembed.formats.pretrained import check_pretrained
-    from textembed.outputs import check_file
+    from textembed.support.outputs import check_file
+    from textembed.vocab.config.writing import check_pretrained
 
     (check_pretrained if _is_folder(out) else check_file)(Path(out), force=force)
 
@@ -64,7 +64,7 @@ def report(tokenizer: "Tokenizer", path: Path, asked: output.AskedFormat, *, fir
     elif chosen != "table":
         output.write_json({"path": str(path), "size": tokenizer.size})
     else:
-        from textembed_cli import screen
+        from textembed_cli.views import screen
         from textembed_cli.views.vocabulary import token_table
 
         ids = sorted(id for id in tokenizer.spec.model.vocab.values() if id >= first)

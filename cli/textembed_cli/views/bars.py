@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from textembed_cli import screen
+from textembed_cli.views import screen
 
 
 def bar(amount: float, largest: float, width: int) -> Text:

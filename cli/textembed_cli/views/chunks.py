@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from textembed.budgeting.chunking import Chunk
-from textembed_cli import screen
 from textembed_cli.output import plural
+from textembed_cli.views import screen
 
 FIRST_CHUNKS, LAST_CHUNKS = 9, 3
 # The characters that all the shown chunks share.

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from textembed.support.visible import visible
 from textembed.tokenizer import Tokenizer
-from textembed.visible import visible
-from textembed_cli import screen
+from textembed_cli.views import screen
 
 # Black on pale backgrounds reads the same in dark and light themes.
 PALETTE = [f"color(16) on color({number})" for number in (153, 223, 151, 218, 183, 229)]

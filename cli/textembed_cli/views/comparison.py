@@ -9,7 +9,7 @@ from rich.text import Text
 
 from textembed.inspection.comparison import Stretch
 from textembed.tokenizer import Tokenizer
-from textembed_cli import screen
+from textembed_cli.views import screen
 from textembed_cli.views.colours import DIVIDER, has_colour, swatch
 from textembed_cli.views.names import short_names
 

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from textembed.budgeting.counting import TokenCounts
 from textembed.inspection.comparison import Overlap
-from textembed_cli import screen
 from textembed_cli.output import plural
+from textembed_cli.views import screen
 from textembed_cli.views.bars import bar
 from textembed_cli.views.names import Name, short_names, without_folder
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from textembed.ids.block import IdBlock
 from textembed.tokenizer import Tokenizer
-from textembed_cli import screen
 from textembed_cli.output import plural
+from textembed_cli.views import screen
 from textembed_cli.views.colours import RunningText, colour, swatch
 
 MOST_DOCUMENTS = 10

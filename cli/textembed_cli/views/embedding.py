@@ -6,11 +6,11 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from textembed.vectors.embedded import PADDING, Embedded, Part
-from textembed.vectors.pooling import Pooled
-from textembed.vectors.tables import Floats
-from textembed_cli import screen
-from textembed_cli.heatmap import HeatMap
+from textembed.embedding.embedded import PADDING, Embedded, Part
+from textembed.embedding.pooling import Pooled
+from textembed.embedding.tables import Floats
+from textembed_cli.views import screen
+from textembed_cli.views.heatmap import HeatMap
 
 MOST_DOCUMENTS = 4
 MOST_ROWS = 24

@@ -4,8 +4,8 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from textembed.vectors.tables import Floats, color_limit
-from textembed_cli import screen
+from textembed.embedding.tables import Floats, color_limit
+from textembed_cli.views import screen
 
 # From the 256-colour cube, which more terminals have than true colour; pale at zero, so both signs stand out.
 COLORS = [f"color({number})" for number in (19, 26, 69, 111, 153, 255, 224, 217, 210, 167, 124)]

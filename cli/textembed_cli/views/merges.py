@@ -6,8 +6,8 @@ from itertools import accumulate
 from rich.text import Text
 
 from textembed.inspection.merges import MergeTree
-from textembed_cli import screen
 from textembed_cli.output import plural
+from textembed_cli.views import screen
 from textembed_cli.views.colours import swatch
 
 

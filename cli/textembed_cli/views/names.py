@@ -9,7 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.measure import Measurement
 from rich.text import Text
 
-from textembed_cli import screen
+from textembed_cli.views import screen
 
 VOCABULARY_SUFFIXES = {".json", ".tiktoken", ".model", ".txt"}
 LEAST_WIDTH = 8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from textembed_cli import screen
+from textembed_cli.views import screen
 
 MEANINGS = {
     "normalizer": {

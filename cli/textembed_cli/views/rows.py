@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from textembed.visible import visible
+from textembed.support.visible import visible
 from textembed_cli import output
 
 
@@ -19,7 +19,7 @@ def print_rows(
     """
     chosen = output.choose_format(format)
     if chosen == "table":
-        from textembed_cli import screen
+        from textembed_cli.views import screen
 
         screen.show(screen.table(columns, rows, title=title))
     elif chosen == "plain":

@@ -11,9 +11,9 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from textembed.visible import visible_runs
+from textembed.support.visible import visible_runs
 from textembed_cli import output
-from textembed_cli.fitting import FRAME, fitted
+from textembed_cli.views.fitting import FRAME, fitted
 
 Item = TypeVar("Item")
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from textembed.inspection.tokens import Token, list_tokens
 from textembed.tokenizer import Tokenizer
 from textembed_cli import output
-from textembed_cli.model_options import ModelOptions
-from textembed_cli.options import VocabularyOptions
-from textembed_cli.rows import print_rows
+from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.shared import VocabularyOptions
+from textembed_cli.views.rows import print_rows
 
 if TYPE_CHECKING:
-    from textembed.vectors.model import Model
+    from textembed.embedding.model import Model
 
 COLUMNS = ["ID", "Text", "Token", "Kind"]
 
@@ -38,7 +38,7 @@ def print_tokens(
     if format == "ids":
         output.write(" ".join(map(str, ids)) + "\n")
     elif chosen == "table":
-        from textembed_cli import screen
+        from textembed_cli.views import screen
         from textembed_cli.views.vocabulary import token_table
 
         screen.show(token_table(tokenizer, ids, title=f"{title} · {tokenizer.name}", most=most, model=model))

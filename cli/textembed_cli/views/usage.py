@@ -4,7 +4,7 @@ from rich.columns import Columns
 from rich.console import RenderableType
 
 from textembed.inspection.usage import Usage
-from textembed_cli import screen
+from textembed_cli.views import screen
 from textembed_cli.views.bars import bar
 
 

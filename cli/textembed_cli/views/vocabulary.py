@@ -11,14 +11,14 @@ from rich.text import Text
 
 from textembed.inspection.tokens import Token, list_tokens
 from textembed.tokenizer import Tokenizer
-from textembed_cli import screen
 from textembed_cli.output import plural
+from textembed_cli.views import screen
 from textembed_cli.views.bars import bar
 from textembed_cli.views.pipeline import pipeline_table
 
 if TYPE_CHECKING:
+    from textembed.embedding.model import Model
     from textembed.inspection.summary import Summary
-    from textembed.vectors.model import Model
 
 MOST_SPECIAL = 8
 MOST_BARS = 13

@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from support.normalizers import ODD_RULES, charsmap
-from textembed import Corpus, patterns
+from textembed import Corpus
 from textembed import spec as specs
-from textembed.engine.counting import PieceCounter
-from textembed.engine.pretokenizing import make_pretokenizer
+from textembed.engine.patterns import published as patterns
+from textembed.engine.pretokenizers.loading import make_pretokenizer
 from textembed.spec import ByteLevel, CharacterRule, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
+from textembed.training.counting.pieces import PieceCounter
 
 WHOLE_DOCUMENT = 7
 # A few characters of every class, and those that patterns and normalizers single out.

@@ -12,8 +12,8 @@ from support.vocabularies import FAMILIES, LOSSLESS_FAMILIES, load, reference
 from textembed import Tokenizer
 from textembed import spec as specs
 from textembed.errors import InputError, VocabularyError
-from textembed.formats.tokenizer_json import to_json
 from textembed.spec import AddedToken, Pattern, Replace, Spec, StripDecoder, WordLevel
+from textembed.vocab.tokenizer_json import to_json
 
 FALLBACK, FUSE = specs.TokenRule("ByteFallback"), specs.TokenRule("Fuse")
 SPACES = Replace(Pattern("▁"), " ")

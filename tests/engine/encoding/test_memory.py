@@ -20,12 +20,13 @@ from tokenizers import pre_tokenizers
 from support.vocabularies import FAMILIES, load, pattern_for, reference, vocabulary_file
 from textembed import Chunker, Corpus, Tokenizer
 from textembed.corpus import limits
-from textembed.engine.encoders import Encoders
+from textembed.engine.encoding import _memo as memo
+from textembed.engine.encoding.encoders import Encoders
 from textembed.errors import InputError
 from textembed.ids.block import IdBlock, whole_documents
 from textembed.ids.printing import print_ids
-from textembed.kernels import memo, wide_text
-from textembed.kernels.buffers import Buffer
+from textembed.native import _wide_text as wide_text
+from textembed.native._buffers import Buffer
 
 ALPHABETS = {
     "markup": ["<|"],

@@ -5,9 +5,9 @@ import random
 import pytest
 import tokenizers
 
-from textembed import Tokenizer, standins
+from textembed import Tokenizer
+from textembed.engine.unicode import standins
 from textembed.errors import InputError
-from textembed.formats.tokenizer_json import to_json
 from textembed.spec import (
     BPE,
     AddedToken,
@@ -22,6 +22,7 @@ from textembed.spec import (
     WordPiece,
     WordSplit,
 )
+from textembed.vocab.tokenizer_json import to_json
 
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 WORDS = (WordSplit("WhitespaceSplit"),)

@@ -18,7 +18,7 @@ from support.normalizers import (
 )
 from support.vocabularies import train_sentencepiece
 from textembed import spec
-from textembed.engine.normalizing import make_normalizer
+from textembed.engine.normalizers.loading import make_normalizer
 
 
 def reference(chain, respell=dict):

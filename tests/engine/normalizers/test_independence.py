@@ -4,7 +4,7 @@ import pytest
 
 from support.normalizers import CHAINS, FRAGMENTS, ODD_RULES, awkward_texts, charsmap, compiled, normalizing
 from textembed import spec
-from textembed.engine.normalizing_tables import CLASSIFIED, stable_classes
+from textembed.engine.normalizers.compiling import CLASSIFIED, stable_classes
 
 ALL_CHAINS = CHAINS | {
     "sentencepiece": (spec.SentencePieceNormalizer(charsmap()),),

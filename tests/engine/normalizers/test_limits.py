@@ -4,8 +4,8 @@ import pytest
 
 from support.normalizers import CHAINS, ODD_RULES, awkward_texts, charsmap, compiled, literal, normalizing, regex
 from textembed import spec
-from textembed.engine.normalizing import make_normalizer
-from textembed.engine.normalizing_tables import stable_classes
+from textembed.engine.normalizers.compiling import stable_classes
+from textembed.engine.normalizers.loading import make_normalizer
 from textembed.errors import InputError, VocabularyError
 
 STARTS, ENDS = 2, 4

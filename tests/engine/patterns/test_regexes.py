@@ -5,9 +5,9 @@ import regex
 from tokenizers import Regex, normalizers
 
 from support.pieces import FRAGMENTS
-from textembed import patterns
-from textembed.engine import regexes
-from textembed.engine.regex_plans import span_finder
+from textembed.engine.patterns import published as patterns
+from textembed.engine.patterns import searching as regexes
+from textembed.engine.patterns.plans import span_finder
 from textembed.errors import InputError, UsageError, VocabularyError
 
 SAVED = [

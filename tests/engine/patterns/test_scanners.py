@@ -6,7 +6,7 @@ from hypothesis import given
 from tokenizers import Regex, pre_tokenizers
 
 from support.pieces import FRAGMENTS, awkward_text, compiled, splitter
-from textembed import patterns
+from textembed.engine.patterns import published as patterns
 from textembed.spec import Pattern, Split
 
 SCANNED = [

@@ -4,8 +4,8 @@ import pytest
 import tokenizers
 
 from support.pieces import compiled
-from textembed.engine.added_token_tables import by_pass
-from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer
+from textembed.engine.pretokenizers.added_tokens import by_pass
+from textembed.engine.pretokenizers.loading import make_added_tokens, make_pretokenizer
 from textembed.errors import VocabularyError
 from textembed.spec import AddedToken, Metaspace, Pattern, Replace, SentencePieceNormalizer, Spec, WordLevel
 

@@ -5,8 +5,8 @@ from tokenizers import Regex
 from tokenizers import pre_tokenizers as reference
 
 from support.pieces import FRAGMENTS, compiled, splitter
-from textembed import standins
-from textembed.engine.pretokenizing import make_pretokenizer
+from textembed.engine.pretokenizers.loading import make_pretokenizer
+from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
 from textembed.spec import ByteLevel, Digits, Metaspace, Pattern, Punctuation, Split, WordSplit
 

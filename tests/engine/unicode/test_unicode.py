@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from support.normalizers import CHAINS, normalizing
-from textembed.engine import unicode
+from textembed.engine.unicode import properties as unicode
 
 ASSIGNED = [c for c in map(chr, range(0x32000)) if unicodedata.category(c) not in ("Cn", "Cs")]
 

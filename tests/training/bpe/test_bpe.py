@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from support.saved import SAMPLES, assert_same_ids_when_saved, reference_bpe
 from support.texts import TRICKY
-from textembed import Corpus, Tokenizer, build_vocab, patterns, train_bpe
+from textembed import Corpus, Tokenizer, build_vocab, train_bpe
+from textembed.engine.patterns import published as patterns
 from textembed.errors import InputError, UsageError, VocabularyError
 from textembed.spec import BPE, AddedToken, ByteLevel, Spec
 

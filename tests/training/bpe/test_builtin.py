@@ -2,7 +2,7 @@ from support.cli import run
 from support.saved import SAMPLES, assert_same_ids_when_saved
 from support.texts import TRICKY
 from textembed import Tokenizer
-from textembed.formats.locate import BUILT_IN
+from textembed.vocab.locate import BUILT_IN
 
 
 def test_the_built_in_vocabulary_is_what_the_sample_corpora_give(tmp_path):

@@ -11,11 +11,11 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textembed import standins
-from textembed.kernels.counted_pieces import CountedPieces
-from textembed.kernels.pair_merger import PairMerger
+from textembed.engine.unicode import standins
 from textembed.spec import BPE
-from textembed.training.merges import learn_merges
+from textembed.training.bpe._counted_pieces import CountedPieces
+from textembed.training.bpe._pair_merger import PairMerger
+from textembed.training.bpe.merges import learn_merges
 
 PIECES = st.dictionaries(st.text("abc", min_size=1, max_size=14), st.integers(1, 6), min_size=1, max_size=40)
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 from support.texts import STORY
 from textembed import Corpus
-from textembed.engine.counting import PieceCounter
 from textembed.spec import Spec, WordLevel, WordSplit
+from textembed.training.counting.pieces import PieceCounter
 
 SPEC = Spec(WordLevel({}), pre_tokenizers=(WordSplit("WhitespaceSplit"),))
 DOCUMENTS = [f"{STORY} {number} {number % 7}" for number in range(3000)]

@@ -7,7 +7,7 @@ import pytest
 from textembed import Corpus, TrainingInterrupted, build_vocab, train_bpe, train_embeddings
 from textembed.errors import InputError, OutputError, UsageError
 
-STORIES = Path(__file__).parents[2] / "sample_corpora" / "stories"
+STORIES = Path(__file__).parents[3] / "sample_corpora" / "stories"
 OBJECTIVES = ["skipgram", "cbow", "next-token"]
 TOPICS = [["cat", "dog", "fox", "owl"], ["red", "blue", "green", "grey"], ["one", "two", "six", "ten"]]
 

@@ -10,7 +10,7 @@ from support.cli import run, spawn
 from textembed import Model
 from textembed.training.embeddings.steps import Curve
 
-STORY = Path(__file__).parents[2] / "sample_corpora" / "stories" / "two_thrones.txt"
+STORY = Path(__file__).parents[3] / "sample_corpora" / "stories" / "two_thrones.txt"
 QUICK = "--dim", 8, "--epochs", 3, "--threads", 1
 
 

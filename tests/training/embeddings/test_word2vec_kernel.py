@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textembed.kernels import word2vec as portable
+from textembed.training.embeddings import _word2vec as portable
 from textembed.training.embeddings.word2vec import aligned_zeros, fastest_kernel, keep_chances, negative_deck
 
 SIZE = BOUNDARY = 12

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import ModelError, TextembedError
-from textembed.files import StrPath
-from textembed.inputs import open_input
+from textembed.support.files import StrPath
+from textembed.support.inputs import open_input
 
 # NumPy has no such type. As a record, its bits cannot be mistaken for integers.
 BFLOAT16 = np.dtype([("bfloat16", "<u2")])

@@ -12,10 +12,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from textembed.embedding.formats.arrays import Safetensors
+from textembed.embedding.formats.stored_model import parse_object
 from textembed.errors import ModelError
-from textembed.files import read_text
-from textembed.formats.arrays import Safetensors
-from textembed.formats.stored_model import parse_object
+from textembed.support.files import read_text
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.embedding.formats.arrays import Safetensors, map_npy
 from textembed.errors import ModelError
-from textembed.files import StrPath, read_text
-from textembed.formats.arrays import Safetensors, map_npy
-from textembed.outputs import Outputs, atomic_write
+from textembed.support.files import StrPath, read_text
+from textembed.support.outputs import Outputs, atomic_write
 
 FORMAT = "textembed-model"
 VERSION = 1

@@ -17,10 +17,10 @@ from textembed.corpus import Corpus, Progress
 from textembed.corpus.parts import Part
 from textembed.corpus.streams import Stream, open_text
 from textembed.errors import InputError, ModelError
-from textembed.files import codec_name
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.decimals import print_rows, read_rows
-from textembed.workers import ordered_map
+from textembed.native._buffers import Buffer
+from textembed.native._decimals import print_rows, read_rows
+from textembed.support.files import codec_name
+from textembed.support.workers import ordered_map
 
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]*(?:\r\n?|\n|\Z)")
 # Text holds no such bytes, and a few float32 almost always do.

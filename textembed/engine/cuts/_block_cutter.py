@@ -1,9 +1,9 @@
 """Find where a long document may be divided between blocks: at a safe cut that is clear of added tokens."""
 
 import cython
-from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.cutter import Cutter, Scan
+from cython.cimports.textembed.engine.cuts._cutter import Cutter, Scan
+from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 WINDOW = cython.declare(cython.const[Size], 256)
 # The two characters that a rule looks at on either side of a cut.

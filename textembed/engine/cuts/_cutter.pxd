@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Bytes, Size, View
+from textembed.native._buffers cimport Bytes, Size, View
 
 cdef enum:
     CLASSIFIED_CHARACTERS = 0x20000

@@ -1,4 +1,4 @@
-"""Find the places where text may be cut without changing its IDs. Which those are is data: see engine/cut_rules.py.
+"""Find the places where text may be cut without changing its IDs. Which those are is data: see engine/cuts/rules.py.
 
 A rule names the classes that four characters must have, for a cut between the middle two. Up to 16 rules are
 matched at once, by shift-or. A class's mask has a bit set where the class fails a rule at a position:
@@ -13,8 +13,8 @@ characters and of whatever lies outside the text. No rule may have it second or 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT, STARTS_SEGMENT
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_DOCUMENT, STARTS_SEGMENT
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 
 @cython.cfunc

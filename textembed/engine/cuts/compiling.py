@@ -14,14 +14,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from textembed import patterns
 from textembed import spec as specs
-from textembed.engine import cut_rules, unicode
-from textembed.engine.added_token_tables import by_pass
-from textembed.engine.cut_rules import ANY, KNOWN, SOLID, Classes, Rule
-from textembed.engine.normalizing import make_normalizer
-from textembed.engine.normalizing_tables import CLASSIFIED, compile_normalizer, stable_classes
+from textembed.engine.cuts import rules as cut_rules
+from textembed.engine.cuts.rules import ANY, KNOWN, SOLID, Classes, Rule
+from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizer, stable_classes
+from textembed.engine.normalizers.loading import make_normalizer
+from textembed.engine.patterns import published as patterns
+from textembed.engine.pretokenizers.added_tokens import by_pass
 from textembed.engine.tables import Tables
+from textembed.engine.unicode import properties as unicode
 
 _CATEGORIES = {
     "L": cut_rules.LETTER,

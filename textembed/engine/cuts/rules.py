@@ -109,7 +109,7 @@ CHARACTERS = [Rule(KNOWN, KNOWN)]
 
 
 def masks(rules: list[Rule]) -> list[int]:
-    """For each class, the rules that it fails at each position, as kernels/cutter.py lays them out."""
+    """For each class, the rules that it fails at each position, as engine/cuts/_cutter.py lays them out."""
     failures = [(1 << 64) - 1] * CLASS_COUNT
     for number, rule in enumerate(rules):
         for position, classes in enumerate((rule.earlier, rule.before, rule.after, rule.later)):

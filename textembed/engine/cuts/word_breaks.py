@@ -1,8 +1,8 @@
-"""Find where a long word may be divided until the model sees it: see kernels/long_stretches.py."""
+"""Find where a long word may be divided until the model sees it: see engine/encoding/_long_stretches.py."""
 
-from textembed.engine.normalizing import make_normalizer
+from textembed.engine.normalizers._independence import is_independent
+from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.tables import Tables
-from textembed.kernels.independence import is_independent
 
 
 def find_break(tables: Tables, sample: bytes) -> int:

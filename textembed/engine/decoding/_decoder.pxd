@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.native._buffers cimport Buffer, View
 
 cdef enum:
     INLINE = 15

@@ -19,10 +19,10 @@ from cython.cimports.cpython.long import PyLong_CheckExact
 from cython.cimports.cpython.sequence import PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
-from cython.cimports.textembed.kernels.intrinsics import likely
-from cython.cimports.textembed.kernels.model import EXISTS, SPECIAL
-from cython.cimports.textembed.kernels.wide_text import as_text
+from cython.cimports.textembed.engine.models._model import EXISTS, SPECIAL
+from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._intrinsics import likely
+from cython.cimports.textembed.native._wide_text import as_text
 
 LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
 

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, takewhile
 
 from textembed import spec as specs
-from textembed.engine.decoding_steps import Step, byte_level_bytes, fallback_byte, run_steps
-from textembed.engine.normalizing import make_normalizer
+from textembed.engine.decoding._decoder import build_slots, end_to_end
+from textembed.engine.decoding.steps import Step, byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.models._model import SPECIAL
+from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
-from textembed.kernels.decoder import build_slots, end_to_end
-from textembed.kernels.model import SPECIAL
 from textembed.spec import Spec
 
 _EDITS_EACH_TOKEN = {"Spaces", "Replace", "ReplaceMatches", "Metaspace", "WordPiece", "Suffix", "Strip"}

@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from textembed import standins
-from textembed.engine.decoding_steps import byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.decoding._decoder import Joiner, NotAnId
+from textembed.engine.decoding.steps import byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.models._model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 from textembed.engine.tables import Tables
+from textembed.engine.unicode import standins
 from textembed.errors import InputError
-from textembed.kernels.decoder import Joiner, NotAnId
-from textembed.kernels.model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 
 Ids = Iterable[int]
 

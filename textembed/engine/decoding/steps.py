@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from textembed import standins
+from textembed.engine.unicode import standins
 
 Step = Sequence[Any]
 
@@ -57,7 +57,7 @@ def _replace(tokens: list[str], old: str, new: str) -> list[str]:
 
 
 def _replace_matches(tokens: list[str], pattern: str, new: str) -> list[str]:
-    from textembed.engine.regex_plans import span_finder
+    from textembed.engine.patterns.plans import span_finder
 
     find_spans = span_finder(pattern)
 

@@ -1,11 +1,11 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
-from textembed.kernels.long_stretches cimport LongStretches
-from textembed.kernels.memo cimport Key, Memo, Table
-from textembed.kernels.model cimport Model
-from textembed.kernels.walker cimport Walker
+from textembed.native._buffers cimport Buffer, Bytes, Size
+from textembed.engine.encoding._gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
+from textembed.engine.encoding._long_stretches cimport LongStretches
+from textembed.engine.encoding._memo cimport Key, Memo, Table
+from textembed.engine.models._model cimport Model
+from textembed.engine.encoding._walker cimport Walker
 
 cdef enum:
     NUMBERS = 4096

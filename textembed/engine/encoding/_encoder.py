@@ -15,14 +15,14 @@ from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
-from cython.cimports.textembed.kernels.long_stretches import LongStretches
-from cython.cimports.textembed.kernels.memo import Memo
-from cython.cimports.textembed.kernels.model import Model, append_ids
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
-from cython.cimports.textembed.kernels.strings import write_utf8
-from cython.cimports.textembed.kernels.walker import STARTS, Batch, Walker
+from cython.cimports.textembed.engine.encoding._gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
+from cython.cimports.textembed.engine.encoding._long_stretches import LongStretches
+from cython.cimports.textembed.engine.encoding._memo import Memo
+from cython.cimports.textembed.engine.encoding._walker import STARTS, Batch, Walker
+from cython.cimports.textembed.engine.models._model import Model, append_ids
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._strings import write_utf8
 
 # Below this, handing over the GIL costs more than encoding does.
 WORTH_RELEASING = cython.declare(cython.const[Size], 2048)

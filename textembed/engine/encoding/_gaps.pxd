@@ -1,11 +1,11 @@
 from libc.stdint cimport int64_t, uint16_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.memo cimport Gap, Table
-from textembed.kernels.model cimport Model
-from textembed.kernels.pretokenizer cimport Pretokenizer
-from textembed.kernels.walker cimport BATCH
+from textembed.native._buffers cimport Buffer, Bytes, Size
+from textembed.engine.encoding._memo cimport Gap, Table
+from textembed.engine.models._model cimport Model
+from textembed.engine.pretokenizers._pretokenizer cimport Pretokenizer
+from textembed.engine.encoding._walker cimport BATCH
 
 cdef enum:
     # Enough for the model to have other work while one piece waits for memory.

@@ -10,10 +10,10 @@ model's tables. Together they wait once.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcmp, memcpy, memmove
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.memo import LONG, PLACE_SHIFT, Gap, Table
-from cython.cimports.textembed.kernels.model import Job, Model, narrow
-from cython.cimports.textembed.kernels.pretokenizer import Pretokenizer
+from cython.cimports.textembed.engine.encoding._memo import LONG, PLACE_SHIFT, Gap, Table
+from cython.cimports.textembed.engine.models._model import Job, Model, narrow
+from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Pretokenizer
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
 
 @cython.cfunc

@@ -1,8 +1,8 @@
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.model cimport Model
-from textembed.kernels.pretokenizer cimport Piece, Pretokenizer, Taker
+from textembed.native._buffers cimport Buffer, Bytes, Size
+from textembed.engine.models._model cimport Model
+from textembed.engine.pretokenizers._pretokenizer cimport Piece, Pretokenizer, Taker
 
 @cython.final
 cdef class LongStretches(Taker):

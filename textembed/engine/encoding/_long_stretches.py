@@ -11,10 +11,10 @@ ends inside a word, whose halves are joined again before the model sees it:
 from collections.abc import Callable
 
 import cython
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Job, Model
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT
-from cython.cimports.textembed.kernels.pretokenizer import MOST_PIECES, Piece, Pretokenizer, Taker
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, Model
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT
+from cython.cimports.textembed.engine.pretokenizers._pretokenizer import MOST_PIECES, Piece, Pretokenizer, Taker
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
 WINDOW = cython.declare(cython.const[Size], 1 << 17)
 # The bytes in which a window's end is looked for.

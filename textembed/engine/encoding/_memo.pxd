@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
-from textembed.kernels.walker cimport Batch
+from textembed.native._buffers cimport Buffer, Bytes, Size, View
+from textembed.engine.encoding._walker cimport Batch
 
 cdef enum:
     PLACE_SHIFT = 60

@@ -14,8 +14,9 @@ the memo starts afresh once much has been refused.
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.intrinsics import (
+from cython.cimports.textembed.engine.encoding._walker import Batch
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import (
     ACQUIRE,
     RELAXED,
     RELEASE,
@@ -27,10 +28,9 @@ from cython.cimports.textembed.kernels.intrinsics import (
     prefetch,
     unlikely,
 )
-from cython.cimports.textembed.kernels.lexicon import SPREAD, hash_bytes
-from cython.cimports.textembed.kernels.walker import Batch
+from cython.cimports.textembed.native._lexicon import SPREAD, hash_bytes
 
-from textembed.kernels.pages import zeroed_pages
+from textembed.native._pages import zeroed_pages
 
 OTHER_SPREAD = cython.declare(cython.const[uint64_t], 0x2545F4914F6CDD1D)
 BUSY = cython.declare(cython.const[uint64_t], 1)

@@ -11,13 +11,13 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.textembed.kernels.added_tokens import Match
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.encoder import Encoder
-from cython.cimports.textembed.kernels.model import RAW_BYTES, Start
-from cython.cimports.textembed.kernels.normalizer import Span
-from cython.cimports.textembed.kernels.pretokenizer import Piece
-from cython.cimports.textembed.kernels.utf8 import count_characters, skip_white_space, skip_white_space_back
+from cython.cimports.textembed.engine.encoding._encoder import Encoder
+from cython.cimports.textembed.engine.models._model import RAW_BYTES, Start
+from cython.cimports.textembed.engine.normalizers._normalizer import Span
+from cython.cimports.textembed.engine.pretokenizers._added_tokens import Match
+from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Piece
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
+from cython.cimports.textembed.native._utf8 import count_characters, skip_white_space, skip_white_space_back
 
 # A byte of the document, and how many characters begin before it.
 Cursor = cython.struct(position=Size, characters=Size)

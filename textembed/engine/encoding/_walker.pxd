@@ -1,10 +1,10 @@
 from libc.stdint cimport uint32_t
 
-from textembed.kernels.added_tokens cimport AddedTokens, Match
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.cutter cimport Cutter
-from textembed.kernels.normalizer cimport STARTS_DOCUMENT, STARTS_SEGMENT
-from textembed.kernels.pretokenizer cimport Piece, Pretokenizer, Taker
+from textembed.engine.pretokenizers._added_tokens cimport AddedTokens, Match
+from textembed.native._buffers cimport Buffer, Bytes, Size
+from textembed.engine.cuts._cutter cimport Cutter
+from textembed.engine.normalizers._normalizer cimport STARTS_DOCUMENT, STARTS_SEGMENT
+from textembed.engine.pretokenizers._pretokenizer cimport Piece, Pretokenizer, Taker
 
 cdef enum:
     BATCH = 1024

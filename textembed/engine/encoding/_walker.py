@@ -8,11 +8,11 @@ the pre-tokenizer, and the batches hold its pieces instead. All text must have a
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
-from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.cutter import Cutter, Scan
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT
-from cython.cimports.textembed.kernels.pretokenizer import Piece, Pretokenizer, Taker
+from cython.cimports.textembed.engine.cuts._cutter import Cutter, Scan
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_SEGMENT
+from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
+from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Piece, Pretokenizer, Taker
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 
 @cython.cclass

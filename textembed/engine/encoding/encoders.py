@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from textembed.engine.models import make_model
+from textembed.engine.encoding._encoder import LONGEST_BEFORE_REUSE, Encoder, UnrepresentableError
+from textembed.engine.encoding._memo import Memo
+from textembed.engine.encoding.walkers import Walkers
+from textembed.engine.models.loading import make_model
 from textembed.engine.tables import Tables
-from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
-from textembed.kernels.encoder import LONGEST_BEFORE_REUSE, Encoder, UnrepresentableError
-from textembed.kernels.memo import Memo
 
 if TYPE_CHECKING:
     from textembed.corpus import Block, Corpus, Progress
@@ -71,7 +71,7 @@ class Encoders(Walkers[Encoder]):
 
 
 def _find_break(tables: Tables, sample: bytes) -> int:
-    from textembed.engine.word_breaks import find_break
+    from textembed.engine.cuts.word_breaks import find_break
 
     return find_break(tables, sample)
 

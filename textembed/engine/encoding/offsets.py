@@ -1,14 +1,14 @@
 """Encode text, and tell which characters each token came from."""
 
-from textembed.engine.encoders import id_size, unrepresentable
-from textembed.engine.models import make_model
-from textembed.engine.pretokenizing import make_added_tokens, make_pretokenizer
+from textembed.engine.encoding._encoder import UnrepresentableError
+from textembed.engine.encoding._memo import Memo
+from textembed.engine.encoding._offsets import OffsetEncoder
+from textembed.engine.encoding.encoders import id_size, unrepresentable
+from textembed.engine.models.loading import make_model
+from textembed.engine.pretokenizers.loading import make_added_tokens, make_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.errors import lone_surrogate
-from textembed.kernels.encoder import UnrepresentableError
-from textembed.kernels.memo import Memo
-from textembed.kernels.offsets import OffsetEncoder
-from textembed.scalars import plain
+from textembed.support.scalars import plain
 
 # Origins take 16 bytes for each byte of text, so an encoder that has seen a longer text is not kept.
 LONGEST_BEFORE_REUSE = 1 << 18

@@ -4,12 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from textembed.engine.pretokenizing import make_added_tokens, make_halves, make_pretokenizer, make_spelling_finder
+from textembed.engine.cuts._cutter import Cutter
+from textembed.engine.pretokenizers._added_tokens import AddedTokens
+from textembed.engine.pretokenizers._pretokenizer import Pretokenizer
+from textembed.engine.pretokenizers.loading import (
+    make_added_tokens,
+    make_halves,
+    make_pretokenizer,
+    make_spelling_finder,
+)
 from textembed.engine.tables import Tables
-from textembed.kernels.added_tokens import AddedTokens
-from textembed.kernels.cutter import Cutter
-from textembed.kernels.pretokenizer import Pretokenizer
-from textembed.lazy import cached_property
+from textembed.support.lazy import cached_property
 
 Kernel = TypeVar("Kernel")
 Stages = tuple[AddedTokens | None, Cutter | None, Pretokenizer | None, Pretokenizer]
@@ -46,7 +51,7 @@ class Walkers(ABC, Generic[Kernel]):
 
     @cached_property
     def cut(self) -> Callable[[memoryview], int]:
-        from textembed.kernels.block_cutter import BlockCutter
+        from textembed.engine.cuts._block_cutter import BlockCutter
 
         cutter = self._make_cutter("blocks")
         if cutter is None:

@@ -1,9 +1,9 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
-from textembed.kernels.merger cimport Merger, Symbol
-from textembed.kernels.model cimport Job, Model
+from textembed.native._buffers cimport Buffer, Bytes, Size, View
+from textembed.engine.models._merger cimport Merger, Symbol
+from textembed.engine.models._model cimport Job, Model
 
 cdef enum:
     FOLDED_CHARACTERS = 0x10000

@@ -13,9 +13,9 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.merger import MOST_RUNS, NO_TOKEN, Merger, Run, Step, Symbol
-from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Job, Model
+from cython.cimports.textembed.engine.models._merger import MOST_RUNS, NO_TOKEN, Merger, Run, Step, Symbol
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, Model
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 WINDOW = cython.declare(cython.const[Size], 224)
 OVERLAP = cython.declare(cython.const[Size], 3)

@@ -7,12 +7,12 @@ moment at which it would have been made. The merge loop then starts further on, 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.bpe import FOLDED_CHARACTERS, BytePair, BytePairModel, Fold
-from cython.cimports.textembed.kernels.buffers import Buffer, Size
-from cython.cimports.textembed.kernels.lexicon import Lexicon
-from cython.cimports.textembed.kernels.merger import MAKES_SPECIAL, NO_TOKEN, Merge, Step
-from cython.cimports.textembed.kernels.model import SPECIAL
-from cython.cimports.textembed.kernels.utf8 import encode
+from cython.cimports.textembed.engine.models._bpe import FOLDED_CHARACTERS, BytePair, BytePairModel, Fold
+from cython.cimports.textembed.engine.models._merger import MAKES_SPECIAL, NO_TOKEN, Merge, Step
+from cython.cimports.textembed.engine.models._model import SPECIAL
+from cython.cimports.textembed.native._buffers import Buffer, Size
+from cython.cimports.textembed.native._lexicon import Lexicon
+from cython.cimports.textembed.native._utf8 import encode
 
 # For one token, the lowest rank at which it merges with a neighbour, by that neighbour's nearest byte's bit.
 Threats = cython.struct(before=uint32_t[32], after=uint32_t[32])

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Size, View
+from textembed.native._buffers cimport Buffer, Size, View
 
 cdef enum:
     # In `Merge.token`, above the ID.

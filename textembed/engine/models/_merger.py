@@ -19,9 +19,9 @@ what the piece's next turn will read.
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
-from cython.cimports.textembed.kernels.intrinsics import leading_zeros, prefetch, unlikely
-from cython.cimports.textembed.kernels.lexicon import SPREAD
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._intrinsics import leading_zeros, prefetch, unlikely
+from cython.cimports.textembed.native._lexicon import SPREAD
 
 
 @cython.cfunc

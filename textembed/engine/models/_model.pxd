@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
-from textembed.kernels.lexicon cimport Lexicon
+from textembed.native._buffers cimport Buffer, Bytes, Size, View
+from textembed.native._lexicon cimport Lexicon
 
 # The bits of a token's flags.
 cpdef enum:

@@ -15,8 +15,8 @@ On its own, this class is the WordLevel model: a piece is one token.
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memmove
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.lexicon import Lexicon
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._lexicon import Lexicon
 
 if not cython.compiled:
     # How type checkers know the flags, whose values are in model.pxd.

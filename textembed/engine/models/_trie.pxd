@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
+from textembed.native._buffers cimport Buffer, Bytes, Size, View
 
 cdef enum:
     WHOLE = 1

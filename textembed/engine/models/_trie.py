@@ -9,9 +9,9 @@ are spelled, and CONTINUING for WordPiece's without their "##". The bits spare m
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.lexicon import SPREAD, Lexicon
-from cython.cimports.textembed.kernels.model import IN_MODEL
+from cython.cimports.textembed.engine.models._model import IN_MODEL
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._lexicon import SPREAD, Lexicon
 
 
 @cython.cfunc

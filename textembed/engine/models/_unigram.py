@@ -15,9 +15,9 @@ from cython.cimports.cpython.pyport import PY_SSIZE_T_MAX
 from cython.cimports.libc.math import fabs
 from cython.cimports.libc.stdint import UINT16_MAX, int32_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memmove
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.model import WORTH_FLUSHING, Model
-from cython.cimports.textembed.kernels.trie import WHOLE, Prefix, Trie
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Model
+from cython.cimports.textembed.engine.models._trie import WHOLE, Prefix, Trie
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 PART = cython.declare(cython.const[cython.int], 1024)
 WINDOW = cython.declare(cython.const[Size], 1 << 16)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import cython
 from cython.cimports.libc.stdint import int32_t, uint32_t
-from cython.cimports.textembed.kernels.bpe import BytePairModel
-from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
-from cython.cimports.textembed.kernels.lexicon import Lexicon
-from cython.cimports.textembed.kernels.merger import MAKES_SPECIAL, Merge, Step
-from cython.cimports.textembed.kernels.model import EXISTS, IN_MODEL, RAW_BYTES, SPECIAL
-from cython.cimports.textembed.kernels.utf8 import decode, step_back
+from cython.cimports.textembed.engine.models._bpe import BytePairModel
+from cython.cimports.textembed.engine.models._merger import MAKES_SPECIAL, Merge, Step
+from cython.cimports.textembed.engine.models._model import EXISTS, IN_MODEL, RAW_BYTES, SPECIAL
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._lexicon import Lexicon
+from cython.cimports.textembed.native._utf8 import decode, step_back
 
 
 def list_tokens(

@@ -6,10 +6,10 @@
 from typing import Any
 
 import cython
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
-from cython.cimports.textembed.kernels.model import Model
-from cython.cimports.textembed.kernels.trie import CONTINUING, WHOLE, Trie
-from cython.cimports.textembed.kernels.utf8 import count_characters
+from cython.cimports.textembed.engine.models._model import Model
+from cython.cimports.textembed.engine.models._trie import CONTINUING, WHOLE, Trie
+from cython.cimports.textembed.native._buffers import Bytes, Size
+from cython.cimports.textembed.native._utf8 import count_characters
 
 
 @cython.final

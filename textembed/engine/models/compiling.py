@@ -7,18 +7,18 @@ from itertools import compress
 from typing import Any
 
 from textembed import spec as specs
-from textembed import standins
-from textembed.engine.cut_tables import has_no_splitter
-from textembed.engine.models import make_model
+from textembed.engine.cuts.compiling import has_no_splitter
+from textembed.engine.models import _vocabulary_tables as loops
+from textembed.engine.models._early_merges import fold_characters, pair_bytes
+from textembed.engine.models._merger import index_merges
+from textembed.engine.models._model import ADDED, SPECIAL
+from textembed.engine.models._trie import build_trie
+from textembed.engine.models.loading import make_model
 from textembed.engine.tables import Tables
+from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
-from textembed.kernels import vocabulary_tables as loops
-from textembed.kernels.buffers import Buffer
-from textembed.kernels.early_merges import fold_characters, pair_bytes
-from textembed.kernels.lexicon import Lexicon
-from textembed.kernels.merger import index_merges
-from textembed.kernels.model import ADDED, SPECIAL
-from textembed.kernels.trie import build_trie
+from textembed.native._buffers import Buffer
+from textembed.native._lexicon import Lexicon
 
 Seams = set[tuple[int, int]]
 # SentencePiece scores an unknown character this far below the least likely token.

@@ -1,8 +1,8 @@
 """Build a model's kernel from compiled tables. They are written by `model_tables`."""
 
+from textembed.engine.models._model import Model
 from textembed.engine.tables import Tables
-from textembed.kernels.lexicon import Lexicon
-from textembed.kernels.model import Model
+from textembed.native._lexicon import Lexicon
 
 
 def make_lexicon(tables: Tables) -> Lexicon:
@@ -17,23 +17,23 @@ def make_model(tables: Tables, *, allow_special: bool) -> Model:
     if settings["kind"] == "WordLevel":
         return Model(*shared, **options)
     if settings["kind"] == "BPE":
-        from textembed.kernels.bpe import BytePairModel
-        from textembed.kernels.merger import Merger
+        from textembed.engine.models._bpe import BytePairModel
+        from textembed.engine.models._merger import Merger
 
         merger = Merger(arrays["merge_seeds"], arrays["merges"], allow_special=allow_special)
         options |= settings["options"]
         options |= {name: arrays[name] for name in ("whole", "folds", "byte_pairs") if name in arrays}
         return BytePairModel(*shared, merger=merger, **options)
 
-    from textembed.kernels.trie import Trie
+    from textembed.engine.models._trie import Trie
 
     options["trie"] = Trie(arrays["trie"], settings["longest"])
     if settings["kind"] == "WordPiece":
-        from textembed.kernels.wordpiece import WordPieceModel
+        from textembed.engine.models._wordpiece import WordPieceModel
 
         return WordPieceModel(*shared, max_characters=settings["max_characters"], **options)
 
-    from textembed.kernels.unigram import UnigramModel
+    from textembed.engine.models._unigram import UnigramModel
 
     options |= {name: settings[name] for name in ("unknown_score", "single_precision")}
     return UnigramModel(*shared, scores=arrays["scores"], **options)

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t
 
-from textembed.kernels.character_table cimport CharacterTable
-from textembed.kernels.normalizer cimport Normalizer, Step
+from textembed.engine.unicode._character_table cimport CharacterTable
+from textembed.engine.normalizers._normalizer cimport Normalizer, Step
 
 cpdef enum:
     REPLACED = 1

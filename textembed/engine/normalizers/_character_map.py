@@ -6,10 +6,10 @@ put a space on either side of it.
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
-from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, CharacterTable, Entry
-from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import encode
+from cython.cimports.textembed.engine.normalizers._normalizer import Normalizer, Step
+from cython.cimports.textembed.engine.unicode._character_table import TEXT_SHIFT, CharacterTable, Entry
+from cython.cimports.textembed.native._buffers import Bytes, Size
+from cython.cimports.textembed.native._utf8 import encode
 
 
 @cython.cclass

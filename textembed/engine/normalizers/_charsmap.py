@@ -13,8 +13,8 @@ most LONGEST_KEY bytes, in case the trie has a cycle. An empty map has no rules.
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.utf8 import MAX_CHARACTER_BYTES, decode
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import MAX_CHARACTER_BYTES, decode
 
 LEAF = cython.declare(uint32_t, 1 << 31)
 ENDS_KEY = cython.declare(uint32_t, 1 << 8)

@@ -2,9 +2,9 @@
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import Character, decode, encode, step_back
+from cython.cimports.textembed.engine.normalizers._normalizer import Normalizer, Step
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import Character, decode, encode, step_back
 
 
 def shared_classes(normalizer: Normalizer, classes: object, limit: uint32_t, ignore_padding: cython.bint) -> bytes:

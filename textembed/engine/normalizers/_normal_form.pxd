@@ -1,8 +1,8 @@
 from libc.stdint cimport int8_t, uint8_t, uint32_t
 
-from textembed.kernels.buffers cimport Buffer, View
-from textembed.kernels.character_table cimport CharacterTable
-from textembed.kernels.normalizer cimport Normalizer, Step
+from textembed.native._buffers cimport Buffer, View
+from textembed.engine.unicode._character_table cimport CharacterTable
+from textembed.engine.normalizers._normalizer cimport Normalizer, Step
 
 cpdef enum:
     COMBINING_CLASS = 0xFF

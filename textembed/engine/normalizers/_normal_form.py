@@ -16,10 +16,10 @@ mark, or with a character that may compose. Hangul syllables are taken apart and
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.character_table import TEXT_SHIFT, CharacterTable, Entry
-from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import decode, encode, step_back
+from cython.cimports.textembed.engine.normalizers._normalizer import Normalizer, Step
+from cython.cimports.textembed.engine.unicode._character_table import TEXT_SHIFT, CharacterTable, Entry
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import decode, encode, step_back
 
 # The room for a larger stack of marks is given back before the model needs its own.
 MOST_PARTS_KEPT = cython.declare(cython.const[Size], 1 << 16)

@@ -2,7 +2,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer
+from textembed.native._buffers cimport Buffer
 
 # Where a text stands. A segment is the text between added tokens; without its flags, the text is a slice of one.
 cdef enum:

@@ -19,8 +19,8 @@ import cython
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.utf8 import decode
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import decode
 
 # Past this many bytes a text may only double, so that the longest that the reader allows still fits in memory.
 LARGE = cython.declare(cython.const[Size], 1 << 28)

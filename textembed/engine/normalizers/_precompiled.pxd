@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint32_t
 
-from textembed.kernels.character_table cimport CharacterTable
-from textembed.kernels.charsmap cimport Charsmap
-from textembed.kernels.normalizer cimport Normalizer, Step
+from textembed.engine.unicode._character_table cimport CharacterTable
+from textembed.engine.normalizers._charsmap cimport Charsmap
+from textembed.engine.normalizers._normalizer cimport Normalizer, Step
 
 cdef enum:
     LONGEST_WHOLE_GRAPHEME = 5

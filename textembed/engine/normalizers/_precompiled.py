@@ -6,12 +6,12 @@ takes the accent after it along. Other graphemes are looked up character by char
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
-from cython.cimports.textembed.kernels.character_table import CharacterTable
-from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
-from cython.cimports.textembed.kernels.graphemes import grapheme_end, stands_apart
-from cython.cimports.textembed.kernels.normalizer import Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import decode
+from cython.cimports.textembed.engine.normalizers._charsmap import Charsmap, Rule
+from cython.cimports.textembed.engine.normalizers._normalizer import Normalizer, Step
+from cython.cimports.textembed.engine.unicode._character_table import CharacterTable
+from cython.cimports.textembed.engine.unicode._graphemes import grapheme_end, stands_apart
+from cython.cimports.textembed.native._buffers import Bytes, Size
+from cython.cimports.textembed.native._utf8 import decode
 
 
 @cython.cclass

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t
 
-from textembed.kernels.buffers cimport View
-from textembed.kernels.normalizer cimport Normalizer, Step
+from textembed.native._buffers cimport View
+from textembed.engine.normalizers._normalizer cimport Normalizer, Step
 
 cdef class Prepend(Step):
     cdef View prefix

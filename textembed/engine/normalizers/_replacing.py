@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import (
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import (
     Character,
     decode,
     is_white_space,

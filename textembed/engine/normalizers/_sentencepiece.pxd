@@ -1,9 +1,9 @@
 from libc.stdint cimport uint32_t
 
-from textembed.kernels.added_tokens cimport AddedTokens
-from textembed.kernels.buffers cimport View
-from textembed.kernels.charsmap cimport Charsmap
-from textembed.kernels.normalizer cimport Normalizer, Step
+from textembed.engine.pretokenizers._added_tokens cimport AddedTokens
+from textembed.native._buffers cimport View
+from textembed.engine.normalizers._charsmap cimport Charsmap
+from textembed.engine.normalizers._normalizer cimport Normalizer, Step
 
 cdef class SentencePiece(Step):
     cdef Charsmap rules

@@ -7,11 +7,11 @@ is set if a rule or such a piece can tie it to a neighbour.
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
-from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.charsmap import Charsmap, Rule
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
-from cython.cimports.textembed.kernels.utf8 import decode, encode
+from cython.cimports.textembed.engine.normalizers._charsmap import Charsmap, Rule
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
+from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import decode, encode
 
 MARK = cython.declare(cython.p_const_uchar, b"\xe2\x96\x81")
 MARK_SIZE = cython.declare(Size, 3)

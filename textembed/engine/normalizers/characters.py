@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import chain
 
-from textembed.engine import unicode
-from textembed.engine.character_tables import TableWriter
-from textembed.kernels import graphemes, normal_form
-from textembed.kernels.character_map import PADDED, REPLACED
-from textembed.kernels.normal_form import ATTACHES, CODE_BITS, UNSTABLE
+from textembed.engine.normalizers import _normal_form as normal_form
+from textembed.engine.normalizers._character_map import PADDED, REPLACED
+from textembed.engine.normalizers._normal_form import ATTACHES, CODE_BITS, UNSTABLE
+from textembed.engine.unicode import _graphemes as graphemes
+from textembed.engine.unicode import properties as unicode
+from textembed.engine.unicode.character_tables import TableWriter
 
 # What BERT calls Chinese characters. The gap before U+2B920 is a slip in the reference.
 IDEOGRAPHS = (

@@ -6,13 +6,13 @@ from itertools import chain
 from typing import NamedTuple, assert_never
 
 from textembed import spec as specs
-from textembed.engine import normalizing_unicode
-from textembed.engine.added_token_tables import compile_added_tokens
-from textembed.engine.normalizing import make_normalizer
+from textembed.engine.normalizers import characters as normalizing_unicode
+from textembed.engine.normalizers._charsmap import Charsmap
+from textembed.engine.normalizers._independence import shared_classes
+from textembed.engine.normalizers.loading import make_normalizer
+from textembed.engine.pretokenizers.added_tokens import compile_added_tokens
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
-from textembed.kernels.charsmap import Charsmap
-from textembed.kernels.independence import shared_classes
 
 # Independence is worked out for the first two planes, which hold all but the rarest ideographs.
 CLASSIFIED = 0x20000
@@ -22,7 +22,7 @@ RUN_PATTERN = re.compile(r"( |\\s)(?:\+|\{([1-9]),\})")
 MAP = "character_map.CharacterMap"
 FORM = "normal_form.NormalForm"
 PRECOMPILED = "precompiled.Precompiled"
-SENTENCEPIECE = "sentencepiece_normalizer.SentencePiece"
+SENTENCEPIECE = "sentencepiece.SentencePiece"
 
 
 class Recipe(NamedTuple):
@@ -119,7 +119,7 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
     elif run := RUN_PATTERN.fullmatch(pattern.text):
         yield Recipe("replacing.ReplaceRuns", (), (run[1] != " ", int(run[2] or 1), content))
     else:
-        from textembed.engine.regex_plans import span_finder
+        from textembed.engine.patterns.plans import span_finder
 
         span_finder(pattern.text)  # A bad pattern is refused now, not at first use.
         yield Recipe("replacing.ReplaceMatches", (), (pattern.text, content))

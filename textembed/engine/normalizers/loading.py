@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Any
 
+from textembed.engine.normalizers._normalizer import Normalizer, Step
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
-from textembed.kernels.normalizer import Normalizer, Step
 
 
 def make_normalizer(tables: Tables, *, track: bool = False) -> Normalizer | None:
@@ -17,9 +17,9 @@ def make_normalizer(tables: Tables, *, track: bool = False) -> Normalizer | None
 def _make_step(tables: Tables, kernel: str, arrays: list[str], settings: list[Any]) -> Step:
     # Kernels go by name, so that only those in use are loaded.
     module, name = kernel.split(".")
-    kind: type[Step] = getattr(import_module(f"textembed.kernels.{module}"), name)
+    kind: type[Step] = getattr(import_module(f"textembed.engine.normalizers._{module}"), name)
     if name == "ReplaceMatches":
-        from textembed.engine.regex_plans import span_finder
+        from textembed.engine.patterns.plans import span_finder
 
         settings = [span_finder(settings[0]), *settings[1:]]
     return kind(*[tables.arrays[array] for array in arrays], *settings)

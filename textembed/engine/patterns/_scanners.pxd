@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint16_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
-from textembed.kernels.normalizer cimport Span
+from textembed.native._buffers cimport View
+from textembed.engine.normalizers._normalizer cimport Span
 
 cdef enum:
     BATCH = 64

@@ -11,8 +11,8 @@ when none begins there; its docstring is the part of the pattern that it stands 
 import cython
 from cython.cimports.libc.stdint import uint16_t
 from cython.cimports.libc.string import memcmp
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, Span
+from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, Span
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 # A character, as a pattern sees it.
 Classed = cython.struct(kind=cython.int, width=cython.int)

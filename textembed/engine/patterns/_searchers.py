@@ -4,9 +4,9 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.string import memchr, memcmp
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.normalizer import Span
-from cython.cimports.textembed.kernels.scanners import BATCH, Scanner
+from cython.cimports.textembed.engine.normalizers._normalizer import Span
+from cython.cimports.textembed.engine.patterns._scanners import BATCH, Scanner
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 
 @cython.final

@@ -5,10 +5,10 @@
 
 import cython
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.normalizer import Span
-from cython.cimports.textembed.kernels.scanners import Scanner
-from cython.cimports.textembed.kernels.utf8 import count_characters, encode
+from cython.cimports.textembed.engine.normalizers._normalizer import Span
+from cython.cimports.textembed.engine.patterns._scanners import Scanner
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
+from cython.cimports.textembed.native._utf8 import count_characters, encode
 
 
 @cython.final

@@ -1,13 +1,12 @@
-"""The tables that give the scanners a class for each code point. Their layout is drawn in `kernels/scanners.py`."""
+"""The tables that give the scanners a class for each code point. Their layout is drawn in `_scanners.py`."""
 
 import re
 from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from textembed import patterns
-from textembed.engine import unicode
-from textembed.kernels.scanners import (  # type: ignore[attr-defined]
+from textembed.engine.patterns import published as patterns
+from textembed.engine.patterns._scanners import (  # type: ignore[attr-defined]
     ALONE,
     FLAG_HALF,
     GAP,
@@ -29,6 +28,7 @@ from textembed.kernels.scanners import (  # type: ignore[attr-defined]
     VISIBLE,
     WORD,
 )
+from textembed.engine.unicode import properties as unicode
 
 _LETTERS = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "L": UPPER | LOWER, "M": MARK, "N": NUMBER, "P": SYMBOL, "S": SYMBOL}
 _WORD_PARTS = {

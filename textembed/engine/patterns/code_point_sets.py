@@ -11,8 +11,8 @@ from itertools import chain
 
 import regex
 
-from textembed.engine import unicode
-from textembed.regex_syntax import PatternError
+from textembed.engine.patterns.syntax import PatternError
+from textembed.engine.unicode import properties as unicode
 
 CodePoints = tuple[int, ...]
 

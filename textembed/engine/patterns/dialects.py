@@ -7,7 +7,7 @@ x{1,3}+    (?>x{1,3})         it would repeat, and not be possessive
 (?s).      [\s\S]             the flag would be an error, and (?m) would take its place
 """
 
-from textembed.regex_syntax import PatternError, Symbol, boundary, code_point, property_name, read
+from textembed.engine.patterns.syntax import PatternError, Symbol, boundary, code_point, property_name, read
 
 _WORD = r"\w\x{200C}\x{200D}"
 _SHORTHANDS = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}

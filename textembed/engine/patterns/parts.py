@@ -3,9 +3,17 @@
 import re
 from collections import deque
 
-from textembed.engine import code_point_sets as sets
-from textembed.engine.code_point_sets import CodePoints
-from textembed.regex_syntax import MAX_COUNT, PatternError, Symbol, boundary, code_point, property_name, referenced
+from textembed.engine.patterns import code_point_sets as sets
+from textembed.engine.patterns.code_point_sets import CodePoints
+from textembed.engine.patterns.syntax import (
+    MAX_COUNT,
+    PatternError,
+    Symbol,
+    boundary,
+    code_point,
+    property_name,
+    referenced,
+)
 
 Part = str | CodePoints
 

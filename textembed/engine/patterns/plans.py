@@ -11,12 +11,12 @@ from itertools import chain, pairwise
 
 import regex
 
-from textembed.engine import code_point_sets as sets
-from textembed.engine.code_point_sets import CodePoints
-from textembed.engine.regex_parts import parts_of
-from textembed.engine.regexes import Plan, SpanFinder, planned_finder
+from textembed.engine.patterns import code_point_sets as sets
+from textembed.engine.patterns.code_point_sets import CodePoints
+from textembed.engine.patterns.parts import parts_of
+from textembed.engine.patterns.searching import Plan, SpanFinder, planned_finder
+from textembed.engine.patterns.syntax import PatternError, read
 from textembed.errors import VocabularyError
-from textembed.regex_syntax import PatternError, read
 
 # Finding the classes takes a step for each set and edge; past this many, the text is searched as it is.
 _MAX_CLASSING_STEPS = 1_000_000

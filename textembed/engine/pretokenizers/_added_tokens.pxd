@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
-from textembed.kernels.scanners cimport Classes
+from textembed.native._buffers cimport View
+from textembed.engine.patterns._scanners cimport Classes
 
 cpdef enum:
     SPECIAL = 1

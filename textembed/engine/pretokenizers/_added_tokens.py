@@ -10,9 +10,9 @@ Tokens that share a prefix are neighbours, so the entries are a trie: each byte 
 import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.scanners import WORD, Classes
-from cython.cimports.textembed.kernels.utf8 import skip_white_space, skip_white_space_back, step_back
+from cython.cimports.textembed.engine.patterns._scanners import WORD, Classes
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import skip_white_space, skip_white_space_back, step_back
 
 # Text is searched in windows that grow, so that looking for a rare first byte costs little when a match is near.
 FIRST_WINDOW = cython.declare(Size, 128)

@@ -1,9 +1,9 @@
 from libc.stdint cimport uint8_t
 cimport cython
 
-from textembed.kernels.added_tokens cimport AddedTokens
-from textembed.kernels.buffers cimport Buffer
-from textembed.kernels.normalizer cimport Normalizer, Span
+from textembed.engine.pretokenizers._added_tokens cimport AddedTokens
+from textembed.native._buffers cimport Buffer
+from textembed.engine.normalizers._normalizer cimport Normalizer, Span
 
 ctypedef const Span* Spans
 

@@ -13,10 +13,16 @@ a segment is not, and gets no prefix space and no special treatment of trailing 
 import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.kernels.added_tokens import AddedTokens, Match
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.kernels.normalizer import ENDS_SEGMENT, STARTS_DOCUMENT, STARTS_SEGMENT, Normalizer, Span
-from cython.cimports.textembed.kernels.scanners import BATCH, Scanner
+from cython.cimports.textembed.engine.normalizers._normalizer import (
+    ENDS_SEGMENT,
+    STARTS_DOCUMENT,
+    STARTS_SEGMENT,
+    Normalizer,
+    Span,
+)
+from cython.cimports.textembed.engine.patterns._scanners import BATCH, Scanner
+from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
 # What a splitter is working on. `held` is the piece that may still grow; it ends where the next part begins.
 Walk = cython.struct(text=Bytes, origins=Spans, whole=Span, place=cython.int, held=Span, held_matched=cython.bint)

@@ -4,11 +4,11 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from textembed.engine.character_classes import class_table
-from textembed.engine.normalizing import make_normalizer
+from textembed.engine.normalizers.loading import make_normalizer
+from textembed.engine.patterns.character_classes import class_table
+from textembed.engine.pretokenizers._added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
-from textembed.kernels.added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
 from textembed.spec import AddedToken, SentencePieceNormalizer, Spec
 
 # Text that nearly matches is read again from its next byte, so this bounds the work for each byte.

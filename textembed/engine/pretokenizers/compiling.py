@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from textembed import patterns
-from textembed.engine.added_token_tables import MAX_LITERAL_BYTES, by_pass, compile_added_tokens
-from textembed.engine.character_classes import class_table
-from textembed.engine.normalizing_tables import compile_normalizer
+from textembed.engine.normalizers.compiling import compile_normalizer
+from textembed.engine.patterns import published as patterns
+from textembed.engine.patterns.character_classes import class_table
+from textembed.engine.pretokenizers.added_tokens import MAX_LITERAL_BYTES, by_pass, compile_added_tokens
 from textembed.engine.tables import Tables
 from textembed.errors import VocabularyError
 from textembed.spec import (
@@ -117,6 +117,6 @@ def _find(pattern: Pattern) -> Stage:
         return {"literal": pattern.text}
     if name := patterns.scanner_for(pattern.text):
         return _SCANNERS[name]
-    from textembed.engine.regex_plans import plan_for
+    from textembed.engine.patterns.plans import plan_for
 
     return {"regex": plan_for(pattern.text)}

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from textembed.engine.normalizers._normalizer import Normalizer
+from textembed.engine.patterns import _scanners as scanners
+from textembed.engine.pretokenizers._added_tokens import AddedTokens
+from textembed.engine.pretokenizers._pretokenizer import Pretokenizer, Rewriter, Splitter, Stage
 from textembed.engine.tables import Tables
-from textembed.kernels import scanners
-from textembed.kernels.added_tokens import AddedTokens
-from textembed.kernels.normalizer import Normalizer
-from textembed.kernels.pretokenizer import Pretokenizer, Rewriter, Splitter, Stage
 
 
 def make_pretokenizer(tables: Tables, *, allow_special: bool, track: bool = False) -> Pretokenizer:
@@ -47,7 +47,7 @@ def _make_matcher(tables: Tables, name: str, allow_special: bool) -> AddedTokens
 def _make_normalizer(tables: Tables, track: bool) -> Normalizer | None:
     if not tables.settings["normalizers"]:
         return None
-    from textembed.engine.normalizing import make_normalizer
+    from textembed.engine.normalizers.loading import make_normalizer
 
     return make_normalizer(tables, track=track)
 
@@ -61,8 +61,8 @@ def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
         return Rewriter(stage["space"], stage["scheme"])
     scanner = _make_scanner(tables, stage)
     if stage["sees_standins"]:
-        from textembed.kernels.standin_scanner import StandInScanner
-        from textembed.standins import ALPHABET
+        from textembed.engine.patterns._standin_scanner import StandInScanner
+        from textembed.engine.unicode.standins import ALPHABET
 
         scanner = StandInScanner(scanner, ALPHABET)
     return Splitter(scanner, stage["behavior"], stage["invert"])
@@ -70,12 +70,12 @@ def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
 
 def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:
     if "literal" in stage:
-        from textembed.kernels.searchers import LiteralScanner
+        from textembed.engine.patterns._searchers import LiteralScanner
 
         return LiteralScanner(stage["literal"])
     if "regex" in stage:
-        from textembed.engine.regexes import planned_finder
-        from textembed.kernels.searchers import CallbackScanner
+        from textembed.engine.patterns._searchers import CallbackScanner
+        from textembed.engine.patterns.searching import planned_finder
 
         return CallbackScanner(planned_finder(stage["regex"]))
     kind: Callable[..., scanners.Scanner] = getattr(scanners, stage["scanner"])

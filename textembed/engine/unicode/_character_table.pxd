@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
+from textembed.native._buffers cimport View
 
 cpdef enum:
     BLOCK_BITS = 8

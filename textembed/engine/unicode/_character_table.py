@@ -1,4 +1,4 @@
-"""A 32-bit value for every code point, and for some of them a text. `engine/character_tables.py` writes it.
+"""A 32-bit value for every code point, and for some of them a text. `engine/unicode/character_tables.py` writes it.
 
     table:  | where the texts start: uint32 | blocks: uint16[BLOCK_COUNT] | values: uint32[][BLOCK_SIZE] | texts |
     value:  | where its text is, or 0: 20 bits | the user's own: 12 bits |
@@ -10,8 +10,8 @@ The first block comes first, so `values[byte]` is the value of an ASCII characte
 
 import cython
 from cython.cimports.libc.stdint import uint16_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size, View
-from cython.cimports.textembed.kernels.utf8 import Character, decode
+from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._utf8 import Character, decode
 
 
 @cython.final

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t, uint32_t
 
-from textembed.kernels.character_table cimport CharacterTable
+from textembed.engine.unicode._character_table cimport CharacterTable
 
 cpdef enum:
     KIND = 0xF

@@ -9,8 +9,8 @@ KIND is its Grapheme_Cluster_Break, with CR and LF as CONTROL and the zero-width
 
 import cython
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.textembed.kernels.buffers import Bytes, Size
-from cython.cimports.textembed.kernels.character_table import CharacterTable, Entry
+from cython.cimports.textembed.engine.unicode._character_table import CharacterTable, Entry
+from cython.cimports.textembed.native._buffers import Bytes, Size
 
 
 def grapheme_end(

@@ -1,4 +1,4 @@
-"""Write the tables of `kernels/character_table.py`."""
+"""Write the tables of `engine/unicode/_character_table.py`."""
 
 # A kernel's constants are declared in its .pxd, which mypy does not read.
 # mypy: disable-error-code="attr-defined"
@@ -7,7 +7,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from textembed.kernels.character_table import BLOCK_BITS, BLOCK_COUNT, BLOCK_SIZE, TEXT_SHIFT
+from textembed.engine.unicode._character_table import BLOCK_BITS, BLOCK_COUNT, BLOCK_SIZE, TEXT_SHIFT
 
 
 class TableWriter:

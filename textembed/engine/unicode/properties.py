@@ -51,6 +51,8 @@ def mapping(name: str) -> dict[str, Any]:
 
 @cache
 def _load(name: str) -> dict[str, Any]:
-    with open(os.path.join(os.path.dirname(__file__), os.pardir, "data", f"unicode_{name}.json"), "rb") as file:
+    with open(
+        os.path.join(os.path.dirname(__file__), os.pardir, os.pardir, "data", f"unicode_{name}.json"), "rb"
+    ) as file:
         properties: dict[str, Any] = json.load(file)
     return properties

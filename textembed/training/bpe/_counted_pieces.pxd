@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
+from textembed.native._buffers cimport View
 
 cdef enum:
     HISTOGRAM_SIZE = 16384

@@ -10,7 +10,7 @@ Bytes and pieces together are fewer than MAX_SIZE, so a place among them fits in
 import cython
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Size, View
+from cython.cimports.textembed.native._buffers import Size, View
 
 MAX_SIZE = (1 << 32) - 1
 

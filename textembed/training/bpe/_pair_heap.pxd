@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer
+from textembed.native._buffers cimport Buffer
 
 cdef enum:
     # Four children are as large as a cache line.

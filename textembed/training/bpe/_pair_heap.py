@@ -6,8 +6,8 @@ No item precedes its parent.
 """
 
 import cython
-from cython.cimports.textembed.kernels.buffers import Buffer, Size
-from cython.cimports.textembed.kernels.intrinsics import prefetch
+from cython.cimports.textembed.native._buffers import Buffer, Size
+from cython.cimports.textembed.native._intrinsics import prefetch
 
 
 @cython.cfunc

@@ -15,12 +15,12 @@ Invariants:
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
-from cython.cimports.textembed.kernels.buffers import Buffer, Size, View
-from cython.cimports.textembed.kernels.counted_pieces import CountedPieces
-from cython.cimports.textembed.kernels.intrinsics import prefetch, unlikely
-from cython.cimports.textembed.kernels.pair_table import Neighbors, PairCount, PairTable, Slot
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._intrinsics import prefetch, unlikely
+from cython.cimports.textembed.training.bpe._counted_pieces import CountedPieces
+from cython.cimports.textembed.training.bpe._pair_table import Neighbors, PairCount, PairTable, Slot
 
-from textembed.kernels.pages import zeroed_pages
+from textembed.native._pages import zeroed_pages
 
 MAX_ID_COUNT = (1 << (32 - WEIGHT_BITS)) - 1
 

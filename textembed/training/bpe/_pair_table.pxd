@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport View
-from textembed.kernels.pair_heap cimport PairHeap
+from textembed.native._buffers cimport View
+from textembed.training.bpe._pair_heap cimport PairHeap
 
 cdef struct Stretch:
     Py_ssize_t first

@@ -14,11 +14,11 @@ Invariants:
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
-from cython.cimports.textembed.kernels.buffers import Size
-from cython.cimports.textembed.kernels.intrinsics import prefetch
-from cython.cimports.textembed.kernels.pair_heap import Candidate
+from cython.cimports.textembed.native._buffers import Size
+from cython.cimports.textembed.native._intrinsics import prefetch
+from cython.cimports.textembed.training.bpe._pair_heap import Candidate
 
-from textembed.kernels.pages import zeroed_pages
+from textembed.native._pages import zeroed_pages
 
 GOLDEN_RATIO = cython.declare(uint64_t, 0x9E37_79B9_7F4A_7C15)
 

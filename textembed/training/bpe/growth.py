@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from textembed.embedding.model import Model
 from textembed.errors import ModelError
-from textembed.inputs import tracked
 from textembed.spec import BPE
+from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
-from textembed.vectors.model import Model
 
 
 @tracked

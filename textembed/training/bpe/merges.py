@@ -8,11 +8,11 @@ The highest count wins, and then the smallest pair of IDs. Overlapping pairs cou
 import sys
 from dataclasses import replace
 
-from textembed import standins
 from textembed.corpus.block import Progress
-from textembed.kernels.counted_pieces import CountedPieces
-from textembed.kernels.pair_merger import PairMerger
+from textembed.engine.unicode import standins
 from textembed.spec import BPE
+from textembed.training.bpe._counted_pieces import CountedPieces
+from textembed.training.bpe._pair_merger import PairMerger
 
 # How many tokens are made between two reports of progress.
 REPORT_EVERY = 256

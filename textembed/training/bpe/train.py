@@ -7,18 +7,19 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 
-from textembed import patterns, standins
 from textembed.corpus import CorpusLike, Progress
+from textembed.engine.patterns import published as patterns
+from textembed.engine.unicode import standins
 from textembed.errors import InputError, UsageError, VocabularyError
-from textembed.formats.checks import shown
-from textembed.formats.merge_lists import merges_of_ranks
-from textembed.inputs import tracked
-from textembed.kernels.counted_pieces import MAX_SIZE, CountedPieces
 from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, Split
+from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
-from textembed.training.counts import count_corpus
-from textembed.training.merges import learn_merges
+from textembed.training.bpe._counted_pieces import MAX_SIZE, CountedPieces
+from textembed.training.bpe.merges import learn_merges
+from textembed.training.counting.counts import count_corpus
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens, with_special_tokens
+from textembed.vocab.checks import shown
+from textembed.vocab.merge_lists import merges_of_ranks
 
 
 @tracked

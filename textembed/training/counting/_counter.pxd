@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size, View
-from textembed.kernels.tally cimport Tally
-from textembed.kernels.walker cimport BATCH, Batch, Walker
+from textembed.native._buffers cimport Buffer, Bytes, Size, View
+from textembed.training.counting._tally cimport Tally
+from textembed.engine.encoding._walker cimport BATCH, Batch, Walker
 
 cdef enum:
     # The size of the shortest stretch that does not fit a slot.

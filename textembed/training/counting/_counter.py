@@ -13,13 +13,13 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.kernels.buffers import SLACK, Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.intrinsics import likely, prefetch
-from cython.cimports.textembed.kernels.lexicon import SPREAD
-from cython.cimports.textembed.kernels.tally import Tally
-from cython.cimports.textembed.kernels.walker import Batch, Walker
+from cython.cimports.textembed.engine.encoding._walker import Batch, Walker
+from cython.cimports.textembed.native._buffers import SLACK, Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import likely, prefetch
+from cython.cimports.textembed.native._lexicon import SPREAD
+from cython.cimports.textembed.training.counting._tally import Tally
 
-from textembed.kernels.pages import zeroed_pages
+from textembed.native._pages import zeroed_pages
 
 
 @cython.cfunc

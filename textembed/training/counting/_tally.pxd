@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t, uint32_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, Bytes, Size
-from textembed.kernels.lexicon cimport Lexicon
+from textembed.native._buffers cimport Buffer, Bytes, Size
+from textembed.native._lexicon cimport Lexicon
 
 cdef enum:
     # How many pieces lie between asking for memory and using it.

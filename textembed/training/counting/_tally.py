@@ -2,9 +2,9 @@
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
-from cython.cimports.textembed.kernels.buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.kernels.intrinsics import prefetch
-from cython.cimports.textembed.kernels.lexicon import Lexicon, hash_bytes
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import prefetch
+from cython.cimports.textembed.native._lexicon import Lexicon, hash_bytes
 
 
 @cython.final

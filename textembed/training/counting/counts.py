@@ -1,9 +1,9 @@
 """The first step of building any vocabulary: count the corpus's pieces, on threads or on a cluster."""
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
-from textembed.engine.counting import PieceCounter, PieceCounts
 from textembed.errors import InputError
 from textembed.spec import Spec
+from textembed.training.counting.pieces import PieceCounter, PieceCounts
 
 
 def count_corpus(
@@ -19,8 +19,8 @@ def count_corpus(
 
 
 def _count_on_cluster(spec: Spec, corpus: Corpus, scheduler: str, progress: Progress | None) -> PieceCounts:
-    from textembed.cluster import Cluster, require_files
     from textembed.corpus.ranges import divide
+    from textembed.support.cluster import Cluster, require_files
 
     require_files(corpus)
     tasks = divide(corpus, PieceCounter(spec).cut)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from textembed.corpus import Block, Corpus, Progress
-from textembed.engine.cut_tables import compile_cuts
-from textembed.engine.pretokenizing_tables import compile_pretokenizer
+from textembed.engine.cuts.compiling import compile_cuts
+from textembed.engine.encoding.walkers import Walkers
+from textembed.engine.pretokenizers.compiling import compile_pretokenizer
 from textembed.engine.tables import Tables
-from textembed.engine.walkers import Walkers
 from textembed.errors import InputError
-from textembed.kernels.counter import Counter
-from textembed.kernels.tally import Tally
 from textembed.spec import Spec
-from textembed.workers import ordered_map
+from textembed.support.workers import ordered_map
+from textembed.training.counting._counter import Counter
+from textembed.training.counting._tally import Tally
 
 
 class PieceCounts:

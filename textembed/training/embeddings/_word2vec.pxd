@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 cimport cython
 
-from textembed.kernels.buffers cimport Buffer, View
+from textembed.native._buffers cimport Buffer, View
 
 cdef extern from * nogil:
     # A register of floats, with the arithmetic of one float: a vector type of GCC and Clang. setup.py sets its size.

@@ -24,7 +24,7 @@ import cython
 from cython.cimports.libc.math import exp, log1p
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.kernels.buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, View
 
 ROW_ALIGNMENT = LINE
 

@@ -6,13 +6,13 @@ from collections.abc import Generator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from textembed.embedding.tables import Floats
 from textembed.ids.windows import draw_windows
 from textembed.training.embeddings.adam import Adam
 from textembed.training.embeddings.causal_block import Array
 from textembed.training.embeddings.language_model import LanguageModel
 from textembed.training.embeddings.recipe import Recipe
 from textembed.training.embeddings.steps import Step, ends_part
-from textembed.vectors.tables import Floats
 
 # The corpus's tail is held out: a tenth, as in nanoGPT, or less of a large corpus.
 VALIDATION_SHARE = 0.1

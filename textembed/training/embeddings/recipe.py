@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from textembed.embedding.tables import MAX_DIM
 from textembed.errors import UsageError
-from textembed.vectors.tables import MAX_DIM
 
 Objective = Literal["skipgram", "cbow", "next-token"]
 

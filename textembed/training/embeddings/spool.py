@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from textembed.corpus import Corpus
-from textembed.drafts import scratch_folder
-from textembed.files import StrPath
+from textembed.support.drafts import scratch_folder
+from textembed.support.files import StrPath
 
 
 @contextmanager

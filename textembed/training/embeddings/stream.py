@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import InputError
-from textembed.files import StrPath
 from textembed.ids.block import IdBlock
-from textembed.outputs import unwritable
+from textembed.support.files import StrPath
+from textembed.support.outputs import unwritable
 
 
 class Stream:

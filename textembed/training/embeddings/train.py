@@ -9,22 +9,22 @@ import numpy as np
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.repeats import refuse_repeats
+from textembed.embedding.model import Model
 from textembed.errors import UsageError
-from textembed.files import StrPath
 from textembed.ids.stream import EncodeOptions, IdStream
-from textembed.inputs import tracked
-from textembed.scalars import plain_arguments
+from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
-from textembed.training.counts import count_corpus
+from textembed.training.counting.counts import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.spool import repeatable
 from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged
 from textembed.training.embeddings.stream import Stream, write_stream
 from textembed.training.embeddings.word2vec import Word2VecTrainer
-from textembed.training.levels import pipeline
-from textembed.training.vocabulary import build_vocab
-from textembed.vectors.model import Model
+from textembed.training.words.build import build_vocab
+from textembed.training.words.levels import pipeline
 
 # Each default minimum count, and the fewest words that it must leave; else the next is tried.
 MIN_COUNTS = {5: 2000, 2: 100}

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.embedding.tables import Floats
 from textembed.errors import InputError
+from textembed.support.workers import ordered_map
 from textembed.training.embeddings.recipe import Recipe
 from textembed.training.embeddings.steps import FEWEST_STEPS, Step
-from textembed.vectors.tables import Floats
-from textembed.workers import ordered_map
 
 # Spans of this many tokens are shuffled. In the corpus's own order, the last topic would overwrite the others.
 SPAN = 1024
@@ -33,8 +33,10 @@ def fastest_kernel() -> ModuleType:
     features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     # NumPy names the features one by one up to 2.3, and by level from 2.4.
     is_wide = "X86_V3" in features or {"AVX2", "FMA3"} <= features
-    wide = "textembed.kernels.word2vec_avx2"
-    return importlib.import_module(wide if is_wide and importlib.util.find_spec(wide) else "textembed.kernels.word2vec")
+    wide = "textembed.training.embeddings._word2vec_avx2"
+    return importlib.import_module(
+        wide if is_wide and importlib.util.find_spec(wide) else "textembed.training.embeddings._word2vec"
+    )
 
 
 class Word2VecTrainer:

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from textembed.corpus import CorpusLike, Progress
 from textembed.errors import InputError, UsageError
-from textembed.inputs import tracked
 from textembed.spec import MAX_VOCABULARY_SIZE
+from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
-from textembed.training.counts import count_corpus
-from textembed.training.levels import Level, pipeline, with_tokens
+from textembed.training.counting.counts import count_corpus
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens
+from textembed.training.words.levels import Level, pipeline, with_tokens
 
 
 @tracked

@@ -5,7 +5,7 @@
 
 from textembed.spec import CharacterRule, Normalizer, Pattern, Replace, Spec, WordLevel
 from textembed.tokenizer import Tokenizer
-from textembed.training.levels import AT_SPACES, with_tokens
+from textembed.training.words.levels import AT_SPACES, with_tokens
 
 SPECIAL = ("[PAD]", "[START]", "[END]")
 UNITS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

@@ -9,18 +9,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from textembed.engine.patterns.published import UNSPACED
 from textembed.errors import UsageError, VocabularyError
-from textembed.files import StrPath, decode_text
-from textembed.formats.checks import check_vocab, shown
-from textembed.formats.locate import read_file
-from textembed.inputs import tracked
-from textembed.patterns import UNSPACED
-from textembed.scalars import plain
 from textembed.spec import AddedToken, Spec
+from textembed.support.files import StrPath, decode_text
+from textembed.support.inputs import tracked
+from textembed.support.scalars import plain
 from textembed.tokenizer import Tokenizer
-from textembed.training.levels import AT_SPACES, INTO_CHARACTERS, Level, pipeline, with_tokens
-from textembed.training.list_files import number_tokens, parse_token_list
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens
+from textembed.training.words.levels import AT_SPACES, INTO_CHARACTERS, Level, pipeline, with_tokens
+from textembed.training.words.list_files import number_tokens, parse_token_list
+from textembed.vocab.checks import check_vocab, shown
+from textembed.vocab.locate import read_file
 
 _NAMES = "pad|unk|cls|sep|mask|start|end|bos|eos|sos"
 _SPECIAL = re.compile(rf"\[(?:{_NAMES})\]|<(?:{_NAMES}|/?s)>|<\|\w+\|>", re.IGNORECASE)

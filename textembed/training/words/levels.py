@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from textembed import patterns
+from textembed.engine.patterns import published as patterns
 from textembed.errors import UsageError
 from textembed.spec import CharacterRule, Pattern, Spec, Split, TokenRule, WordLevel, WordSplit
 from textembed.training.special_tokens import UNKNOWN_NAMES, Markers, with_special_tokens

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import first_repeated, shown
+from textembed.vocab.checks import first_repeated, shown
 
 # A list of lines may well start with "[PAD]" or "[", but not with a bracket and then a quotation mark.
 _JSON_START = re.compile(r"""\s*(?:[\[{]\s*["'“‘]|\[\s*\]\s*\Z|\{\s*\}\s*\Z)""")

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from textembed import spec as specs
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, shown
-from textembed.formats.model_config import ModelConfig, Settings
-from textembed.formats.roles import STANDARD_ROLES
-from textembed.formats.sentencepiece_models import decoders_for_spaces
 from textembed.spec import AddedToken, Spec, Template
+from textembed.vocab.checks import check_vocab, shown
+from textembed.vocab.config.reading import ModelConfig, Settings
+from textembed.vocab.config.roles import STANDARD_ROLES
+from textembed.vocab.sentencepiece_models import decoders_for_spaces
 
 _SIDES = ("left", "right")
 # For translation models: the language that is assumed, and whether its code comes before the text.

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from textembed.errors import InputError, VocabularyError
-from textembed.files import decode_text
-from textembed.formats.checks import check_text, shown
-from textembed.formats.fields import Fields, parse_json
-from textembed.formats.model_classes import CLASS_OF_TYPE, CLASSES, READ_AS_IS, READ_AS_IS_BY_DEFAULT
-from textembed.formats.roles import STANDARD_ROLES
-from textembed.formats.tokenizer_json.added_tokens import read_added_token
 from textembed.spec import AddedToken
+from textembed.support.files import decode_text
+from textembed.vocab.checks import check_text, shown
+from textembed.vocab.config.classes import CLASS_OF_TYPE, CLASSES, READ_AS_IS, READ_AS_IS_BY_DEFAULT
+from textembed.vocab.config.roles import STANDARD_ROLES
+from textembed.vocab.fields import Fields, parse_json
+from textembed.vocab.tokenizer_json.added_tokens import read_added_token
 
 CONFIG = "tokenizer_config.json"
 DEFAULT_TEMPLATE, OTHER_TEMPLATES = "chat_template.jinja", "additional_chat_templates/"

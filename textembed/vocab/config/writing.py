@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from textembed.errors import OutputError
-from textembed.files import StrPath
-from textembed.formats.model_config import CONFIG, DEFAULT_TEMPLATE, OTHER_TEMPLATES
-from textembed.formats.roles import find_roles
-from textembed.formats.tokenizer_json import to_json
-from textembed.formats.tokenizer_json.settings import write_settings
-from textembed.outputs import Outputs, check_file, refuse_existing
 from textembed.spec import ByteLevel, Spec
+from textembed.support.files import StrPath
+from textembed.support.outputs import Outputs, check_file, refuse_existing
+from textembed.vocab.config.reading import CONFIG, DEFAULT_TEMPLATE, OTHER_TEMPLATES
+from textembed.vocab.config.roles import find_roles
+from textembed.vocab.tokenizer_json import to_json
+from textembed.vocab.tokenizer_json.settings import write_settings
 
 # These would overrule the new files, or add to them.
 _EARLIER_FILES = ("special_tokens_map.json", "added_tokens.json", DEFAULT_TEMPLATE, f"{OTHER_TEMPLATES}*.jinja")

@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import shown
-from textembed.formats.fields import Fields
 from textembed.spec import AddedToken, Model, Unigram
+from textembed.vocab.checks import shown
+from textembed.vocab.fields import Fields
 
 
 def read_added_token(node: Fields, id: int) -> AddedToken:

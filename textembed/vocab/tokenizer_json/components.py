@@ -8,10 +8,11 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from textembed import patterns, spec
+from textembed import spec
+from textembed.engine.patterns import published as patterns
 from textembed.errors import UsageError, VocabularyError
-from textembed.formats.checks import shown
-from textembed.formats.fields import REQUIRED, Fields
+from textembed.vocab.checks import shown
+from textembed.vocab.fields import REQUIRED, Fields
 
 # Published pipelines have under ten steps; the calculator preset has some dozens.
 MAX_STEPS = 1000

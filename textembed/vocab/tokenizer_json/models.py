@@ -6,12 +6,12 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from textembed.errors import VocabularyError
-from textembed.formats.checks import check_vocab, checked_merges, shown
-from textembed.formats.fields import LARGEST_NUMBER, Fields
-from textembed.formats.tokenizer_json.components import lacking
-from textembed.formats.tokenizer_json.scores import write_score
-from textembed.kernels.vocabulary_entries import read_scored
 from textembed.spec import BPE, Model, Unigram, WordLevel, WordPiece
+from textembed.vocab._entries import read_scored
+from textembed.vocab.checks import check_vocab, checked_merges, shown
+from textembed.vocab.fields import LARGEST_NUMBER, Fields
+from textembed.vocab.tokenizer_json.components import lacking
+from textembed.vocab.tokenizer_json.scores import write_score
 
 
 class Lines(NamedTuple):

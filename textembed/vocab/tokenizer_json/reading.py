@@ -1,13 +1,13 @@
 """From a parsed `tokenizer.json` to a spec. Its stored truncation and padding are never applied."""
 
 from textembed.errors import VocabularyError
-from textembed.formats.fields import Fields
-from textembed.formats.tokenizer_json.added_tokens import read_added_tokens
-from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
-from textembed.formats.tokenizer_json.models import read_model
-from textembed.formats.tokenizer_json.schema2 import reassemble
-from textembed.formats.tokenizer_json.templates import read_template
 from textembed.spec import Spec
+from textembed.vocab.fields import Fields
+from textembed.vocab.tokenizer_json.added_tokens import read_added_tokens
+from textembed.vocab.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
+from textembed.vocab.tokenizer_json.models import read_model
+from textembed.vocab.tokenizer_json.schema2 import reassemble
+from textembed.vocab.tokenizer_json.templates import read_template
 
 
 def from_json(root: Fields) -> Spec:

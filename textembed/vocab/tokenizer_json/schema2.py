@@ -6,11 +6,11 @@
 This puts them together again.
 """
 
-from textembed import patterns
+from textembed.engine.patterns import published as patterns
 from textembed.errors import VocabularyError
-from textembed.formats.fields import Fields
-from textembed.formats.tokenizer_json.components import lacking, read_character
 from textembed.spec import ByteLevel, Metaspace, Pattern, PreTokenizer, Split, WordSplit
+from textembed.vocab.fields import Fields
+from textembed.vocab.tokenizer_json.components import lacking, read_character
 
 Steps = tuple[PreTokenizer, ...]
 

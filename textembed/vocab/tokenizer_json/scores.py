@@ -6,7 +6,7 @@ Python's reading for a quarter of T5's scores. The bit decides between splits th
 
 import math
 
-from textembed.kernels.vocabulary_entries import read_number
+from textembed.vocab._entries import read_number
 
 _SPELLINGS = (repr, *(f"{{:.{digits}e}}".format for digits in (16, 17, 18)))
 

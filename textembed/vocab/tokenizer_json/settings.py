@@ -6,9 +6,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textembed.formats.fields import Fields
-from textembed.formats.roles import STANDARD_ROLES
 from textembed.spec import Spec
+from textembed.vocab.config.roles import STANDARD_ROLES
+from textembed.vocab.fields import Fields
 
 KEY = "tokenizer_config"
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.formats.fields import Fields
-from textembed.formats.tokenizer_json.components import flatten, lacking
 from textembed.spec import Spec, Template
+from textembed.vocab.fields import Fields
+from textembed.vocab.tokenizer_json.components import flatten, lacking
 
 Items = list[tuple[int | str, int]]  # (a token's ID, "A" or "B"; its type ID)
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.formats.merge_lists import merges_of_ranks
-from textembed.formats.sentencepiece_models import without_sentencepiece
-from textembed.formats.tokenizer_json.added_tokens import write_added_tokens
-from textembed.formats.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
-from textembed.formats.tokenizer_json.models import Lines, write_model
-from textembed.formats.tokenizer_json.settings import KEY, write_settings
-from textembed.formats.tokenizer_json.templates import write_template
 from textembed.spec import BPE, Spec
+from textembed.vocab.merge_lists import merges_of_ranks
+from textembed.vocab.sentencepiece_models import without_sentencepiece
+from textembed.vocab.tokenizer_json.added_tokens import write_added_tokens
+from textembed.vocab.tokenizer_json.components import DECODERS, NORMALIZERS, PRE_TOKENIZERS
+from textembed.vocab.tokenizer_json.models import Lines, write_model
+from textembed.vocab.tokenizer_json.settings import KEY, write_settings
+from textembed.vocab.tokenizer_json.templates import write_template
 
 # Anything shorter than this stays on one line.
 WIDTH = 140

@@ -1,0 +1,1 @@
+"""Models, positions, X and pooling."""

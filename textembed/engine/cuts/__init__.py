@@ -1,0 +1,1 @@
+"""Where text may be cut without changing its IDs."""

@@ -1,0 +1,1 @@
+"""The stages put together, with a memo of what they gave before."""

@@ -1,0 +1,1 @@
+"""The first stage: rewrite text, such as to lowercase or NFC."""

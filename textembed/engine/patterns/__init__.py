@@ -1,0 +1,1 @@
+"""Split patterns: compiled scanners for the published ones, and the `regex` library for the rest."""

@@ -1,0 +1,1 @@
+"""The second stage: find added tokens, and split the rest into pieces."""

@@ -1,0 +1,1 @@
+"""What all kernels share: buffers, UTF-8, strings and numbers."""

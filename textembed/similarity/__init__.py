@@ -1,0 +1,1 @@
+"""What can be learned by comparing rows: neighbours and scores."""

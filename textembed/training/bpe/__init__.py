@@ -1,0 +1,1 @@
+"""Train byte-level BPE vocabularies."""

@@ -1,0 +1,1 @@
+"""Count a corpus's distinct pieces, which every kind of vocabulary is trained from."""

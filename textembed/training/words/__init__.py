@@ -1,0 +1,1 @@
+"""Vocabularies of whole words or characters."""
