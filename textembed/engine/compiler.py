@@ -7,8 +7,8 @@ from textembed.engine.cuts.compiling import compile_cuts
 from textembed.engine.decoding.compiling import compile_decoder
 from textembed.engine.models.compiling import compile_model
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
+from textembed.engine.roles import find_roles
 from textembed.engine.tables import Tables
-from textembed.vocab.config.roles import find_roles
 
 
 def compile_spec(spec: specs.Spec) -> Tables:

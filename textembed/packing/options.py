@@ -3,9 +3,9 @@
 import re
 from typing import TYPE_CHECKING
 
+from textembed.engine.roles import USUAL_NAMES
 from textembed.errors import UsageError
 from textembed.packing.layouts import LAYOUTS, Layout
-from textembed.vocab.config.roles import USUAL_NAMES
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

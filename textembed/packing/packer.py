@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import textembed
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
+from textembed.corpus.cluster import Cluster, require_files
 from textembed.corpus.ranges import divide
 from textembed.corpus.repeats import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError
@@ -22,7 +23,6 @@ from textembed.packing.options import choose_eot, choose_layout, choose_shard_to
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
-from textembed.support.cluster import Cluster, require_files
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 from textembed.support.outputs import Outputs, check_name

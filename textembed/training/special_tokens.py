@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from textembed.engine.roles import USUAL_NAMES
 from textembed.errors import UsageError
 from textembed.spec import AddedToken, Spec
 from textembed.vocab.checks import shown
-from textembed.vocab.config.roles import USUAL_NAMES
 
 Markers = Literal["none", "start-end", "bert"]
 

@@ -19,8 +19,8 @@ def count_corpus(
 
 
 def _count_on_cluster(spec: Spec, corpus: Corpus, scheduler: str, progress: Progress | None) -> PieceCounts:
+    from textembed.corpus.cluster import Cluster, require_files
     from textembed.corpus.ranges import divide
-    from textembed.support.cluster import Cluster, require_files
 
     require_files(corpus)
     tasks = divide(corpus, PieceCounter(spec).cut)

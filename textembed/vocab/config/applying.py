@@ -6,11 +6,11 @@ Where the two differ, a `tokenizer.json` stands as it is. docs/vocabularies.md l
 from dataclasses import replace
 
 from textembed import spec as specs
+from textembed.engine.roles import STANDARD_ROLES
 from textembed.errors import VocabularyError
 from textembed.spec import AddedToken, Spec, Template
 from textembed.vocab.checks import check_vocab, shown
 from textembed.vocab.config.reading import ModelConfig, Settings
-from textembed.vocab.config.roles import STANDARD_ROLES
 from textembed.vocab.sentencepiece_models import decoders_for_spaces
 
 _SIDES = ("left", "right")

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from textembed.engine.roles import find_roles
 from textembed.errors import OutputError
 from textembed.spec import ByteLevel, Spec
 from textembed.support.files import StrPath
 from textembed.support.outputs import Outputs, check_file, refuse_existing
 from textembed.vocab.config.reading import CONFIG, DEFAULT_TEMPLATE, OTHER_TEMPLATES
-from textembed.vocab.config.roles import find_roles
 from textembed.vocab.tokenizer_json import to_json
 from textembed.vocab.tokenizer_json.settings import write_settings
 

@@ -6,8 +6,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from textembed.engine.roles import STANDARD_ROLES
 from textembed.spec import Spec
-from textembed.vocab.config.roles import STANDARD_ROLES
 from textembed.vocab.fields import Fields
 
 KEY = "tokenizer_config"
