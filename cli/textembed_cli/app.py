@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from textembed.errors import TextembedError, UsageError
+from textembed.errors import TextembedError, UsageError, as_flags
 from textembed.support.inputs import check_mapped_inputs, one_run
 from textembed_cli import output, streams
 
@@ -34,6 +34,27 @@ COMMANDS = {
     "vocab compare": "Compare vocabularies on a text or a corpus.",
     "convert": "Write a vocabulary or a table in another format.",
     "pack": "Turn a corpus into shards of IDs that a trainer reads.",
+}
+
+# What the library's messages call by another name than the command line does. Any other keyword becomes --keyword.
+FLAGS = {
+    "tokenizer": "-v",
+    "Tokenizer.load": "-v",
+    "model": "-m",
+    "Model.load": "-m",
+    "read_ids": "-i",
+    "path": "-o",
+    "pairs": "--pair",
+    "batch_size": "--batch",
+    "eot=False": "--no-eot",
+    'special=["[UNK]"]': "--special '[UNK]'",
+    "verify_pack": "pack --verify",
+    "vocab_from_list": "`textembed build-vocab --from-list`",
+    "IdFile.open": "`embed --ids`",
+    "InputEmbedding.pool": "--pool mean",
+    "InputEmbedding(table=...)": "embed's --table",
+    "Model.save": "embed --save-model",
+    "Model.load(FILE).save(DIR)": "`textembed embed -m FILE --save-model DIR`",
 }
 
 DATA_ERROR = 1
@@ -70,7 +91,7 @@ def run(arguments: Sequence[str]) -> int:
             try:
                 from textembed_cli.parsing import dispatch
 
-                with one_run():
+                with one_run(), as_flags(FLAGS):
                     status = dispatch(COMMANDS, arguments)
                     check_mapped_inputs()
                 return status

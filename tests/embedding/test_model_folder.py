@@ -51,7 +51,7 @@ def test_replacing_needs_force_and_leaves_no_stale_array(folder):
     (folder / "notes.txt").write_text("mine")
     loaded = Model.load(folder)
     plain = Model(loaded.tokenizer, loaded.table)
-    with pytest.raises(OutputError, match="--force"):
+    with pytest.raises(OutputError, match="force=True"):
         plain.save(folder)
     plain.save(folder, force=True)
     assert {path.name for path in folder.iterdir()} == {"vocab.json", "embeddings.npy", "model.json", "notes.txt"}

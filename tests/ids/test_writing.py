@@ -64,7 +64,7 @@ def test_a_document_over_the_limit_leaves_earlier_files_as_they_were(tmp_path, b
     (tmp_path / "a.txt").write_text("the\n" + "the ring " * 20)
     write_ids(load("gpt2"), tmp_path / "a.txt", tmp_path / "ids.npy")
     before, corpus = files_in(tmp_path), Corpus(tmp_path / "a.txt", lines=True, block_size=block_size)
-    with pytest.raises(InputError, match=r"a\.txt:2 has .* more than --max-len 9"):
+    with pytest.raises(InputError, match=r"a\.txt:2 has .* more than `max_len=9`"):
         write_ids(load("gpt2"), corpus, tmp_path / "ids.npy", max_len=9, force=True)
     assert files_in(tmp_path) == before
 
@@ -72,7 +72,7 @@ def test_a_document_over_the_limit_leaves_earlier_files_as_they_were(tmp_path, b
 def test_replacing_removes_the_files_that_no_longer_belong(tmp_path):
     corpus = Corpus.from_texts(["the ring", "fell"])
     write_ids(load("bert"), corpus, tmp_path / "ids.npy", pad=True)
-    with pytest.raises(OutputError, match="--force"):
+    with pytest.raises(OutputError, match="force=True"):
         write_ids(load("bert"), corpus, tmp_path / "ids.npy")
     write_ids(load("bert"), corpus, tmp_path / "ids.npy", force=True)
     assert sorted(files_in(tmp_path)) == ["ids.meta.json", "ids.npy", "ids.offsets.npy"]

@@ -14,7 +14,7 @@ def contents(folder):
 def test_an_existing_file_is_replaced_only_by_force(tmp_path):
     (tmp_path / "a").write_text("old")
     (tmp_path / "a").chmod(0o600)
-    with pytest.raises(OutputError, match="--force"), atomic_write(tmp_path / "a"):
+    with pytest.raises(OutputError, match="force=True"), atomic_write(tmp_path / "a"):
         pass
     with atomic_write(tmp_path / "a", force=True) as file:
         file.write(b"new")

@@ -45,7 +45,7 @@ def test_the_files_are_all_those_of_the_last_run_to_finish(pad, side):
 def test_a_folder_that_another_run_has_filled_is_replaced_only_by_force(tmp_path, existed):
     if existed:
         os.mkdir("m")
-    with pytest.raises(OutputError, match="--force"), Outputs() as outputs:
+    with pytest.raises(OutputError, match="force=True"), Outputs() as outputs:
         (outputs.folder("m") / "table").write_text("ours")
         (tmp_path / "m").mkdir(exist_ok=True)
         (tmp_path / "m/table").write_text("theirs")

@@ -97,7 +97,7 @@ def test_a_rank_file_needs_ids_in_the_order_of_the_merges():
 
 def test_an_existing_file_is_kept(tmp_path):
     (tmp_path / "new").write_text("mine")
-    with pytest.raises(OutputError, match="--force"):
+    with pytest.raises(OutputError, match="force=True"):
         convert_vocabulary(vocabulary_file("gpt2"), tmp_path / "new", to="tokenizer-json")
     assert (tmp_path / "new").read_text() == "mine"
 

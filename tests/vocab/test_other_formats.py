@@ -45,9 +45,9 @@ def test_a_rank_file_gives_tiktokens_ids():
 
 
 def test_a_pattern_is_never_guessed_and_never_ignored():
-    with pytest.raises(VocabularyError, match="--pattern"):
+    with pytest.raises(VocabularyError, match="`pattern`"):
         Tokenizer.load(vocabulary_file("tiktoken"))
-    with pytest.raises(UsageError, match="--pattern"):
+    with pytest.raises(UsageError, match="`pattern`"):
         Tokenizer.load(vocabulary_file("gpt2"), pattern="cl100k")
 
 
@@ -270,7 +270,7 @@ def test_added_tokens_as_older_releases_of_transformers_saved_them(tmp_path):
     ],
 )
 def test_vectors_in_place_of_a_vocabulary(data):
-    with pytest.raises(VocabularyError, match=r"holds vectors.*--save-model"):
+    with pytest.raises(VocabularyError, match=r"holds vectors.*\.save\(DIR\)"):
         read_spec([data], "vectors")
 
 

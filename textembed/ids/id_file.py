@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import xxhash
 
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.ids.arrays import Integers
 from textembed.ids.block import IdBlock, no_such_document, whole_documents
 from textembed.ids.saved import Saved, load_npy
@@ -60,7 +60,8 @@ class IdFile:
         if saved and not _holds(tokenizer, saved["size"], saved["fingerprint"]):
             cause = "which has changed since" if self.vocabulary == tokenizer.name else f"not with {tokenizer.name}"
             raise InputError(
-                f"{self.path} was encoded with the vocabulary {self.vocabulary}, {cause}; name the right one with -v"
+                f"{self.path} was encoded with the vocabulary {self.vocabulary}, {cause}; "
+                f"name the right one with {option('tokenizer')}"
             )
 
     def __len__(self) -> int:
@@ -122,7 +123,9 @@ class IdFile:
         for start in range(first, stop, BLOCK_DOCUMENTS):
             bounds = np.concatenate([[position], self._saved.ends(start, min(start + BLOCK_DOCUMENTS, stop))])
             if position < 0 or bounds[-1] > self.tokens or np.diff(bounds).min() < sum(self._saved.framing):
-                raise InputError(f"the document boundaries of {self.path} are damaged; check it with pack --verify")
+                raise InputError(
+                    f"the document boundaries of {self.path} are damaged; check it with {option('verify_pack')}"
+                )
             yield from self._blocks_within(bounds)
             position = int(bounds[-1])
 

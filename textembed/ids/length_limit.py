@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from textembed.corpus.parts import int64s
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.ids.block import IdBlock, as_ids, one_document
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class LengthLimit:
         opening, closing = map(len, markers)
         if max_len <= opening + closing:
             least = opening + closing + 1
-            raise UsageError(f"--max-len {max_len} leaves no room for text; it must be at least {least}")
+            raise UsageError(f"{option('max_len', max_len)} leaves no room for text; it must be at least {least}")
         self.max_len = min(int(max_len), 1 << 60)
         self.cut_side = cut_side
         self.truncated = 0
@@ -40,7 +40,7 @@ class LengthLimit:
                 if (length := len(segment) + (0 if index else earlier)) > self.max_len:
                     raise InputError(
                         f"{locate(index)} has {'' if ends_here else 'at least '}{length:,} tokens, "
-                        f"more than --max-len {self.max_len}; pass --truncate to cut it"
+                        f"more than {option('max_len', self.max_len)}; pass {option('truncate', True)} to cut it"
                     )
         return block
 
@@ -75,12 +75,12 @@ def length_limit(
 ) -> LengthLimit | None:
     """The limit that these options ask for, if any."""
     if truncate_side is not None and not truncate:
-        raise UsageError("--truncate-side needs --truncate")
+        raise UsageError(f"{option('truncate_side')} needs {option('truncate', True)}")
     if max_len is not None:
         side = choose_side(truncate_side, tokenizer.truncate_side) if truncate else None
         return LengthLimit(max_len, side, markers)
     if truncate:
-        raise UsageError("--truncate needs --max-len, the length to cut documents to")
+        raise UsageError(f"{option('truncate', True)} needs {option('max_len')}, the length to cut documents to")
     return None
 
 

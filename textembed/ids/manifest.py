@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.ids.description import as_json, damaged, read_description
 
 FORMAT_VERSION = 1
@@ -71,7 +71,9 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         if (folder / WORK).is_dir():
-            raise InputError(f"the pack in {folder} is unfinished; run the same pack command with --resume")
+            raise InputError(
+                f"the pack in {folder} is unfinished; run the same pack command with {option('resume', True)}"
+            )
         raise InputError(f"{folder} is not a pack: there is no {path}")
     fields = read_description(path, FORMAT_VERSION)
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from textembed.corpus import CorpusLike
-from textembed.errors import OutputError, UsageError
+from textembed.errors import OutputError, UsageError, option
 from textembed.ids._rows import shifted
 from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
@@ -131,7 +131,7 @@ def _write_padded(
         if size > shutil.disk_usage(path.parent).free:
             raise OutputError(
                 f"cannot write {path}: padding to {rows.shape} takes {size / 1e9:,.1f} GB, more than is free; "
-                "pass --max-len with --truncate, or leave out --pad"
+                f"pass {option('max_len')} with {option('truncate', True)}, or leave out {option('pad', True)}"
             )
         for block, mask in rows:
             ids.write(block.ids)

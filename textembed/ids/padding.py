@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from textembed.corpus.long_documents import spooling
 from textembed.corpus.parts import int64s
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids._rows import Documents, shifted
 from textembed.ids.block import IdBlock, as_ids
 from textembed.ids.length_limit import choose_side
@@ -29,17 +29,19 @@ class Padding(NamedTuple):
 def choose_pad_id(tokenizer: "Tokenizer", pad_id: int | None = None) -> int:
     """`pad_id` where one is given, else the pad token, else the end token."""
     if pad_id is not None and not 0 <= pad_id < tokenizer.size:
-        raise UsageError(f"--pad-id {pad_id} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
+        raise UsageError(
+            f"{option('pad_id', pad_id)} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}"
+        )
     for choice in pad_id, tokenizer.pad_id, tokenizer.end_id:
         if choice is not None:
             return operator.index(choice)
-    raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in --pad-id")
+    raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in {option('pad_id')}")
 
 
 def padding_for(tokenizer: "Tokenizer", pad: bool, pad_id: int | None, pad_side: "Side | None") -> Padding:
     """The padding that these options ask for, where one of them was given."""
     if not pad:
-        raise UsageError(f"{'--pad-side' if pad_id is None else '--pad-id'} needs --pad")
+        raise UsageError(f"{option('pad_side' if pad_id is None else 'pad_id')} needs {option('pad', True)}")
     return Padding(choose_pad_id(tokenizer, pad_id), choose_side(pad_side, tokenizer.pad_side))
 
 

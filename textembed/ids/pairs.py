@@ -4,7 +4,7 @@ from array import array
 from typing import TYPE_CHECKING
 
 from textembed.corpus.parts import int64s
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids._rows import FIRST_TEXT, SECOND_TEXT, Documents
 from textembed.ids.block import IdBlock, as_ids
 from textembed.ids.length_limit import length_limit
@@ -29,7 +29,9 @@ class PairJoiner:
     def join(self, firsts: IdBlock, seconds: IdBlock) -> tuple[IdBlock, memoryview, int]:
         """From whole documents without markers: the pairs, each ID's type, and how many pairs were cut."""
         if len(firsts.ends) != len(seconds.ends):
-            raise UsageError(f"give one --pair for each document: there are {len(seconds.ends)} for {len(firsts.ends)}")
+            raise UsageError(
+                f"give one {option('pairs')} for each document: there are {len(seconds.ends)} for {len(firsts.ends)}"
+            )
         limit, width = self._limit, firsts.ids.itemsize
         side = limit and limit.cut_side
         room = limit.max_len - len(self._markers) if limit and side else len(firsts.ids) + len(seconds.ids)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids.block import IdBlock, no_such_document
 from textembed.ids.parsing import parse_file
 from textembed.support.files import StrPath
@@ -32,7 +32,7 @@ def read_ids(
 
         return IdFile.open(path, tokenizer, split=split).blocks(document)
     if split is not None:
-        raise UsageError(f"--split chooses from a pack, and {path} is not one")
+        raise UsageError(f"{option('split')} chooses from a pack, and {path} is not one")
     blocks = parse_file(path, encoding)
     return blocks if document is None else only_document(document, blocks, path)
 

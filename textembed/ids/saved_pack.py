@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.manifest import MANIFEST, Manifest, Shard, read_manifest
 from textembed.ids.npy import HEADER_SIZE
@@ -18,7 +18,7 @@ def load_pack(folder: Path, split: str | None) -> Saved:
     shards = [shard for shard in manifest.shards if split in (None, shard.split)]
     if not shards:
         present = " and ".join(dict.fromkeys(shard.split for shard in manifest.shards))
-        raise UsageError(f"{folder} has no {split!r} split, only {present}; --val makes a validation split")
+        raise UsageError(f"{folder} has no {split!r} split, only {present}; {option('val')} makes a validation split")
     saved = _joined(folder, manifest, shards)
     if read_manifest(folder) != manifest:
         raise changed(folder)
@@ -62,7 +62,9 @@ def _joined(folder: Path, manifest: Manifest, shards: list[Shard]) -> Saved:
         for file in shard.files[:2]:
             path = folder / file.name
             if not path.is_file() or path.stat().st_size != file.size:
-                raise InputError(f"{path} is missing or has the wrong size; check the pack with pack --verify")
+                raise InputError(
+                    f"{path} is missing or has the wrong size; check the pack with {option('verify_pack')}"
+                )
     dtype, int64 = np.dtype(manifest.dtype), np.dtype(np.int64)
     # A shard takes up to three descriptors. Beyond a share of the limit, one that is replaced is an error.
     held = len(shards) <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 8

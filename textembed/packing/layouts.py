@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.ids.manifest import WIDTHS
 from textembed.ids.npy import npy_header
 from textembed.packing._splits import lengths_and_offsets
@@ -78,7 +78,7 @@ class NanoGpt(Bare):
         if size > 1 << 16:
             raise UsageError(
                 f"nanoGPT stores IDs as uint16, and {self.vocabulary} has IDs up to {size - 1:,}; "
-                "choose another --layout, or a vocabulary of at most 65,536 tokens"
+                f"choose another {option('layout')}, or a vocabulary of at most 65,536 tokens"
             )
         return "uint16"
 

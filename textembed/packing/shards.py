@@ -10,7 +10,7 @@ from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from textembed.corpus.parts import int64s
-from textembed.errors import OutputError
+from textembed.errors import OutputError, option
 from textembed.ids._rows import shifted
 from textembed.ids.block import as_ids
 from textembed.ids.manifest import WIDTHS, Checked, Shard
@@ -143,7 +143,7 @@ def _ids(writing: Writing, order: Order) -> Iterator[Chunk]:
                 stored = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if placed.run.tokens else b""
         except FileNotFoundError:
             raise OutputError(
-                f"finished work in {work} has been damaged or deleted; start again with --force"
+                f"finished work in {work} has been damaged or deleted; start again with {option('force', True)}"
             ) from None
         ids = as_ids(memoryview(stored), writing.stored_width)
         for first in range(start, stop, _COPIED_AT_ONCE):

@@ -5,7 +5,7 @@ import io
 import os
 from typing import Any
 
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.support.inputs import open_input
 
 StrPath = str | os.PathLike[str]
@@ -42,17 +42,18 @@ def encoding_of(name: str, head: bytes, encoding: str | None) -> tuple[str, int]
         for order, letters, zeros in ("le", head[::2], head[1::2]), ("be", head[1::2], head[::2]):
             if all(letters) and not any(zeros):
                 raise InputError(
-                    f"{name} looks like UTF-16 with no byte-order mark; pass --encoding utf-16-{order} (or utf-8)"
+                    f"{name} looks like UTF-16 with no byte-order mark; "
+                    f"pass {option('encoding', f'utf-16-{order}')} (or utf-8)"
                 )
     return "utf-8", 0
 
 
 def undecodable(place: str, offset: int, encoding: str = "utf-8") -> InputError:
     if not offset and ".npy" in place:
-        return InputError(f"{place} holds an array, not text; `decode` and `embed --ids` read saved IDs")
+        return InputError(f"{place} holds an array, not text; `decode` and {option('IdFile.open')} read saved IDs")
     return InputError(
         f"{place}: not valid {encoding.upper()} at byte {offset}; "
-        "if it is text, name its encoding with --encoding (such as cp1252), or save it as UTF-8"
+        f"if it is text, name its encoding with {option('encoding')} (such as cp1252), or save it as UTF-8"
     )
 
 

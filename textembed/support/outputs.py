@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from textembed.errors import OutputError, UsageError
+from textembed.errors import OutputError, UsageError, option
 from textembed.support.drafts import Draft, Leftovers, delete, hidden, is_draft, keep_access, strictest, taking_turns
 from textembed.support.files import StrPath
 from textembed.support.inputs import check_mapped_inputs, is_input, note_output
@@ -26,7 +26,9 @@ def check_name(path: StrPath) -> None:
     """Refuse a name that would be taken literally, and is surely not meant so."""
     name = os.fspath(path)
     if name == "-":
-        raise UsageError("- is not a name to save under; name a file, or leave out -o where the command can print")
+        raise UsageError(
+            f"- is not a name to save under; name a file, or leave out {option('path')} where the command can print"
+        )
     if (expanded := os.path.expanduser(name)) != name:
         raise UsageError(f"the ~ in {name} has not been expanded; write {expanded}")
 
@@ -50,7 +52,7 @@ def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     for path in paths:
         check_name(path)
         if not force and (os.path.isfile(path) or (os.path.isdir(path) and not all(map(is_draft, os.listdir(path))))):
-            raise OutputError(f"{path} already exists; pass --force to replace it")
+            raise OutputError(f"{path} already exists; pass {option('force', True)} to replace it")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""From whatever `-v` takes to the files that hold the vocabulary."""
+"""From whatever `Tokenizer.load` takes to the files that hold the vocabulary."""
 
 import os
 from collections.abc import Callable, Iterable

@@ -4,7 +4,7 @@ import gc
 import re
 from collections.abc import Mapping, Sequence
 
-from textembed.errors import InputError, UsageError, VocabularyError
+from textembed.errors import InputError, UsageError, VocabularyError, option
 from textembed.spec import Spec
 from textembed.support.files import decode_text
 from textembed.vocab import sentencepiece_models, tekken, tiktoken_files, token_lists
@@ -50,8 +50,8 @@ def read_spec(
 def _read(data: bytes, companions: list[str], config: ModelConfig, pattern: str | None) -> Spec:
     if _MODEL_FILE.match(data[:4096]):
         raise VocabularyError(
-            "it holds vectors, so it is a model, for -m or Model.load; "
-            "`textembed embed -m FILE --save-model DIR` makes a folder that -v takes"
+            f"it holds vectors, so it is a model, for {option('model')} or Model.load; "
+            f"{option('Model.load(FILE).save(DIR)')} makes a folder that {option('Tokenizer.load')} takes"
         )
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
@@ -61,7 +61,9 @@ def _read(data: bytes, companions: list[str], config: ModelConfig, pattern: str 
     else:
         spec = _read_text(text, companions, config)
     if pattern is not None:
-        raise UsageError("--pattern is only for tiktoken rank files; this vocabulary says itself how text is split")
+        raise UsageError(
+            f"{option('pattern')} is only for tiktoken rank files; this vocabulary says itself how text is split"
+        )
     return spec
 
 
@@ -83,7 +85,9 @@ def _read_text(text: str, merges: list[str], config: ModelConfig) -> Spec:
     if merges:
         return configure(token_lists.from_vocab_and_merges(root, merges[0], config), config)
     if set(map(type, root.values())) == {int}:
-        raise VocabularyError(f"it maps tokens to IDs, and has no merges.txt beside it; {token_lists.FROM_LIST}")
+        raise VocabularyError(
+            f"it maps tokens to IDs, and has no merges.txt beside it; {token_lists.from_list_remedy()}"
+        )
     raise VocabularyError('it is JSON, but it has no "model" as a tokenizer.json does')
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from textembed.engine.patterns import published as patterns
 from textembed.engine.unicode import standins
-from textembed.errors import VocabularyError
+from textembed.errors import VocabularyError, option
 from textembed.spec import BPE, AddedToken, ByteLevel, CharacterRule, Normalizer, Pattern, Spec, Split, Template
 from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.vocab.merge_lists import merges_of_ranks, merges_that_apply
@@ -92,7 +92,7 @@ def from_ranks(text: str, pattern: str | None, variant: str = "") -> Spec:
     if pattern is None and published is None:
         raise VocabularyError(
             "it is not one of the published tiktoken files (or is cut off), and such a file does not say how to split "
-            f"text; give --pattern: {', '.join(patterns.NAMED)} or a regular expression"
+            f"text; give {option('pattern')}: {', '.join(patterns.NAMED)} or a regular expression"
         )
     regex = patterns.resolve_pattern(published.pattern if published and pattern is None else str(pattern))
     if published is None:

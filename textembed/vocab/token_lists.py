@@ -6,7 +6,7 @@ The rest of the pipeline is that of the model which made the format known.
 import re
 
 from textembed.engine.unicode import standins
-from textembed.errors import VocabularyError
+from textembed.errors import VocabularyError, option
 from textembed.spec import (
     BPE,
     AddedToken,
@@ -26,7 +26,6 @@ from textembed.vocab.tokenizer_json.templates import bert_template, roberta_temp
 _ROBERTA_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 _BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _BRACKETED = re.compile(r"\[.+\]|<.+>")
-FROM_LIST = "to make a vocabulary of whole words from it, run `textembed build-vocab --from-list`"
 
 
 def from_vocab_and_merges(vocab: dict[str, int], merges_text: str, config: ModelConfig) -> Spec:
@@ -70,7 +69,7 @@ def from_wordpiece_list(text: str, config: ModelConfig) -> Spec:
     if not {unknown, cls, sep} <= vocab.keys():
         raise VocabularyError(
             "it is not a tokenizer.json, a tiktoken or SentencePiece file, or a vocab.txt with BERT's [UNK], [CLS] "
-            f"and [SEP]; {FROM_LIST}"
+            f"and [SEP]; {from_list_remedy()}"
         )
     check_vocab(vocab)
     family = config.family(("Bert",))
@@ -91,3 +90,7 @@ def from_wordpiece_list(text: str, config: ModelConfig) -> Spec:
 def _lines(text: str) -> list[str]:
     """Not `splitlines`: U+2028 and its like are tokens in some vocabularies."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def from_list_remedy() -> str:
+    return f"to make a vocabulary of whole words from it, run {option('vocab_from_list')}"

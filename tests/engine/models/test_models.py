@@ -164,7 +164,7 @@ def test_text_with_no_token_is_an_error_every_time_or_is_counted(model):
     tokenizer = Tokenizer.from_spec(Spec(model, pre_tokenizers=WORDS))
     batch = tokenizer.encode_batch(["a é a", "a é a"], unknown="skip")
     assert (batch.tolist(), batch.unknown) == ([[0, 0], [0, 0]], 2)
-    with pytest.raises(InputError, match=r"document 2: .* no token for 'é'.*--unknown skip"):
+    with pytest.raises(InputError, match=r"document 2: .* no token for 'é'.*`unknown=.skip.`"):
         tokenizer.encode_batch(["a", "a é a"])
     with pytest.raises(InputError, match="no token for 'é'"):
         tokenizer.encode("a é a")

@@ -69,7 +69,7 @@ def test_every_way_to_save_a_list_gives_the_same_vocabulary(tmp_path, name, text
 
 def test_another_encoding_must_be_named(tmp_path):
     data = "\n".join(WORDS).encode("cp1252")
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         from_file(tmp_path, data)
     assert from_file(tmp_path, data, encoding="cp1252").encode("naïve") == [5]
 

@@ -9,7 +9,7 @@ from textembed.engine.encoding._memo import Memo
 from textembed.engine.encoding.walkers import Walkers
 from textembed.engine.models.loading import make_model
 from textembed.engine.tables import Tables
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 
 if TYPE_CHECKING:
     from textembed.corpus import Block, Corpus, Progress
@@ -88,5 +88,6 @@ def unrepresentable(error: UnrepresentableError, place: str = "") -> InputError:
     except UnicodeDecodeError:
         shown = f"the byte 0x{missing[0]:02X}"
     return InputError(
-        f"{place}the vocabulary has no token for {shown}, and no unknown token; pass --unknown skip to drop such text"
+        f"{place}the vocabulary has no token for {shown}, and no unknown token; "
+        f"pass {option('unknown', 'skip')} to drop such text"
     )

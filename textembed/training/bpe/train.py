@@ -10,7 +10,7 @@ from dataclasses import replace
 from textembed.corpus import CorpusLike, Progress
 from textembed.engine.patterns import published as patterns
 from textembed.engine.unicode import standins
-from textembed.errors import InputError, UsageError, VocabularyError
+from textembed.errors import InputError, UsageError, VocabularyError, option
 from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, Split
 from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
@@ -50,7 +50,7 @@ def train_bpe(
     `scheduler` is the address of a Dask cluster to count on.
     """
     if base is not None and pattern is not None:
-        raise UsageError(f"{base.name} keeps its own pattern; leave out --pattern")
+        raise UsageError(f"{base.name} keeps its own pattern; leave out {option('pattern')}")
     roles = asked_roles(bos, eos, pad)
     special = list_special_tokens(special, markers, roles)
     spec, model = _empty("gpt2" if pattern is None else pattern) if base is None else _continued(base)
@@ -64,7 +64,7 @@ def train_bpe(
     del counts  # Its hash table is of no more use.
     model = learn_merges(pieces, model, vocab_size=vocab_size, min_count=min_count, progress=merge_progress)
     if (size := _size(model)) < vocab_size:
-        remedy = "add text, or lower --min-count" if min_count > 1 else "add text for more"
+        remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
         warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
     return Tokenizer.from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
@@ -109,11 +109,13 @@ def _size(model: BPE) -> int:
 
 def _check_size(vocab_size: int, first_size: int, base: Tokenizer | None) -> None:
     if vocab_size > MAX_VOCABULARY_SIZE:
-        raise UsageError(f"a vocabulary holds at most {MAX_VOCABULARY_SIZE:,} tokens; lower --vocab-size")
+        raise UsageError(f"a vocabulary holds at most {MAX_VOCABULARY_SIZE:,} tokens; lower {option('vocab_size')}")
     if base is not None and vocab_size < max(first_size, base.size + 1):
         raise UsageError(
-            f"--vocab-size is the total, and {base.name} has {base.size:,} tokens already; "
+            f"{option('vocab_size')} is the total, and {base.name} has {base.size:,} tokens already; "
             f"ask for at least {max(first_size, base.size + 1):,}"
         )
     if vocab_size < first_size:
-        raise UsageError(f"--vocab-size must be at least {first_size:,}, for the 256 bytes and any special tokens")
+        raise UsageError(
+            f"{option('vocab_size')} must be at least {first_size:,}, for the 256 bytes and any special tokens"
+        )

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from textembed.embedding.tables import MAX_DIM
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 
 Objective = Literal["skipgram", "cbow", "next-token"]
 
@@ -59,11 +59,14 @@ class Recipe:
             raise UsageError(f"the objective is skipgram, cbow or next-token, not {self.objective!r}")
         for name, value in self.given().items():
             if name in (NEXT_TOKEN_ONLY if self.is_word2vec else WORD2VEC_ONLY):
-                raise UsageError(f"{_option(name)} has no meaning for {self.objective}; leave it out")
+                raise UsageError(f"{option(name)} has no meaning for {self.objective}; leave it out")
             if name in RANGES:
                 _check(name, value, *RANGES[name])
         if (self.batch_size or BATCH_SIZE) * (self.seq_len or SEQ_LEN) ** 2 > MAX_ATTENTION:
-            raise UsageError(f"--batch times the square of --seq-len must be at most {MAX_ATTENTION:,}; lower one")
+            raise UsageError(
+                f"{option('batch_size')} times the square of {option('seq_len')} must be at most {MAX_ATTENTION:,}; "
+                "lower one"
+            )
 
     @property
     def is_word2vec(self) -> bool:
@@ -91,12 +94,8 @@ class Recipe:
         return replace(self, **(defaults | self.given()))
 
 
-def _option(name: str) -> str:
-    return "--" + name.removesuffix("_size").replace("_", "-")
-
-
 def _check(name: str, value: object, least: float, most: float) -> None:
     is_whole = isinstance(least, int)
     if not isinstance(value, int if is_whole else int | float) or not least <= value <= most:
         kind = "a whole number" if is_whole else "a number"
-        raise UsageError(f"{_option(name)} must be {kind} from {least:,} to {most:,}, not {value!r}")
+        raise UsageError(f"{option(name)} must be {kind} from {least:,} to {most:,}, not {value!r}")

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-from textembed.errors import ModelError
+from textembed.errors import ModelError, option
 
 # Where the corpus allows: with fewer, the learning rate would fall in jumps.
 FEWEST_STEPS = 500
@@ -16,7 +16,7 @@ LARGEST_VALUE = 1000
 
 
 def diverged() -> ModelError:
-    return ModelError("training diverged; use a lower --learning-rate")
+    return ModelError(f"training diverged; use a lower {option('learning_rate')}")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.repeats import refuse_repeats
 from textembed.embedding.model import Model
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids.stream import EncodeOptions, IdStream
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
@@ -78,9 +78,15 @@ def train_embeddings(
     if not isinstance(tokenizer, Tokenizer | None):
         raise UsageError(f"give a Tokenizer, such as Tokenizer.load({tokenizer!r})")
     if tokenizer is not None and keep_case:
-        raise UsageError("--keep-case is for a vocabulary built from the corpus; one given with -v has its own rules")
+        raise UsageError(
+            f"{option('keep_case', True)} is for a vocabulary built from the corpus; "
+            f"one given with {option('tokenizer')} has its own rules"
+        )
     if tokenizer is not None and min_count is not None and not recipe.is_word2vec:
-        raise UsageError("next-token trains on every token of a vocabulary given with -v; leave --min-count out")
+        raise UsageError(
+            f"next-token trains on every token of a vocabulary given with {option('tokenizer')}; "
+            f"leave {option('min_count')} out"
+        )
 
     corpus = as_corpus(paths)
     if not recipe.is_word2vec:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.embedding.tables import Floats
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.support.workers import ordered_map
 from textembed.training.embeddings.recipe import Recipe
 from textembed.training.embeddings.steps import FEWEST_STEPS, Step
@@ -44,7 +44,9 @@ class Word2VecTrainer:
 
     def __init__(self, ids: NDArray[Any], counts: NDArray[np.int64], recipe: Recipe, threads: int | None) -> None:
         if counts.sum() < 2:
-            raise InputError("the corpus has too few known tokens to learn from; lower --min-count, or give more text")
+            raise InputError(
+                f"the corpus has too few known tokens to learn from; lower {option('min_count')}, or give more text"
+            )
         self.ids, self.counts, self.recipe, self.threads = ids, counts, recipe, threads
         self.rng = np.random.default_rng(recipe.seed)
         kernel = fastest_kernel()

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 
 from textembed.corpus import CorpusLike, Progress
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.spec import MAX_VOCABULARY_SIZE
 from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
@@ -44,7 +44,9 @@ def build_vocab(
     roles = asked_roles(bos, eos, pad)
     special = list_special_tokens(special, markers, roles, first=(pad or "[PAD]", "[UNK]") if level == "word" else ())
     if max_size is not None and max_size <= len(special):
-        raise UsageError(f"a size of {max_size:,} leaves no room after {len(special)} special tokens; raise --max-size")
+        raise UsageError(
+            f"a size of {max_size:,} leaves no room after {len(special)} special tokens; raise {option('max_size')}"
+        )
 
     counts = dict(count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler).items())
     for token in special:
@@ -53,13 +55,15 @@ def build_vocab(
     pieces = sorted(piece for piece, count in counts.items() if count >= min_count)
     pieces.sort(key=counts.__getitem__, reverse=True)
     if not pieces:
-        raise InputError(f"no {level} occurs {min_count:,} times in the corpus; lower --min-count, or add text")
+        raise InputError(
+            f"no {level} occurs {min_count:,} times in the corpus; lower {option('min_count')}, or add text"
+        )
     if max_size is not None:
         del pieces[max_size - len(special) :]
     if len(special) + len(pieces) > MAX_VOCABULARY_SIZE:
         raise InputError(
             f"the corpus has {len(pieces):,} words, and a vocabulary holds {MAX_VOCABULARY_SIZE:,} tokens; "
-            "set --min-count or --max-size"
+            f"set {option('min_count')} or {option('max_size')}"
         )
     if level == "char":
         pieces.sort()
@@ -69,7 +73,7 @@ def build_vocab(
     if len(pieces) < len(counts) and spec.model.unk_token is None:
         warnings.warn(
             f"the vocabulary lacks {len(counts) - len(pieces):,} of the corpus's characters, so it cannot encode all "
-            "of it; add --special '[UNK]' to stand for them",
+            f"of it; add {option('special', ['[UNK]'])} to stand for them",
             stacklevel=2,
         )
     return Tokenizer.from_spec(spec, name=f"{level} vocabulary")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from textembed.engine.patterns.published import UNSPACED
-from textembed.errors import UsageError, VocabularyError
+from textembed.errors import UsageError, VocabularyError, option
 from textembed.spec import AddedToken, Spec
 from textembed.support.files import StrPath, decode_text
 from textembed.support.inputs import tracked
@@ -84,7 +84,9 @@ def _tokenizer(
     ordinary = [token for token in vocab if token not in special]
     for token in ordinary if lowercase else ():
         if token != token.lower():
-            raise VocabularyError(f"no lowercased text encodes to {shown(token)}; change it, or leave out --lowercase")
+            raise VocabularyError(
+                f"no lowercased text encodes to {shown(token)}; change it, or leave out {option('lowercase', True)}"
+            )
 
     spec = with_tokens(_pipeline(ordinary, level, lowercase), vocab, special, markers, roles)
     by_words = INTO_CHARACTERS not in spec.pre_tokenizers

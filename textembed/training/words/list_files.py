@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from textembed.errors import VocabularyError
+from textembed.errors import VocabularyError, option
 from textembed.vocab.checks import first_repeated, shown
 
 # A list of lines may well start with "[PAD]" or "[", but not with a bracket and then a quotation mark.
@@ -27,7 +27,10 @@ def parse_token_list(text: str, *, is_json: bool = False) -> dict[str, Any]:
     if isinstance(value, list):
         return number_tokens(value)
     if not isinstance(value, dict) or isinstance(value.get("model"), dict):
-        raise VocabularyError("it is neither a list of tokens nor a map from token to ID; -v takes a tokenizer.json")
+        raise VocabularyError(
+            "it is neither a list of tokens nor a map from token to ID; "
+            f"{option('Tokenizer.load')} takes a tokenizer.json"
+        )
     return value
 
 
