@@ -32,10 +32,10 @@ def test_a_byte_order_mark_decides_the_encoding(tmp_path, encoding):
 
 
 def test_other_encodings_must_be_named(tmp_path):
-    with pytest.raises(InputError, match=r"a\.txt: not valid UTF-8 at byte 3.*--encoding"):
+    with pytest.raises(InputError, match=r"a\.txt: not valid UTF-8 at byte 3.*`encoding`"):
         documents(tmp_path / "a.txt", "café noir".encode("cp1252"))
     assert documents(tmp_path / "a.txt", "café".encode("cp1252"), encoding="cp1252") == ["café"]
-    with pytest.raises(InputError, match="--encoding utf-16-le"):
+    with pytest.raises(InputError, match='encoding="utf-16-le"'):
         documents(tmp_path / "a.txt", "the ring fell".encode("utf-16-le"))
     with pytest.raises(InputError, match="UTF-16-LE at byte 6"):
         documents(tmp_path / "a.txt", b"\xff\xfea\0b\0\0\xd8c\0")

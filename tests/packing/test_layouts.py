@@ -77,7 +77,7 @@ def test_nanogpt_splits_one_text_by_its_characters(tmp_path, encoding):
 
 
 def test_nanogpt_needs_a_validation_split(tmp_path):
-    with pytest.raises(UsageError, match=r"val\.bin: pass --val"):
+    with pytest.raises(UsageError, match=r"val\.bin: pass `val`"):
         packed(tmp_path / "out", layout="nanogpt")
     assert not (tmp_path / "out").exists()
 

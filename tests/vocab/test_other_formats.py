@@ -207,9 +207,9 @@ def test_a_llama_folder_adds_the_start_marker_and_its_bare_model_does_not(tmp_pa
     ("data", "message"),
     [
         (b"", "empty"),
-        (b"the\nring\n", "--from-list"),
-        (b'{"the": 101, "model": 205}', "--from-list"),
-        (b'["the", "ring"]', "--from-list"),
+        (b"the\nring\n", "`vocab_from_list`"),
+        (b'{"the": 101, "model": 205}', "`vocab_from_list`"),
+        (b'["the", "ring"]', "`vocab_from_list`"),
         (b'{"architectures": ["GPT2"]}', 'no "model"'),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
         (b"<!DOCTYPE html>\n<html>", "web page"),
