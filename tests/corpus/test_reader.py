@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.corpora import at_last_space, read_in_blocks
-from textembed.corpus import Corpus, as_corpus, compression, limits
+from textembed.corpus import Corpus, as_corpus, limits
+from textembed.corpus.sources import compression
 from textembed.errors import InputError, UsageError
 from textembed.native._utf8_check import is_valid
 

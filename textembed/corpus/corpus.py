@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 from textembed.corpus.block import Block, Cut, Progress
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings, Skipped
-from textembed.corpus.sources import Source, find_sources
+from textembed.corpus.sources import Source
+from textembed.corpus.sources.finding import find_sources
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError
 from textembed.support.files import StrPath
@@ -80,6 +82,35 @@ class Corpus:
         corpus = type(self)(())
         corpus.settings, corpus.options, corpus.sources = self.settings, self.options, list(sources)
         return corpus
+
+    @contextmanager
+    def rereadable(self, scratch: StrPath | None) -> Iterator["Corpus"]:
+        """The same documents, from temporary files in `scratch` where they came from a pipe or a generator."""
+        if self.repeatable:
+            yield self
+            return
+        import json
+        import tempfile
+        from pathlib import Path
+
+        from textembed.support.drafts import scratch_folder
+        from textembed.support.outputs import atomic_write
+
+        with scratch_folder(Path(scratch or tempfile.gettempdir()).absolute()) as folder:
+            if self._texts is not None:
+                with atomic_write(path := folder / "texts.jsonl") as file:
+                    file.writelines(json.dumps({"text": text}).encode() + b"\n" for text in self.documents())
+                kept = Corpus(path)
+                kept.sources[0].name = self.names[0]
+                yield kept
+                return
+            # This corpus itself is redirected, so that its owner can still ask it what was skipped.
+            sources = self.sources
+            try:
+                self.sources = [source.rereadable(folder) for source in sources]
+                yield self
+            finally:
+                self.sources = sources
 
     def __repr__(self) -> str:
         names = self.names

@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 from textembed.corpus import limits
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.parts import BadRecord, Part, int64s
-from textembed.corpus.streams import Stream
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError
 from textembed.native._buffers import Buffer
 from textembed.native._utf8_check import is_valid
@@ -32,7 +32,7 @@ class Slice(Part):
     def block(self) -> Block:
         text, self.text = self.text, Buffer()
         if not is_valid(text):
-            from textembed.corpus.faults import first_invalid
+            from textembed.corpus.formats.faults import first_invalid
 
             raise undecodable(self.origin.place(self.line), self.offset + first_invalid(memoryview(text)))
         ends = int64s(len(text).to_bytes(8, sys.byteorder) if self.last else b"")
@@ -118,10 +118,15 @@ def rewound(spool: IO[bytes], name: str) -> Stream:
     return Stream(cast(Any, spool).readinto, name)
 
 
-def without_last_character(text: Buffer) -> memoryview:
+def character_start(text: bytes | memoryview, at: int) -> int:
+    """Where the character that holds byte `at` begins. UTF-8 continues one with up to three bytes 10xxxxxx."""
+    earliest = max(at - 3, 0)
+    while at > earliest and text[at] & 0xC0 == 0x80:
+        at -= 1
+    return at
+
+
+def without_last_character(text: Buffer | memoryview) -> memoryview:
     """The last character may be incomplete. Leaving it out also leaves some text for the slice that follows."""
     view = memoryview(text)
-    end = len(view) - 1
-    while end > max(len(view) - 4, 0) and view[end] & 0xC0 == 0x80:
-        end -= 1
-    return view[:end]
+    return view[: character_start(view, len(view) - 1)]

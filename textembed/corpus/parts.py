@@ -72,7 +72,7 @@ class RawPart(Part):
         self.stretches: list[tuple[Source, int, int, int, int]] = []
 
     def block(self) -> Block:
-        from textembed.corpus._records import Records
+        from textembed.corpus.formats._records import Records
 
         raw, self.raw = self.raw, Buffer()
         separator = self.settings.separator
@@ -88,7 +88,7 @@ class RawPart(Part):
             else:
                 records.add_whole(raw, start, end)
             if records.faults and not self.skipped:
-                from textembed.corpus.faults import explain
+                from textembed.corpus.formats.faults import explain
 
                 fault, line, record, position, column = records.first_fault
                 offset += position - start

@@ -1,18 +1,18 @@
 """Divide a corpus into tasks that can be read on their own: groups of small files, and ranges of large ones."""
 
 from collections.abc import Iterator
-from copy import copy
 from itertools import pairwise
 from typing import IO
 
-from textembed.corpus._records import first_separator
 from textembed.corpus.block import Cut
-from textembed.corpus.compression import compression_of
 from textembed.corpus.corpus import Corpus
-from textembed.corpus.long_documents import without_last_character
-from textembed.corpus.names import is_web
+from textembed.corpus.formats import FORMATS
+from textembed.corpus.formats._records import first_separator
+from textembed.corpus.long_documents import character_start, without_last_character
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
+from textembed.corpus.sources.compression import compression_of
+from textembed.corpus.sources.remote import is_web
 from textembed.native._buffers import Buffer
 from textembed.support.files import HEAD_SIZE, encoding_of, unreadable
 
@@ -53,38 +53,31 @@ def as_range(source: Source, settings: Settings) -> Source | None:
             head = file.read(HEAD_SIZE)
     except OSError as error:
         raise unreadable(source.name, error) from None
-    if source.format == "parquet":
-        return narrowed(source, 0, source.size)
+    if FORMATS[source.format].is_indexed:
+        return source.narrowed(0, source.size)
     if compression_of(head):
         return None
     codec, mark = encoding_of(source.name, head, settings.encoding)
-    return narrowed(source, mark, source.size) if codec == "utf-8" else None
-
-
-def narrowed(source: Source, start: int, stop: int, *, begins: bool = True, ends: bool = True) -> Source:
-    part = copy(source)
-    part.start, part.stop, part.begins, part.ends = start, stop, begins, ends
-    return part
+    return source.narrowed(mark, source.size) if codec == "utf-8" else None
 
 
 def _ranges(whole: Source, settings: Settings, cut: Cut | None, size: int) -> list[Source]:
-    separator = b"\n" if whole.format == "jsonl" else settings.separator
-    # A quoted cell may hold newlines, and a document that may have to be skipped must be seen whole.
-    is_divisible = whole.format in ("jsonl", "parquet") or (
-        whole.format == "text" and (separator or (cut and not settings.skip))
-    )
-    source = as_range(whole, settings) if is_divisible else None
+    format = FORMATS[whole.format]
+    separator = format.record_end or settings.separator
+    # A document that may have to be skipped must be seen whole.
+    is_divisible = (separator or (cut and not settings.skip)) if whole.format == "text" else format.record_end
+    source = as_range(whole, settings) if is_divisible or format.is_indexed else None
     if source is None:
         return [whole]
     start, stop = source.start, source.start + source.length
     targets = range(start + size, stop, size)
     try:
         with source.open() as file:
-            inner = targets if source.format == "parquet" else list(_boundaries(file, targets, separator, cut))
+            inner = targets if format.is_indexed else list(_boundaries(file, targets, separator, cut))
     except OSError as error:
         raise unreadable(source.name, error) from None
     bounds = sorted({start, *inner, stop})
-    return [narrowed(source, a, b, begins=a == start, ends=b == stop) for a, b in pairwise(bounds)]
+    return [source.narrowed(a, b, begins=a == start, ends=b == stop) for a, b in pairwise(bounds)]
 
 
 def _boundaries(file: IO[bytes], targets: range, separator: bytes | None, cut: Cut | None) -> Iterator[int]:
@@ -111,8 +104,8 @@ def _after_separator(window: bytes, separator: bytes) -> int:
 
 
 def _at_cut(window: bytes, cut: Cut) -> int:
-    text = Buffer()
-    text.extend(window.lstrip(bytes(range(0x80, 0xC0))))
-    at = cut(without_last_character(text)) if text else 0
+    # The window may begin in the middle of a character, and the one that holds its fourth byte is whole.
+    start = character_start(window, min(3, len(window) - 1))
+    at = cut(without_last_character(memoryview(window)[start:]))
     # What lies before the window is unknown, so only a cut far from its start is trusted.
-    return len(window) - len(text) + at if 2 * at > len(window) else 0
+    return start + at if 2 * at > len(window) else 0

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from textembed.corpus._records import count_newlines, first_separator, last_boundary
 from textembed.corpus.block import Cut, Origin
+from textembed.corpus.formats import FORMATS
+from textembed.corpus.formats._records import count_newlines, first_separator, last_boundary
 from textembed.corpus.parts import ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.corpus.streams import Stream, open_text
+from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError, UsageError
 from textembed.native._buffers import Buffer
 
@@ -60,17 +61,14 @@ class Reader:
                 return
             first_fault = first_fault or part.faults.first
         if not source.ends:
-            from copy import copy
-
             # The first range of a divided file answers for all of it.
-            rest = copy(source)
-            rest.start, rest.stop = source.start + source.length, source.size
+            rest = source.narrowed(source.start + source.length, source.size or 0, ends=False)
             for part in map(ParsedPart, Reader(self.settings, self.cut)._alone(rest)):
                 if part.has_text:
                     return
                 first_fault = first_fault or part.faults.first
         if first_fault:
-            from textembed.corpus.faults import no_good_record
+            from textembed.corpus.formats.faults import no_good_record
 
             raise no_good_record(source.name, first_fault[1])
 
@@ -79,24 +77,16 @@ class Reader:
 
     def _source(self, source: Source) -> Iterator[Part]:
         before = self.done - source.start
-        if source.format == "parquet":
-            from textembed.corpus.parquet import parquet_parts
-
+        if reader := FORMATS[source.format].reader:
             yield from self._flush()
-            for part, done in parquet_parts(source, self.settings, self.cut):
-                self.done = part.done = before + min(done, source.start + source.length)
+            for part, done in reader()(source, self.settings, self.cut):
+                self.done = part.done = before + done
                 yield part
+            self.done = max(self.done, before + source.start + source.length)
             return
         with open_text(source, self.settings.encoding) as (stream, stored):
             self._refuse_ambiguous(source, stream)
-            if source.format in ("csv", "tsv"):
-                from textembed.corpus.delimited import csv_parts
-
-                yield from self._flush()
-                parts = csv_parts(source, stream, self.settings, self.cut)
-            else:
-                parts = self._records(source, stream)
-            for part in parts:
+            for part in self._records(source, stream):
                 self.done = part.done = before + stored.offset
                 yield part
             self.done = before + stored.offset
@@ -113,7 +103,7 @@ class Reader:
                 )
 
     def _records(self, source: Source, stream: Stream) -> Iterator[Part]:
-        separator = b"\n" if source.format == "jsonl" else self.settings.separator
+        separator = FORMATS[source.format].record_end or self.settings.separator
         goal = size = self.settings.block_size
         self.line = 1
         if separator is None and source.stop is not None:
@@ -155,7 +145,7 @@ class Reader:
         if separator:
             stream = Stream.of_chunks(self._until(separator, stream), stream.name, stream.offset)
         if source.format == "jsonl":
-            from textembed.corpus.long_records import long_record
+            from textembed.corpus.formats.long_records import long_record
 
             return long_record(stream, self.cut, self.settings, origin, line)
         if separator is None and source.stop is not None:

@@ -73,7 +73,7 @@ def string_parts(
 
 def _long_string(text: object, cut: Cut | None, size: int, origin: Origin, line: int) -> Iterator[Part]:
     from textembed.corpus.long_documents import slices
-    from textembed.corpus.streams import Stream
+    from textembed.corpus.sources.streams import Stream
 
     place = origin.place(line)
     if not isinstance(text, str):

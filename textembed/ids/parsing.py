@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import int64s
-from textembed.corpus.sources import find_sources
-from textembed.corpus.streams import Stream, open_text
+from textembed.corpus.sources.finding import find_sources
+from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError
 from textembed.ids._text import IdParser
 from textembed.ids.block import IdBlock, as_ids

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -11,7 +11,7 @@ import textembed
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.cluster import Cluster, require_files
 from textembed.corpus.ranges import divide
-from textembed.corpus.repeats import refuse_repeats
+from textembed.corpus.sources.finding import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
@@ -117,7 +117,9 @@ def pack(
         try:
             if scheduler:
                 packer.cluster = stack.enter_context(Cluster(scheduler))
-            packer.write(packer.encode(source, task_size, progress), writing)
+            # Looking whether the corpus is one document would use a pipe up.
+            with source.rereadable(workspace.work) if val else nullcontext(source) as readable:
+                packer.write(packer.encode(readable, task_size, progress), writing)
         except BaseException as error:
             # Fixing bad input or options rules out resuming, so a little work would only be in the way.
             least = ROOMY if isinstance(error, InputError | UsageError) else 0
@@ -147,10 +149,8 @@ class _Packer:
     def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
         options, tokenizer = self.options, self.tokenizer
         cut = tokenizer.cut(allow_special=options["allow_special"])
-        if options["val"]:
-            corpus = tail.rereadable(corpus, self.work)
-            if tail.is_one_document(corpus, cut):
-                self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
+        if options["val"] and tail.is_one_document(corpus, cut):
+            self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
         refusal = None
         if self.eot_id is None and options["eot"] and not self.undivided:
             refusal = (

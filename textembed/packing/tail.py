@@ -4,24 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from textembed.corpus import Corpus, Cut
-from textembed.corpus.ranges import as_range, narrowed
+from textembed.corpus.long_documents import character_start
+from textembed.corpus.ranges import as_range
 from textembed.corpus.sources import Source
-from textembed.corpus.streams import open_text
+from textembed.corpus.sources.streams import open_text
 from textembed.errors import InputError
 from textembed.packing.splits import share
 from textembed.support.outputs import atomic_write
 
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _CHUNK = 1 << 19
-
-
-def rereadable(corpus: Corpus, work: Path) -> Corpus:
-    """The same documents, with what can be read only once kept in `work`."""
-    if corpus.repeatable:
-        return corpus
-    if not corpus.sources:
-        return Corpus.from_texts(list(corpus.documents()))
-    return corpus.subset([source.rereadable(work) for source in corpus.sources])
 
 
 def is_one_document(corpus: Corpus, cut: Cut) -> bool:
@@ -45,19 +36,19 @@ def head_and_tail(corpus: Corpus, cut: Cut, fraction: float, work: Path) -> Corp
             for part in corpus.parts(cut):
                 file.write(part.block().text)
         size = path.stat().st_size
-        text = narrowed(Source(corpus.names[0], str(path), size), 0, size)
-    counts = [_characters(chunk) for chunk in _chunks(text)]
-    if sum(counts) < 2:
+        text = Source(corpus.names[0], str(path), size).narrowed(0, size)
+    chunks = [(start, len(chunk)) for start, chunk in _chunks(text)]
+    total = sum(count for _, count in chunks)
+    if total < 2:
         raise InputError(f"{text.name} is too short to split for --val")
-    head, stop = sum(counts) - share(sum(counts), fraction), text.start + text.length
-    start = text.start
-    for count in counts:
+    head, stop = total - share(total, fraction), text.start + text.length
+    for start, count in chunks:
         if head < count:
+            _, chunk = next(_chunks(text.narrowed(start, stop)))
+            middle = start + len(chunk[:head].encode(errors="surrogateescape"))
             break
-        head, start = head - count, start + _CHUNK
-    chunk = next(_chunks(narrowed(text, start, stop)))
-    middle = start + _offset_of(head, chunk)
-    return Corpus(()).subset([narrowed(text, text.start, middle), narrowed(text, middle, stop)])
+        head -= count
+    return Corpus(()).subset([text.narrowed(text.start, middle), text.narrowed(middle, stop)])
 
 
 def _is_one_text_file(corpus: Corpus) -> bool:
@@ -65,18 +56,10 @@ def _is_one_text_file(corpus: Corpus) -> bool:
     return is_whole and [source.format for source in corpus.sources] == ["text"]
 
 
-def _chunks(text: Source) -> Iterator[bytes]:
+def _chunks(text: Source) -> Iterator[tuple[int, str]]:
+    """Whole characters, each run of them with its offset. Invalid bytes are left for the reader to report."""
     with open_text(text, None) as (stream, _):
         while chunk := stream.read(_CHUNK):
-            yield chunk
-
-
-def _characters(chunk: bytes) -> int:
-    """How many begin in the chunk."""
-    return len(chunk if chunk.isascii() else chunk.translate(None, _CONTINUATIONS))
-
-
-def _offset_of(character: int, chunk: bytes) -> int:
-    from bisect import bisect_right
-
-    return bisect_right(range(len(chunk)), character, key=lambda offset: _characters(chunk[: offset + 1]))
+            end = character_start(chunk, _CHUNK - 1) if len(chunk) == _CHUNK else len(chunk)
+            stream.unread(chunk[end:])
+            yield stream.offset - end, chunk[:end].decode(errors="surrogateescape")

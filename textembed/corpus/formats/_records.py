@@ -13,7 +13,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.corpus._json_record import (
+from cython.cimports.textembed.corpus.formats._json_record import (
     BLANK,
     FIELD_MISSING,
     FIELD_NOT_TEXT,

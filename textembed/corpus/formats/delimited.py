@@ -7,11 +7,11 @@ from itertools import chain
 
 from textembed.corpus import limits
 from textembed.corpus.block import Cut, Origin
-from textembed.corpus.faults import SKIP, first_invalid, missing_field
+from textembed.corpus.formats.faults import SKIP, first_invalid, missing_field
 from textembed.corpus.parts import BadRecord, Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.corpus.streams import Stream
+from textembed.corpus.sources.streams import Stream, open_text
 from textembed.corpus.texts import string_parts
 from textembed.errors import InputError
 from textembed.native._utf8_check import is_valid
@@ -21,13 +21,15 @@ from textembed.support.files import undecodable
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 
 
-def csv_parts(source: Source, stream: Stream, settings: Settings, cut: Cut | None) -> Iterator[Part]:
+def csv_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
-    table, origin = _Table(source, stream, settings), Origin(source.index, 0, source.place)
-    yield from string_parts(table.cells(), cut, settings.block_size, origin, table.lines)
-    # Last, where it cannot come between the parts of a long cell.
-    if table.bad:
-        yield table.bad
+    with open_text(source, settings.encoding) as (stream, stored):
+        table, origin = _Table(source, stream, settings), Origin(source.index, 0, source.place)
+        for part in string_parts(table.cells(), cut, settings.block_size, origin, table.lines):
+            yield part, stored.offset
+        # Last, where it cannot come between the parts of a long cell.
+        if table.bad:
+            yield table.bad, stored.offset
 
 
 def _may_be_header(numbered: tuple[int, str]) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from itertools import islice
 
-from textembed.corpus._json_record import NESTING_LIMIT
+from textembed.corpus.formats._json_record import NESTING_LIMIT
 from textembed.errors import InputError
 from textembed.support.files import undecodable
 

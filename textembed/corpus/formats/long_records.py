@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from textembed.corpus import limits
-from textembed.corpus._json_record import open_string, unescape
-from textembed.corpus._records import FAULT_NAMES, Records
 from textembed.corpus.block import Cut, Origin
-from textembed.corpus.faults import explain
+from textembed.corpus.formats._json_record import open_string, unescape
+from textembed.corpus.formats._records import FAULT_NAMES, Records
+from textembed.corpus.formats.faults import explain
 from textembed.corpus.long_documents import Utf8Checker, rewound, slices, spooling
 from textembed.corpus.parts import BadRecord, Part
 from textembed.corpus.settings import Settings
-from textembed.corpus.streams import Stream
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError
 from textembed.native._buffers import Buffer
 from textembed.support.files import undecodable

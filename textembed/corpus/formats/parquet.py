@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from textembed.corpus._records import Records
 from textembed.corpus.block import Block, Cut, Origin
-from textembed.corpus.faults import SKIP, explain, missing_field
+from textembed.corpus.formats._records import Records
+from textembed.corpus.formats.faults import SKIP, explain, missing_field
 from textembed.corpus.long_documents import checked_slices, slices
-from textembed.corpus.names import is_url
 from textembed.corpus.parts import Part, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.corpus.streams import Stream
+from textembed.corpus.sources.remote import is_url
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, TextembedError, UsageError
 from textembed.support.files import unreadable
 
@@ -47,7 +47,6 @@ class CellsPart(Part):
 
 
 def parquet_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
-    """Each part, with about how far into the file it reaches."""
     origin = Origin(source.index, 0, lambda row: f"{source.name}, row {row}")
     with open_parquet(source) as file:
         _check_column(file.schema_arrow, source.name, settings.field)
@@ -59,7 +58,7 @@ def parquet_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterat
                 for column in _columns(file, group, settings):
                     done = start + (stop - start) * (first + len(column) - row) // rows
                     for part in _parts_of(column, origin, first, settings, cut):
-                        yield part, done
+                        yield part, min(done, source.start + source.length)
                     first += len(column)
             row += rows
 
@@ -83,7 +82,7 @@ def open_parquet(source: Source) -> Iterator[Any]:
     if source.size is None or source.compression:
         raise UsageError(f"{source.name}: Parquet is read from its end, so save it as an uncompressed file first")
     try:
-        with source.open() if is_url(source.path) else pyarrow.OSFile(source.path) as stored:
+        with source.open(seekable=True) if is_url(source.path) else pyarrow.OSFile(source.path) as stored:
             # With a buffer, a row group is streamed and not read whole.
             yield ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
             source.check_unchanged(stored)

@@ -1,11 +1,10 @@
 """Files behind fsspec URLs, such as s3://bucket/corpus/ or https://host/corpus.jsonl.gz."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from textembed.corpus.names import is_hidden, is_web
 from textembed.errors import InputError, UsageError
 from textembed.support.files import unreadable
 
@@ -13,7 +12,16 @@ from textembed.support.files import unreadable
 _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "Content-MD5", "Last-Modified", "LastModified", "mtime", "updated")
 
 
-def list_url(url: str) -> list[tuple[str, str, int | None, str]]:
+def is_url(path: str) -> bool:
+    scheme, found, _ = path.partition("://")
+    return bool(found) and len(scheme) > 1 and "/" not in scheme
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def list_url(url: str, is_hidden: Callable[[str], bool]) -> list[tuple[str, str, int | None, str]]:
     """The name, URL, size and stamp of each file that `url` names: a file, a folder or a glob pattern."""
     with _reported(url):
         system, path = _resolve(url)

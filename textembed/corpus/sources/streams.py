@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
-from textembed.corpus.compression import compression_of, decompress
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.sources import Source
+from textembed.corpus.sources.compression import compression_of, decompress
 from textembed.errors import InputError, TextembedError
 from textembed.native._buffers import Buffer
 from textembed.support.files import HEAD_SIZE, encoding_of, undecodable, unreadable

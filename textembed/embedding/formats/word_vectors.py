@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from textembed.corpus import Corpus, Progress
 from textembed.corpus.parts import Part
-from textembed.corpus.streams import Stream, open_text
+from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError, ModelError
 from textembed.native._buffers import Buffer
 from textembed.native._decimals import print_rows, read_rows

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
-from textembed.corpus.repeats import refuse_repeats
+from textembed.corpus.sources.finding import refuse_repeats
 from textembed.embedding.model import Model
 from textembed.errors import UsageError, option
 from textembed.ids.stream import EncodeOptions, IdStream
@@ -19,7 +19,6 @@ from textembed.tokenizer import Tokenizer
 from textembed.training.counting.counts import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
-from textembed.training.embeddings.spool import repeatable
 from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged
 from textembed.training.embeddings.stream import Stream, write_stream
 from textembed.training.embeddings.word2vec import Word2VecTrainer
@@ -93,7 +92,7 @@ def train_embeddings(
         refuse_repeats(corpus.sources)
     with ExitStack() as stack:
         if tokenizer is None:
-            corpus = stack.enter_context(repeatable(corpus, scratch))
+            corpus = stack.enter_context(corpus.rereadable(scratch))
             lowercase = not keep_case
             min_count = min_count or _default_min_count(corpus, lowercase, threads, progress)
             tokenizer = build_vocab(
