@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from textembed.engine.cache import cached_tables, content_key
-from textembed.engine.encoding._encoder import Encoder, NoneIdleError, UnrepresentableError, encode_with_idle
-from textembed.engine.encoding.encoders import EncodedBlock, Encoders, id_size, unrepresentable
+from textembed.engine.encoding._encoder import allows_special, encode_text, skips_unknown
+from textembed.engine.encoding.encoders import Encoders, OffsetEncoders, id_size
 from textembed.engine.models._model import RAW_BYTES
 from textembed.engine.models.loading import make_lexicon
-from textembed.errors import UsageError, VocabularyError, lone_surrogate
+from textembed.errors import VocabularyError
 from textembed.support.inputs import saving, tracked
 from textembed.support.lazy import cached_property
 from textembed.vocab.locate import locate
@@ -17,18 +17,17 @@ from textembed.vocab.locate import locate
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from textembed.corpus import Block, CorpusLike, Cut, Progress
+    from textembed.corpus import CorpusLike, Progress
     from textembed.engine.decoding.decoder import Decoder, DecodeStream
-    from textembed.engine.encoding.offsets import OffsetEncoders
     from textembed.engine.tables import Tables
     from textembed.ids.batch import Batch
+    from textembed.ids.block import IdBlock
     from textembed.ids.length_limit import LengthLimit
     from textembed.native._lexicon import Lexicon
     from textembed.spec import Side, Spec
     from textembed.support.files import StrPath
 
 Unknown = Literal["token", "skip"]
-_SKIPS = {"token": False, "skip": True}
 
 
 class Tokenizer:
@@ -57,9 +56,6 @@ class Tokenizer:
         self._source = source
         self._pattern = pattern
         self._settings = settings or {}
-        self._encoders: dict[bool, Encoders] = {}
-        # For `encode`, by `allow_special`.
-        self._idle: tuple[list[Encoder], list[Encoder]] = [], []
 
     @classmethod
     @tracked
@@ -108,21 +104,11 @@ class Tokenizer:
         truncate_side: Side | None = None,
     ) -> list[int]:
         """The IDs of one document."""
-        if max_len is not None or truncate or truncate_side:
-            limit = self._length_limit(template, max_len, truncate, truncate_side)
-            ids = self.encode(text, allow_special=allow_special, template=template, unknown=unknown)
-            return limit.apply_to_list(ids, "the text") if limit else ids
-        try:
-            return encode_with_idle(self._idle, allow_special, text, template, unknown != "token" and _skips(unknown))
-        except NoneIdleError:
-            allow_special = _allows(allow_special)
-            if not self._idle[allow_special]:
-                self._idle[allow_special].append(self._encoders_for(allow_special).make())
-        except UnrepresentableError as error:
-            raise unrepresentable(error) from None
-        except UnicodeEncodeError as error:
-            raise lone_surrogate("the text", text[error.start], error.start) from None
-        return self.encode(text, allow_special=allow_special, template=template, unknown=unknown)
+        if max_len is None and not truncate and not truncate_side:
+            return encode_text(self._encoders, text, allow_special, template, unknown)
+        limit = self._length_limit(template, max_len, truncate, truncate_side)
+        ids = encode_text(self._encoders, text, allow_special, template, unknown)
+        return limit.apply_to_list(ids, "the text") if limit else ids
 
     def encode_pair(
         self,
@@ -153,13 +139,7 @@ class Tokenizer:
 
         Tokens that share a character both span it, and a marker has `(0, 0)`.
         """
-        return self._offset_encoders.encode(text, _allows(allow_special), template, _skips(unknown))
-
-    @cached_property
-    def _offset_encoders(self) -> OffsetEncoders:
-        from textembed.engine.encoding.offsets import OffsetEncoders
-
-        return OffsetEncoders(self.tables)
+        return self._offset_encoders[allows_special(allow_special)].encode(text, template, skips_unknown(unknown))
 
     def encode_batch(
         self,
@@ -179,24 +159,15 @@ class Tokenizer:
         `pairs` has a second text for each, which is joined to it as by `encode_pair`.
         """
         from textembed.ids.batch import encode_texts, join_pairs
+        from textembed.ids.stream import BlockEncoder
 
-        encoders, skips = self._encoders_for(allow_special), _skips(unknown)
+        encoder = BlockEncoder(self, allow_special, template and pairs is None, unknown)
         if pairs is None:
-            limit = self._length_limit(template, max_len, truncate, truncate_side)
-            return encode_texts(self, encoders, texts, template, skips, threads, limit)
+            return encode_texts(encoder, texts, threads, self._length_limit(template, max_len, truncate, truncate_side))
         from textembed.ids.pairs import PairJoiner
 
         joiner = PairJoiner(self, template, max_len, truncate, truncate_side)
-        return join_pairs(
-            joiner, *(encode_texts(self, encoders, side, False, skips, threads) for side in (texts, pairs))
-        )
-
-    def _length_limit(
-        self, template: bool, max_len: int | None, truncate: bool, side: Side | None
-    ) -> LengthLimit | None:
-        from textembed.ids.length_limit import length_limit
-
-        return length_limit(self, max_len, truncate, side, self.markers if template else ((), ()))
+        return join_pairs(joiner, encode_texts(encoder, texts, threads), encode_texts(encoder, pairs, threads))
 
     def encode_corpus(
         self,
@@ -207,32 +178,29 @@ class Tokenizer:
         unknown: Unknown = "token",
         threads: int | None = None,
         progress: Progress | None = None,
-    ) -> Iterator[EncodedBlock]:
+    ) -> Iterator[IdBlock]:
         """Stream files of any size, a block at a time and in order."""
         from textembed.corpus import as_corpus
+        from textembed.ids.stream import BlockEncoder
 
-        encoders = self._encoders_for(allow_special)
-        return encoders.encode_corpus(as_corpus(corpus), template, _skips(unknown), threads, progress)
+        encoder = BlockEncoder(self, allow_special, template, unknown)
+        return encoder.map(lambda ids, _: ids, as_corpus(corpus), threads, progress)
 
-    def encode_block(
-        self, block: Block, *, allow_special: bool = False, template: bool = True, unknown: Unknown = "token"
-    ) -> EncodedBlock:
-        """One step of `encode_corpus`. A document that spans blocks must have been divided by `cut`."""
-        return self._encoders_for(allow_special).encode_block(block, template, _skips(unknown))
+    def _length_limit(
+        self, template: bool, max_len: int | None, truncate: bool, side: Side | None
+    ) -> LengthLimit | None:
+        from textembed.ids.length_limit import length_limit
 
-    def cut(self, allow_special: bool = False) -> Cut:
-        """A function that finds where a long document may be divided without changing its IDs."""
-        return self._encoders_for(allow_special).cut
+        return length_limit(self, max_len, truncate, side, self.markers if template else ((), ()))
 
-    def expect(self, size: int, *, allow_special: bool = False) -> None:
-        """Say that about `size` bytes of text are coming, which saves the tokenizer from finding out."""
-        self._encoders_for(allow_special).memo.expect(size)
+    @cached_property
+    def _encoders(self) -> tuple[Encoders, Encoders]:
+        """By `allow_special`."""
+        return Encoders(self.tables, allow_special=False), Encoders(self.tables, allow_special=True)
 
-    def _encoders_for(self, allow_special: bool) -> Encoders:
-        allowed = _allows(allow_special)
-        return self._encoders.get(allowed) or self._encoders.setdefault(
-            allowed, Encoders(self.tables, allow_special=allowed)
-        )
+    @cached_property
+    def _offset_encoders(self) -> tuple[OffsetEncoders, OffsetEncoders]:
+        return OffsetEncoders(self.tables, allow_special=False), OffsetEncoders(self.tables, allow_special=True)
 
     # Decoding
 
@@ -406,16 +374,3 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self._source, self._pattern, self._settings)
-
-
-def _allows(allow_special: object) -> bool:
-    # tiktoken takes a set of names, which would allow every token here.
-    if hasattr(allow_special, "__len__"):
-        raise UsageError(f"allow_special is True or False, for all special tokens at once; not {allow_special!r}")
-    return bool(allow_special)
-
-
-def _skips(unknown: str) -> bool:
-    if unknown not in _SKIPS:
-        raise UsageError(f"unknown must be 'token' or 'skip', not {unknown!r}")
-    return _SKIPS[unknown]

@@ -11,8 +11,8 @@ from support.texts import STORY
 from support.vocabularies import load
 from textembed import Corpus, IdFile, pack, verify_pack
 from textembed.errors import InputError, OutputError, UsageError
+from textembed.ids.stream import BlockEncoder
 from textembed.packing import packer, runs
-from textembed.tokenizer import Tokenizer
 
 OPTIONS = {"val": 0.2, "shard_tokens": 150, "task_size": 1000, "threads": 1}
 
@@ -64,10 +64,8 @@ def test_a_crash_at_any_rename_can_be_resumed(run, tmp_path, monkeypatch):
 
 
 def test_a_full_disk_loses_nothing_that_was_finished(run, tmp_path, monkeypatch):
-    encoded, encode_block = [], Tokenizer.encode_block
-    monkeypatch.setattr(
-        Tokenizer, "encode_block", lambda *args, **options: encoded.append(1) or encode_block(*args, **options)
-    )
+    encoded, encode = [], BlockEncoder.encode
+    monkeypatch.setattr(BlockEncoder, "encode", lambda self, block: encoded.append(1) or encode(self, block))
     run("whole")
     total, write = len(encoded), runs.CheckedWriter.write
 

@@ -19,8 +19,8 @@ from textembed.budgeting._ruler import Ruler, matching_start
 from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, overlap_starts
 from textembed.corpus.block import Progress
 from textembed.corpus.corpus import Corpus, CorpusLike, as_corpus
-from textembed.engine.encoding._encoder import UnrepresentableError
-from textembed.engine.encoding.encoders import Encoders, unrepresentable
+from textembed.engine.encoding._encoder import UnrepresentableError, allows_special, skips_unknown
+from textembed.engine.encoding.encoders import Encoders
 from textembed.errors import InputError, UsageError, lone_surrogate
 from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
@@ -66,10 +66,9 @@ class Chunker:
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
-        tokenizer.encode("", allow_special=allow_special, unknown=unknown)  # checks the options
         self._tokenizer = tokenizer
-        self._encoders = Encoders(tokenizer.tables, allow_special=bool(allow_special))
-        self._skips = unknown == "skip"
+        self._encoders = Encoders(tokenizer.tables, allow_special=allows_special(allow_special))
+        self._skips = skips_unknown(unknown)
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
         self._overlap = overlap
@@ -116,7 +115,7 @@ class Chunker:
         cutter = _Cutter(self._tokenizer, Ruler(encoder, self._skips), self._room, self._overlap, self._markers)
         for number, parts in enumerate(documents):
             yield islice(cutter.chunks(_Window(parts), number), most)
-        self._encoders.idle.append(encoder)
+        self._encoders.give_back(encoder)
 
 
 class _Cutter:
@@ -136,7 +135,7 @@ class _Cutter:
             try:
                 text, tokens = self.fill(window, start, done, guess)
             except UnrepresentableError as error:
-                raise unrepresentable(error, f"document {document + 1}: ") from None
+                raise error.explained(f"document {document + 1}: ") from None
             except UnicodeEncodeError as error:
                 at = window.text.index(error.object[error.start])
                 raise lone_surrogate("the text", window.text[at], window.origin + at) from None

@@ -1,11 +1,12 @@
 """Count tokens, file by file, without keeping them."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from textembed.corpus.block import Block, Progress
 from textembed.corpus.corpus import CorpusLike, as_corpus
+from textembed.ids.block import IdBlock
+from textembed.ids.stream import BlockEncoder
 from textembed.tokenizer import Tokenizer
 
 # Each file's index with its tokens in one block, and how many of those are unknown.
@@ -35,15 +36,11 @@ def count_tokens(
     progress: Progress | None = None,
 ) -> TokenCounts:
     """How many IDs `Tokenizer.encode` gives, with the same options, for the documents of each file."""
-    corpus = as_corpus(corpus)
-    tokenizer.expect(corpus.rough_size, allow_special=allow_special)
-    count = partial(count_block, tokenizer, allow_special=allow_special, template=template, unknown=unknown)
-    cut = tokenizer.cut(allow_special=allow_special)
-    return sum_counts(corpus.names, corpus.map_blocks(count, cut=cut, threads=threads, progress=progress))
+    corpus, encoder = as_corpus(corpus), BlockEncoder(tokenizer, allow_special, template, unknown)
+    return sum_counts(corpus.names, encoder.map(count_block, corpus, threads, progress))
 
 
-def count_block(tokenizer: Tokenizer, block: Block, **options: Any) -> BlockCounts:
-    encoded = tokenizer.encode_block(block, **options)
+def count_block(encoded: IdBlock, block: Block) -> BlockCounts:
     files, start = [], 0
     for file, documents in block.files():
         if documents:

@@ -1,25 +1,24 @@
 """The IDs of many documents, in memory."""
 
-from collections.abc import Iterable, Iterator
-from operator import index
+from collections.abc import Callable, Iterable, Iterator
+from operator import index, itemgetter
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from textembed.corpus import Corpus
+from textembed.corpus import Block, Corpus
 from textembed.corpus.texts import WORTH_SHARING, rough_length, string_parts
-from textembed.engine.encoding.encoders import EncodedBlock, Encoders
 from textembed.errors import UsageError
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.length_limit import LengthLimit, choose_side
+from textembed.ids.stream import BlockEncoder
 from textembed.native._buffers import Buffer
 
 if TYPE_CHECKING:
     from textembed.ids.pairs import PairJoiner
     from textembed.spec import Side
-    from textembed.tokenizer import Tokenizer
 
 
 class Batch:
@@ -78,32 +77,30 @@ class Batch:
 
 
 def encode_texts(
-    tokenizer: "Tokenizer",
-    encoders: Encoders,
-    texts: Iterable[str],
-    template: bool,
-    skip_unknown: bool,
-    threads: int | None,
-    limit: LengthLimit | None = None,
+    encoder: BlockEncoder, texts: Iterable[str], threads: int | None, limit: LengthLimit | None = None
 ) -> Batch:
-    blocks: Iterable[EncodedBlock]
+    def located(block: IdBlock, text: Block) -> tuple[IdBlock, Callable[[int], str]]:
+        return block, text.locate
+
+    blocks: Iterable[tuple[IdBlock, Callable[[int], str]]]
     if threads is None and 0 < rough_length(texts) <= WORTH_SHARING:
         # Setting up a corpus and its threads would be a fifth of the time.
-        parts = string_parts(texts, encoders.cut, 2 * WORTH_SHARING)
-        blocks = (encoders.encode_block(part.block(), template, skip_unknown) for part in parts)
+        parts = string_parts(texts, encoder.cut, 2 * WORTH_SHARING)
+        blocks = map(itemgetter(0), encoder.map_parts(located, parts, 0, 1))
     else:
-        blocks = encoders.encode_corpus(Corpus.from_texts(texts), template, skip_unknown, threads, None)
+        blocks = encoder.map(located, Corpus.from_texts(texts), threads, None)
     ids, offsets, count, unknown = Buffer(), Buffer(), 0, 0
     offsets.extend(bytes(8))
-    for encoded in blocks:
-        block = IdBlock(encoded.ids, encoded.ends, unfinished=encoded.block.unfinished)
-        if limit:
-            block = limit.apply(block, encoded.block.locate)
-        ids.extend(block.ids)
-        offsets.extend(shifted(block.ends, count))
-        count += len(block.ids)
-        unknown += encoded.unknown
-    batch = Batch(_array(ids, encoders.typecode), _array(offsets, np.int64), unknown)
+    for block, locate in blocks:
+        unknown += block.unknown
+        kept = limit.apply(block, locate) if limit else block
+        ids.extend(kept.ids)
+        offsets.extend(shifted(kept.ends, count))
+        count += len(kept.ids)
+    tokenizer = encoder.tokenizer
+    batch = Batch(
+        np.frombuffer(memoryview(ids), tokenizer.dtype), np.frombuffer(memoryview(offsets), np.int64), unknown
+    )
     batch.truncated = limit.truncated if limit else 0
     batch._pad_id = tokenizer.end_id if tokenizer.pad_id is None else tokenizer.pad_id
     batch._pad_side = tokenizer.pad_side
@@ -119,7 +116,3 @@ def join_pairs(joiner: "PairJoiner", firsts: Batch, seconds: Batch) -> Batch:
     batch._pad_id, batch.type_ids._pad_id = firsts._pad_id, 0
     batch._pad_side = batch.type_ids._pad_side = firsts._pad_side
     return batch
-
-
-def _array(values: Buffer, dtype: DTypeLike) -> NDArray[Any]:
-    return np.frombuffer(memoryview(values), dtype)

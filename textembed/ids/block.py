@@ -12,6 +12,9 @@ from textembed.native._buffers import Buffer
 class IdBlock:
     """IDs laid end to end. A long document is spread over several blocks, and may have no IDs in some."""
 
+    # How many of them are the unknown token, plus any text that was dropped. Only an encoder sets this.
+    unknown = 0
+
     def __init__(self, ids: memoryview, ends: memoryview, *, continued: bool = False, unfinished: bool = False) -> None:
         # uint16 or uint32.
         self.ids = ids

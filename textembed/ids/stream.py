@@ -1,12 +1,15 @@
-"""Encode a corpus to a stream of ID blocks, within a length limit, and count what passes."""
+"""The one loop that encodes a corpus, and on top of it a stream of ID blocks within a length limit."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
-from textembed.corpus import Block, CorpusLike, Progress, as_corpus
-from textembed.ids.block import IdBlock
+from textembed.corpus import Block, Corpus, CorpusLike, Cut, Progress, as_corpus
+from textembed.corpus.parts import Part, int64s
+from textembed.engine.encoding._encoder import Encoder, UnrepresentableError, allows_special, skips_unknown
+from textembed.engine.encoding.encoders import id_size
+from textembed.ids.block import IdBlock, as_ids
 from textembed.ids.length_limit import length_limit
+from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -19,6 +22,64 @@ Result = TypeVar("Result")
 # Text with no safe cut comes as one block, however long. Its IDs go on in smaller ones, since their printed form or
 # their vectors take many times as much room.
 MOST_IDS = 1 << 20
+
+
+class BlockEncoder:
+    """A tokenizer with its encoding options. A subclass may replace `encode` and `cut`, and keep the loop."""
+
+    def __init__(
+        self, tokenizer: "Tokenizer", allow_special: bool = False, template: bool = True, unknown: str = "token"
+    ) -> None:
+        self.tokenizer = tokenizer
+        self._encoders = tokenizer._encoders[allows_special(allow_special)]
+        self._options = template, skips_unknown(unknown)
+
+    @property
+    def cut(self) -> Cut | None:
+        """Finds where a long document may be divided between blocks. None keeps each whole."""
+        return self._encoders.cut
+
+    def encode(self, block: Block) -> IdBlock:
+        """Any thread may call this."""
+        encoder: Encoder = self._encoders.take()
+        try:
+            ids, ends, unknown = encoder.encode_block(block.text, block.ends, block.continued, *self._options)
+        except UnrepresentableError as error:
+            raise error.explained(f"{block.locate(error.args[1])}: ") from None
+        self._encoders.give_back(encoder, len(block.text))
+        width = id_size(self.tokenizer.size)
+        encoded = IdBlock(as_ids(ids, width), int64s(ends), continued=block.continued, unfinished=block.unfinished)
+        encoded.unknown = unknown
+        return encoded
+
+    def map(
+        self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
+    ) -> Iterator[Result]:
+        """What `work` makes of each block's IDs and text, in order. It runs on the thread that encoded them."""
+        size, total = corpus.rough_size, corpus.size if progress else None
+        parts = corpus.parts(self.cut)
+        for result, done, _ in self.map_parts(work, parts, size, threads, are_many=size > corpus.settings.block_size):
+            if progress:
+                progress(done, total)
+            yield result
+
+    def map_parts(
+        self,
+        work: Callable[[IdBlock, Block], Result],
+        parts: Iterable[Part],
+        size: int,
+        threads: int | None,
+        *,
+        are_many: bool = False,
+    ) -> Iterator[tuple[Result, int, int]]:
+        """The same for `parts` of about `size` bytes in all. Each result comes with its part's `done` and `skipped`."""
+
+        def encode(part: Part) -> tuple[Result, int, int]:
+            block = part.block()
+            return work(self.encode(block), block), part.done, part.skipped
+
+        self._encoders.memo.expect(size)
+        return ordered_map(encode, parts, threads, are_many=are_many, size_of=lambda part: part.excess)
 
 
 class EncodeOptions(TypedDict, total=False):
@@ -70,10 +131,8 @@ class IdStream:
     ) -> None:
         markers = tokenizer.markers if template else ((), ())
         self._limit = length_limit(tokenizer, max_len, truncate, truncate_side, markers)
-        self._encode = partial(tokenizer.encode_block, allow_special=allow_special, template=template, unknown=unknown)
-        self._cut = tokenizer.cut(allow_special=allow_special)
+        self._encoder = BlockEncoder(tokenizer, allow_special, template, unknown)
         self._corpus = as_corpus(corpus)
-        tokenizer.expect(self._corpus.rough_size, allow_special=allow_special)
         self._threads = threads
         self._progress = progress
         self.counts = IdCounts()
@@ -85,20 +144,17 @@ class IdStream:
         """Each block with the result of `work` on it, which runs on the encoding threads where it can."""
         counts, limit = self.counts, self._limit
 
-        def encode(text: Block) -> tuple[IdBlock, int, Any]:
-            encoded = self._encode(text)
-            block = IdBlock(encoded.ids, encoded.ends, continued=text.continued, unfinished=text.unfinished)
+        def begin(block: IdBlock, text: Block) -> tuple[IdBlock, Any]:
             # A limit takes the blocks in order, so `work` must wait for it. Meanwhile it needs the documents' places.
-            return block, encoded.unknown, text.locate if limit or len(block.ids) > MOST_IDS else work(block)
+            return block, text.locate if limit or len(block.ids) > MOST_IDS else work(block)
 
-        results = self._corpus.map_blocks(encode, cut=self._cut, threads=self._threads, progress=self._progress)
-        for block, unknown, result in results:
+        for block, result in self._encoder.map(begin, self._corpus, self._threads, self._progress):
+            counts.unknown += block.unknown
             if limit:
                 block = limit.apply(block, locate=result)
                 counts.truncated = limit.truncated
             counts.documents += len(block.ends)
             counts.tokens += len(block.ids)
-            counts.unknown += unknown
             if len(block.ids) > MOST_IDS:
                 yield from ((part, work(part)) for part in block.divided(MOST_IDS))
             else:

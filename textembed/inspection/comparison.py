@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from textembed.budgeting.counting import BlockCounts, TokenCounts, count_block, count_tokens, sum_counts
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
+from textembed.ids.stream import BlockEncoder
 from textembed.tokenizer import Tokenizer
 
 
@@ -60,9 +61,10 @@ def compare_counts(
     options["template"] = False
     if corpus.repeatable:
         return [count_tokens(each, corpus, threads=threads, progress=progress, **options) for each in tokenizers]
+    encoders = [BlockEncoder(each, **options) for each in tokenizers]
 
     def count(block: Block) -> list[BlockCounts]:
-        return [count_block(each, block, **options) for each in tokenizers]
+        return [count_block(each.encode(block), block) for each in encoders]
 
     blocks = list(corpus.map_blocks(count, cut=None, threads=threads, progress=progress))
     return [sum_counts(corpus.names, (block[row] for block in blocks)) for row in range(len(tokenizers))]

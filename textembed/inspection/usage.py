@@ -1,11 +1,13 @@
 """How well a vocabulary fits a corpus."""
 
-import threading
 from collections.abc import Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
+from textembed.engine.encoding._encoder import Pool
+from textembed.ids.block import IdBlock
+from textembed.ids.stream import BlockEncoder
 from textembed.inspection._histogram import Histogram, count_words
 from textembed.tokenizer import Tokenizer
 
@@ -63,6 +65,15 @@ class Usage(NamedTuple):
         return list(islice(unused, most and min(most, len(exists))))
 
 
+class _Histograms(Pool):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = size
+
+    def make(self) -> Histogram:
+        return Histogram(self._size)
+
+
 def measure_usage(
     tokenizer: Tokenizer,
     corpus: CorpusLike,
@@ -73,13 +84,12 @@ def measure_usage(
     progress: Progress | None = None,
 ) -> Usage:
     """Encode the corpus, and count each token."""
-    histograms: dict[int, Histogram] = {}
+    histograms = _Histograms(tokenizer.size)
 
-    def measure(block: Block) -> tuple[tuple[int, ...], bytes, bytes]:
-        encoded = tokenizer.encode_block(block, allow_special=allow_special, template=False, unknown=unknown)
-        if (thread := threading.get_ident()) not in histograms:
-            histograms[thread] = Histogram(tokenizer.size)
-        histograms[thread].add(encoded.ids)
+    def measure(encoded: IdBlock, block: Block) -> tuple[tuple[int, ...], bytes, bytes]:
+        histogram = histograms.take()
+        histogram.add(encoded.ids)
+        histograms.give_back(histogram)
         text = memoryview(block.text)
         words, characters = count_words(text, block.ends)
         goes_on = block.continued and not (block.ends and block.ends[0] == 0)
@@ -88,17 +98,15 @@ def measure_usage(
 
     totals = [0] * 6
     split_words, last_tail = 0, b""
-    corpus = as_corpus(corpus)
-    tokenizer.expect(corpus.rough_size, allow_special=allow_special)
-    blocks = corpus.map_blocks(measure, cut=tokenizer.cut(allow_special), threads=threads, progress=progress)
-    for amounts, head, tail in blocks:
+    corpus, encoder = as_corpus(corpus), BlockEncoder(tokenizer, allow_special, False, unknown)
+    for amounts, head, tail in encoder.map(measure, corpus, threads, progress):
         totals = [total + amount for total, amount in zip(totals, amounts, strict=True)]
         # A word that runs from one block into the next was counted in both.
         split_words += bool(last_tail.strip() and head.strip())
         last_tail = tail
 
-    whole, *others = histograms.values() or [Histogram(tokenizer.size)]
-    for histogram in others:
+    whole = histograms.take()
+    for histogram in histograms.drain():
         whole.absorb(histogram)
     documents, size, characters, words, tokens, unknowns = totals
     return Usage(tokenizer, documents, size, characters, words - split_words, tokens, unknowns, whole)

@@ -9,15 +9,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from textembed.corpus import Corpus, Progress
-from textembed.corpus.parts import Part
+from textembed.corpus import Block, Corpus, Progress
+from textembed.corpus.parts import Part, int64s
 from textembed.errors import UsageError
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.manifest import Checked
+from textembed.ids.stream import BlockEncoder
+from textembed.native._buffers import Buffer
 from textembed.packing.checksums import CheckedWriter, fault_of
 from textembed.support.outputs import Outputs
-from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -60,11 +61,15 @@ class Encoding(NamedTuple):
 Task = tuple[int, Corpus]
 
 
-class _Encoded(NamedTuple):
-    block: IdBlock
-    unknown: int
-    skipped: int
-    done: int
+_Results = Iterator[tuple[IdBlock | None, int]]
+_NO_TEXT = Block(Buffer(), int64s(b""))
+
+
+class _TaskEnd(Part):
+    """Follows a task's last part."""
+
+    def block(self) -> Block:
+        return _NO_TEXT
 
 
 def encode_task(encoding: Encoding, task: Task) -> list[Run]:
@@ -78,41 +83,33 @@ def encode_tasks(
     encoding: Encoding, tasks: Sequence[Task], threads: int | None, progress: Progress | None
 ) -> list[Run]:
     """Encode what is not finished yet. The threads share each task, and pass from one to the next without a pause."""
-    tokenizer, options = encoding.tokenizer, encoding.options
-    cut = tokenizer.cut(allow_special=options["allow_special"])
+    encoder = BlockEncoder(encoding.tokenizer, **encoding.options)
     finished = {number: _finished_runs(encoding.work, number) for number, _ in tasks}
 
-    def parts() -> Iterator[Part | None]:
+    def parts() -> Iterator[Part]:
         for number, corpus in tasks:
             earlier = finished[number]
             if not earlier or not earlier[-1].is_last:
-                yield from islice(corpus.parts(cut), earlier[-1].parts if earlier else 0, None)
-                yield None
-
-    def encode(part: Part | None) -> _Encoded | None:
-        if part is None:
-            return None
-        text = part.block()
-        encoded = tokenizer.encode_block(text, **options)
-        block = IdBlock(encoded.ids, encoded.ends, continued=text.continued, unfinished=text.unfinished)
-        return _Encoded(block, encoded.unknown, part.skipped, part.done)
+                yield from islice(corpus.parts(encoder.cut), earlier[-1].parts if earlier else 0, None)
+                yield _TaskEnd()
 
     sizes = [corpus.size for _, corpus in tasks]
     total = None if None in sizes else sum(filter(None, sizes))
     done = documents = 0
-    tokenizer.expect(total or 0, allow_special=options["allow_special"])
 
-    def reported(results: Iterator[_Encoded | None]) -> Iterator[_Encoded | None]:
+    def reported() -> _Results:
+        """Each part's IDs and its number of bad records. None ends a task."""
         nonlocal documents
-        for result in results:
-            if result:
-                documents += len(result.block.ends)
+        encoded = encoder.map_parts(lambda ids, text: None if text is _NO_TEXT else ids, parts(), total or 0, threads)
+        for block, read, skipped in encoded:
+            if block:
+                documents += len(block.ends)
                 encoding.check_documents(documents)
                 if progress:
-                    progress(done + result.done, total)
-            yield result
+                    progress(done + read, total)
+            yield block, skipped
 
-    results = reported(ordered_map(encode, parts(), threads, size_of=lambda part: part.excess if part else 0))
+    results = reported()
     runs = []
     for (number, corpus), size in zip(tasks, sizes, strict=True):
         own = list(finished[number])
@@ -123,7 +120,7 @@ def encode_tasks(
     return runs
 
 
-def _write_run(work: Path, name: str, results: Iterator[_Encoded | None], corpus: Corpus, before: Run | None) -> Run:
+def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before: Run | None) -> Run:
     """Take results until the run is full, or None ends the task."""
     tokens = documents = unknown = skipped = 0
     parts = first_part = before.parts if before else 0
@@ -132,11 +129,10 @@ def _write_run(work: Path, name: str, results: Iterator[_Encoded | None], corpus
     with Outputs(force=True) as outputs:
         ids, ends = CheckedWriter(outputs, work, f"{name}.ids"), CheckedWriter(outputs, work, f"{name}.ends")
         while ids.size < RUN_SIZE and documents < RUN_DOCUMENTS:
-            result = next(results)
-            if result is None:
+            block, bad_records = next(results)
+            if block is None:
                 is_last = True
                 break
-            block = result.block
             ids.write(block.ids)
             ends.write(shifted(block.ends, tokens))
             if parts == first_part:
@@ -144,8 +140,8 @@ def _write_run(work: Path, name: str, results: Iterator[_Encoded | None], corpus
             unfinished = block.unfinished
             tokens += len(block.ids)
             documents += len(block.ends)
-            unknown += result.unknown
-            skipped += result.skipped
+            unknown += block.unknown
+            skipped += bad_records
             parts += 1
         first_skipped = corpus.first_skipped if skipped else None
         counts = tokens, documents, continued, unfinished, unknown, skipped, first_skipped, parts, is_last

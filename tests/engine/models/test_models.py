@@ -8,6 +8,7 @@ import tokenizers
 from textembed import Tokenizer
 from textembed.engine.unicode import standins
 from textembed.errors import InputError
+from textembed.ids.stream import BlockEncoder
 from textembed.spec import (
     BPE,
     AddedToken,
@@ -95,7 +96,7 @@ def test_gemmas_split_at_spaces_that_are_gone_leaves_safe_cuts(seed):
         pre_tokenizers=(Split(Pattern(" "), "MergedWithPrevious"),),
     )
     assert_same_ids(spec, texts(chance, [*known, *"  z\n丁"], 200))
-    assert Tokenizer.from_spec(spec).cut()(memoryview(b"ab z 1,b! " * 30)) > 0
+    assert BlockEncoder(Tokenizer.from_spec(spec)).cut(memoryview(b"ab z 1,b! " * 30)) > 0
 
 
 @pytest.mark.parametrize("unknown", ["?", None])

@@ -24,19 +24,66 @@ from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMEN
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._strings import write_utf8
 
+from textembed.errors import InputError, UsageError, lone_surrogate, option
+
 # Below this, handing over the GIL costs more than encoding does.
 WORTH_RELEASING = cython.declare(cython.const[Size], 2048)
 # Every stage's scratch may have grown with the text, so an encoder that has seen more bytes at once is not used again.
-LONGEST_BEFORE_REUSE = 1 << 21
-_LONGEST_BEFORE_REUSE = cython.declare(Size, LONGEST_BEFORE_REUSE)
+LONGEST_BEFORE_REUSE = cython.declare(cython.const[Size], 1 << 21)
 
 
 class UnrepresentableError(Exception):
     """Its arguments are the bytes that have no token, and the number of their document."""
 
+    def explained(self, place: str = "") -> InputError:
+        missing = self.args[0]
+        try:
+            text = missing.decode()
+            shown = repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
+        except UnicodeDecodeError:
+            shown = f"the byte 0x{missing[0]:02X}"
+        return InputError(
+            f"{place}the vocabulary has no token for {shown}, and no unknown token; "
+            f"pass {option('unknown', 'skip')} to drop such text"
+        )
 
-class NoneIdleError(Exception):
-    """The pool is empty, or was not chosen by a bool."""
+
+@cython.cclass
+class Pool:
+    """Lends each thread an object of its own, which a subclass's `make` gives when none is idle.
+
+    The GIL is all the lock that it needs, so a fork cannot leave one held. In Python, lending would take as long as
+    encoding a sentence.
+    """
+
+    # The one that came back last has a place to itself, because a list reallocates whenever it is emptied.
+    latest: object
+    others: list[Any]
+
+    def __init__(self) -> None:
+        self.others = []
+
+    def make(self) -> Any:
+        raise NotImplementedError
+
+    @cython.ccall
+    def take(self) -> Any:
+        lent, self.latest = self.latest, None
+        if lent is not None:
+            return lent
+        return self.others.pop() if self.others else self.make()
+
+    @cython.ccall
+    def give_back(self, lent: object, text_size: Size = 0) -> None:
+        """`text_size` is how many bytes it had to handle at once."""
+        if text_size <= LONGEST_BEFORE_REUSE:
+            if self.latest is not None:
+                self.others.append(self.latest)
+            self.latest = lent
+
+    def drain(self) -> list[Any]:
+        """Take all that are idle."""
+        return [self.take() for _ in range(len(self.others) + (self.latest is not None))]
 
 
 @cython.cclass
@@ -64,7 +111,12 @@ class Encoder(Walker):
         self.numbers = [0] * NUMBERS
 
     def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
-        self.measure(text, template, skip_unknown)
+        try:
+            self.measure(text, template, skip_unknown)
+        except UnrepresentableError as error:
+            raise error.explained() from None
+        except UnicodeEncodeError as error:
+            raise lone_surrogate("the text", error.object[error.start], error.start) from None
         return self.ids_from(0)
 
     def measure(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> Size:
@@ -231,20 +283,31 @@ class Encoder(Walker):
         return count - self.unknown_as_markup + self.model.dropped
 
 
-def encode_with_idle(
-    pools: tuple[list[Encoder], list[Encoder]],
-    second: object,
-    text: object,
-    template: cython.bint,
-    skip_unknown: cython.bint,
+def encode_text(
+    pools: tuple[Any, Any], text: object, allow_special: object, template: cython.bint, unknown: object
 ) -> list[int]:
-    """Borrow an encoder from one of two pools. In Python, that would take as long as encoding a sentence."""
-    idle: list = pools[second is True]  # type: ignore[type-arg]
-    if not idle or not (second is True or second is False):
-        raise NoneIdleError
-    encoder: Encoder = idle.pop()
+    """One document's IDs, from a borrowed Encoder. There is a Pool of them for each value of `allow_special`."""
+    skip_unknown: cython.bint = skips_unknown(unknown)
+    pool: Pool = pools[allows_special(allow_special)]
+    encoder: Encoder = pool.take()
     try:
         return encoder.encode(text, template, skip_unknown)
     finally:
-        if encoder.text.capacity <= _LONGEST_BEFORE_REUSE:
-            idle.append(encoder)
+        pool.give_back(encoder, encoder.text.capacity)
+
+
+@cython.ccall
+def allows_special(allow_special: object) -> cython.bint:
+    # tiktoken takes a set of names, which would allow every token here.
+    if not isinstance(allow_special, bool) and hasattr(allow_special, "__len__"):
+        raise UsageError(f"allow_special is True or False, for all special tokens at once; not {allow_special!r}")
+    return bool(allow_special)
+
+
+@cython.ccall
+def skips_unknown(unknown: object) -> cython.bint:
+    if unknown == "token":
+        return False
+    if unknown != "skip":
+        raise UsageError(f"unknown must be 'token' or 'skip', not {unknown!r}")
+    return True

@@ -1,41 +1,77 @@
-"""Put a vocabulary's kernels together as encoders."""
+"""Put a vocabulary's kernels together, and lend each thread its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from textembed.engine.encoding._encoder import LONGEST_BEFORE_REUSE, Encoder, UnrepresentableError
+from textembed.engine.cuts._cutter import Cutter
+from textembed.engine.encoding._encoder import Encoder, Pool
 from textembed.engine.encoding._memo import Memo
-from textembed.engine.encoding.walkers import Walkers
 from textembed.engine.models.loading import make_model
+from textembed.engine.pretokenizers._added_tokens import AddedTokens
+from textembed.engine.pretokenizers._pretokenizer import Pretokenizer
+from textembed.engine.pretokenizers.loading import (
+    make_added_tokens,
+    make_halves,
+    make_pretokenizer,
+    make_spelling_finder,
+)
 from textembed.engine.tables import Tables
-from textembed.errors import InputError, option
+from textembed.support.lazy import cached_property
+from textembed.support.scalars import plain
 
 if TYPE_CHECKING:
-    from textembed.corpus import Block, Corpus, Progress
+    from textembed.engine.encoding._offsets import OffsetEncoder
 
 
-class EncodedBlock:
-    """The IDs of a `block` of text, with markers in place.
-
-    `ends` has the position in `ids` at which each document that ends here does so. IDs after the last belong to a
-    document that goes on. `unknown` counts the unknown tokens, and any text that was dropped.
-    """
-
-    def __init__(self, ids: memoryview, ends: memoryview, unknown: int, block: "Block") -> None:
-        self.ids = ids
-        self.ends = ends
-        self.unknown = unknown
-        self.block = block
-
-
-class Encoders(Walkers[Encoder]):
-    """Encoders that share one memo."""
+class Walkers(Pool):
+    """A pool of kernels that walk text. What they share is made when the first of them is."""
 
     def __init__(self, tables: Tables, *, allow_special: bool) -> None:
-        super().__init__(tables, allow_special=allow_special)
-        self.memo = Memo()
-        self.typecode: Literal["H", "I"] = "H" if id_size(tables.settings["size"]) == 2 else "I"
+        super().__init__()
+        self.tables = tables
+        self.allow_special = allow_special
+        self._cuts = tables.settings["cuts"][allow_special]
+
+    def stages(self) -> tuple[AddedTokens | None, Cutter | None, Pretokenizer | None, Pretokenizer]:
+        """What a new Walker is made of."""
+        if self._cutter and self._cuts["normalizes_first"]:
+            return self._added, self._cutter, *make_halves(self.tables, allow_special=self.allow_special)
+        return self._added, self._cutter, None, make_pretokenizer(self.tables, allow_special=self.allow_special)
+
+    @cached_property
+    def cut(self) -> Callable[[memoryview], int]:
+        """Finds where a long document may be divided without changing its IDs."""
+        from textembed.engine.cuts._block_cutter import BlockCutter
+
+        cutter = self._make_cutter("blocks")
+        if cutter is None:
+            return lambda window: 0
+        # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
+        added = self._added and make_spelling_finder(self.tables)
+        return BlockCutter(cutter, added, self.tables.settings["longest_added"])
+
+    @cached_property
+    def _added(self) -> AddedTokens | None:
+        return make_added_tokens(self.tables, allow_special=self.allow_special)
+
+    @cached_property
+    def _cutter(self) -> Cutter | None:
+        return self._make_cutter("stretches")
+
+    def _make_cutter(self, use: str) -> Cutter | None:
+        if not self._cuts:
+            return None
+        classes, masks = self._cuts[use]
+        return Cutter(self.tables.arrays[classes], masks, **self.tables.settings["edges"])
+
+
+class Encoders(Walkers):
+    """Encoders that share one memo."""
+
+    @cached_property
+    def memo(self) -> Memo:
+        return Memo()
 
     def make(self) -> Encoder:
         tables = self.tables
@@ -48,26 +84,29 @@ class Encoders(Walkers[Encoder]):
             find_break=partial(_find_break, tables) if tables.settings["divides_words"] else None,
         )
 
-    def encode_corpus(
-        self, corpus: "Corpus", template: bool, skip_unknown: bool, threads: int | None, progress: "Progress | None"
-    ) -> Iterator[EncodedBlock]:
-        self.memo.expect(corpus.rough_size)
-        return corpus.map_blocks(
-            lambda block: self.encode_block(block, template, skip_unknown),
-            cut=self.cut,
-            threads=threads,
-            progress=progress,
+
+class OffsetEncoders(Walkers):
+    """Encoders that also tell which characters each token came from."""
+
+    def make(self) -> "OffsetEncoder":
+        from textembed.engine.encoding._offsets import OffsetEncoder
+
+        tables, settings = self.tables, self.tables.settings
+        return OffsetEncoder(
+            (self._added, None, None, make_pretokenizer(tables, allow_special=self.allow_special, track=True)),
+            make_model(tables, allow_special=self.allow_special),
+            Memo(),
+            id_size=id_size(settings["size"]),
+            markers=tuple(settings["markers"]),
+            **settings["offsets"],
         )
 
-    def encode_block(self, block: "Block", template: bool, skip_unknown: bool) -> EncodedBlock:
-        encoder = self.take()
-        try:
-            ids, ends, lost = encoder.encode_block(block.text, block.ends, block.continued, template, skip_unknown)
-        except UnrepresentableError as error:
-            raise unrepresentable(error, f"{block.locate(error.args[1])}: ") from None
-        if len(block.text) <= LONGEST_BEFORE_REUSE:
-            self.idle.append(encoder)
-        return EncodedBlock(memoryview(ids).cast(self.typecode), memoryview(ends).cast("q"), lost, block)
+    def encode(self, text: str, template: bool, skip_unknown: bool) -> tuple[list[int], list[tuple[int, int]]]:
+        encoder: OffsetEncoder = self.take()
+        encoded = encoder.encode_with_offsets(plain(text), template, skip_unknown)
+        # Tracking each byte's origin takes about eight times the scratch that encoding does.
+        self.give_back(encoder, 8 * len(text))
+        return encoded
 
 
 def _find_break(tables: Tables, sample: bytes) -> int:
@@ -78,16 +117,3 @@ def _find_break(tables: Tables, sample: bytes) -> int:
 
 def id_size(vocabulary_size: int) -> int:
     return 2 if vocabulary_size <= 1 << 16 else 4
-
-
-def unrepresentable(error: UnrepresentableError, place: str = "") -> InputError:
-    missing: bytes = error.args[0]
-    try:
-        text = missing.decode()
-        shown = repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
-    except UnicodeDecodeError:
-        shown = f"the byte 0x{missing[0]:02X}"
-    return InputError(
-        f"{place}the vocabulary has no token for {shown}, and no unknown token; "
-        f"pass {option('unknown', 'skip')} to drop such text"
-    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from textembed.corpus import Block, Corpus, Progress
 from textembed.engine.cuts.compiling import compile_cuts
-from textembed.engine.encoding.walkers import Walkers
+from textembed.engine.encoding.encoders import Walkers
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
 from textembed.engine.tables import Tables
 from textembed.errors import InputError
@@ -48,7 +48,7 @@ class PieceCounts:
         return PieceCounts, (bytes(self.text), bytes(self.ends), bytes(self.counts))
 
 
-class PieceCounter(Walkers[Counter]):
+class PieceCounter(Walkers):
     """Runs a spec's normalizers and pre-tokenizers, and counts the pieces where its model would encode them."""
 
     def __init__(self, spec: Spec) -> None:
@@ -64,14 +64,13 @@ class PieceCounter(Walkers[Counter]):
     def _count_block(self, block: Block) -> None:
         counter = self.take()
         counter.count(block.text, block.ends, block.continued)
-        self.idle.append(counter)
+        self.give_back(counter)
 
     def count(self, corpus: Corpus, *, threads: int | None = None, progress: Progress | None = None) -> PieceCounts:
         try:
             for _ in corpus.map_blocks(self._count_block, cut=self.cut, threads=threads, progress=progress):
                 pass
-            counters, self.idle = self.idle, []
-            list(ordered_map(Counter.finish, counters, threads))
+            list(ordered_map(Counter.finish, self.drain(), threads))
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
         return self.counts
