@@ -35,8 +35,8 @@ class BlockEncoder:
         self._options = template, skips_unknown(unknown)
 
     @property
-    def cut(self) -> Cut | None:
-        """Finds where a long document may be divided between blocks. None keeps each whole."""
+    def cut(self) -> Cut:
+        """Finds where a long document may be divided between blocks."""
         return self._encoders.cut
 
     def encode(self, block: Block) -> IdBlock:

@@ -15,6 +15,7 @@ from textembed.corpus.sources.finding import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
+from textembed.ids.stream import BlockEncoder
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import KEPT, Workspace, locked
@@ -148,7 +149,7 @@ class _Packer:
 
     def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
         options, tokenizer = self.options, self.tokenizer
-        cut = tokenizer.cut(allow_special=options["allow_special"])
+        cut = BlockEncoder(tokenizer, options["allow_special"]).cut
         if options["val"] and tail.is_one_document(corpus, cut):
             self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
         refusal = None
