@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ from textembed import spec as specs
 from textembed.errors import VocabularyError
 from textembed.spec import BPE, AddedToken, SentencePieceDecoder, SentencePieceNormalizer, Spec, Unigram
 from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
-from textembed.vocab.protobuf import read_fields
 
 # Field numbers and enums of sentencepiece_model.proto.
 PIECES, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5
@@ -21,6 +21,9 @@ CHARSMAP, ADD_DUMMY_PREFIX, REMOVE_EXTRA_WHITESPACES, ESCAPE_WHITESPACES = 2, 3,
 MODEL_TYPES = {1: "Unigram", 2: "BPE", 3: "word", 4: "char"}
 
 _FLOAT = struct.Struct("<f")
+# Protocol Buffers' wire types. Reading them here takes less time than importing a library for it.
+_VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
+_WIDTHS = {_FIXED64: 8, _FIXED32: 4}
 
 
 class Piece(NamedTuple):
@@ -33,7 +36,7 @@ class Message:
     """A message's fields. Each must have the type of its default."""
 
     def __init__(self, data: Any) -> None:
-        self._fields = dict(read_fields(data))
+        self._fields = dict(_read_fields(data))
 
     def get(self, number: int, default: Any) -> Any:
         value = self._fields.get(number, default)
@@ -57,7 +60,7 @@ def from_sentencepiece(data: bytes) -> Spec:
 
 
 def _read(data: bytes) -> Spec:
-    fields = list(read_fields(data))
+    fields = list(_read_fields(data))
     pieces = [_read_piece(value) for number, value in fields if number == PIECES]
     # Both follow the pieces, so a file that lacks one was cut off.
     parts = dict(fields)
@@ -171,3 +174,38 @@ def decoders_for_spaces(model: specs.Model, *, has_prefix: bool) -> tuple[specs.
         specs.TokenRule("Fuse"),
         *[specs.StripDecoder(" ", 1)] * has_prefix,
     )
+
+
+def _read_fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Each field's number and value: an int for a varint, else its bytes. Raises ValueError on a damaged message."""
+    at, end = 0, len(data)
+    try:
+        while at < end:
+            key = data[at]
+            key, at = (key, at + 1) if key < 0x80 else _varint(data, at)
+            kind = key & 7
+            if kind in _WIDTHS:
+                size = _WIDTHS[kind]
+            elif kind in (_VARINT, _SIZED):
+                size = data[at]
+                size, at = (size, at + 1) if size < 0x80 else _varint(data, at)
+                if kind == _VARINT:
+                    yield key >> 3, size
+                    continue
+            else:
+                raise ValueError("an unknown wire type")
+            at += size
+            if at > end:
+                raise ValueError("a field runs past the end")
+            yield key >> 3, data[at - size : at]
+    except IndexError:
+        raise ValueError("a number runs past the end") from None
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for count in range(10):
+        value |= (data[at + count] & 0x7F) << 7 * count
+        if data[at + count] < 0x80:
+            return value, at + count + 1
+    raise ValueError("a number is longer than ten bytes")

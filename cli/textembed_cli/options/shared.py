@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from textembed.corpus.formats import FORMATS
 from textembed.errors import InputError, UsageError
 from textembed_cli import output
 
@@ -145,10 +146,10 @@ class CorpusOptions(OptionGroup):
             str | None, _input_option("--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes.")
         ] = None,
         field: Annotated[
-            str | None, _input_option("--field", "NAME", "The text's field in JSONL, CSV or Parquet. Default: text.")
+            str | None, _input_option("--field", "NAME", "The text's field in each record. Default: text.")
         ] = None,
         input_format: Annotated[
-            str | None, _input_option("--input-format", "KIND", "text, jsonl, csv, tsv or parquet. Default: by name.")
+            str | None, _input_option("--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by name.")
         ] = None,
         encoding: Encoding = None,
         on_error: Annotated[
@@ -169,7 +170,7 @@ class CorpusOptions(OptionGroup):
         from textembed.corpus import Corpus
 
         corpus = Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
-        if "numpy" not in sys.modules and any(source.format == "parquet" for source in corpus.sources):
+        if "numpy" not in sys.modules and any(FORMATS[source.format].needs_pyarrow for source in corpus.sources):
             _import_pyarrow_alone()
         return corpus
 

@@ -1,26 +1,30 @@
 """From a corpus to a trained model."""
 
-from collections.abc import Callable
+import mmap
+import tempfile
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.sources.finding import refuse_repeats
 from textembed.embedding.model import Model
-from textembed.errors import UsageError, option
+from textembed.errors import InputError, UsageError, option
+from textembed.ids.block import IdBlock
 from textembed.ids.stream import EncodeOptions, IdStream
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
+from textembed.support.outputs import unwritable
 from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
 from textembed.training.counting.counts import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged
-from textembed.training.embeddings.stream import Stream, write_stream
 from textembed.training.embeddings.word2vec import Word2VecTrainer
 from textembed.training.words.build import build_vocab
 from textembed.training.words.levels import pipeline
@@ -107,9 +111,9 @@ def train_embeddings(
             progress=progress,
         )
         blocks = IdStream(tokenizer, corpus, **options)
-        stream = write_stream(blocks, tokenizer.size, _separator(tokenizer, recipe), scratch)
+        stored = _store_ids(blocks, tokenizer.size, _separator(tokenizer, recipe), scratch)
 
-    ids, counts = stream.ids, stream.counts
+    ids, counts = stored.ids, stored.counts
     recipe = recipe.completed(int(counts.sum()))
     trainer: Word2VecTrainer | NextTokenTrainer
     if recipe.is_word2vec:
@@ -119,7 +123,43 @@ def train_embeddings(
     else:
         trainer = NextTokenTrainer(ids, counts, recipe, tokenizer.pad_id)
     read = {name: getattr(blocks.counts, name) for name in ("documents", "tokens", "unknown")}
-    return _train(trainer, stream, tokenizer, {**recipe.given(), "corpus": read}, on_step)
+    return _train(trainer, stored, tokenizer, {**recipe.given(), "corpus": read}, on_step)
+
+
+class _StoredIds:
+    """The corpus in a mapped file that has no name, so that training takes the same memory for any amount of text."""
+
+    def __init__(self, mapped: mmap.mmap, dtype: np.dtype[Any], counts: NDArray[np.int64]) -> None:
+        self._mapped = mapped
+        self.ids = np.frombuffer(mapped, dtype)
+        # How often each token occurs.
+        self.counts = counts
+
+    def release(self) -> None:
+        """Leave the pages read so far to the system's cache, so that they stop counting as this process's memory."""
+        if hasattr(mmap, "MADV_DONTNEED"):
+            self._mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def _store_ids(blocks: Iterable[IdBlock], size: int, separator: int | None, scratch: StrPath | None) -> _StoredIds:
+    """`separator` follows each document. It may be the vocabulary's `size`, which is no token's ID."""
+    counts = np.zeros(size + 1, np.int64)
+    dtype = np.min_scalar_type(size)
+    try:
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            for block in blocks:
+                ids = np.asarray(block.ids).astype(dtype)
+                if separator is not None:
+                    ids = np.insert(ids, np.asarray(block.ends), separator)
+                counts += np.bincount(ids, minlength=size + 1)
+                file.write(ids.data)
+            if counts[:size].sum() < 2:
+                raise InputError("the corpus has fewer than two tokens, so there is nothing to learn from it")
+            file.flush()
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise unwritable(f"the corpus's IDs to {scratch or tempfile.gettempdir()}", error) from None
+    return _StoredIds(mapped, dtype, counts[:size])
 
 
 def _default_min_count(corpus: Corpus, lowercase: bool, threads: int | None, progress: Progress | None) -> int:
@@ -137,7 +177,7 @@ def _separator(tokenizer: Tokenizer, recipe: Recipe) -> int | None:
 
 def _train(
     trainer: Word2VecTrainer | NextTokenTrainer,
-    stream: Stream,
+    stored: _StoredIds,
     tokenizer: Tokenizer,
     settings: dict[str, Any],
     on_step: Callable[[Step], None] | None,
@@ -158,7 +198,7 @@ def _train(
         with closing(trainer.run()) as steps:
             for step in steps:
                 curve.add(step)
-                stream.release()
+                stored.release()
                 if on_step:
                     on_step(step)
     except KeyboardInterrupt as interrupt:

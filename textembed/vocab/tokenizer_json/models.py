@@ -1,5 +1,6 @@
 """The model, both ways."""
 
+import math
 from collections.abc import Mapping
 from json.encoder import encode_basestring as quoted
 from operator import itemgetter
@@ -7,11 +8,12 @@ from typing import Any, NamedTuple
 
 from textembed.errors import VocabularyError
 from textembed.spec import BPE, Model, Unigram, WordLevel, WordPiece
-from textembed.vocab._entries import read_scored
+from textembed.vocab._entries import read_number, read_scored
 from textembed.vocab.checks import check_vocab, checked_merges, shown
 from textembed.vocab.fields import LARGEST_NUMBER, Fields
 from textembed.vocab.tokenizer_json.components import lacking
-from textembed.vocab.tokenizer_json.scores import write_score
+
+_SPELLINGS = (repr, *(f"{{:.{digits}e}}".format for digits in (16, 17, 18)))
 
 
 class Lines(NamedTuple):
@@ -125,7 +127,7 @@ def _write_unigram(model: Unigram) -> dict[str, Any]:
     tokens = {id: token for token, id in model.vocab.items()}
     last = max(tokens)
     # The list cannot skip an ID, but an entry counts for nothing when its token is listed again later.
-    entries = [f"[{quoted(tokens.get(id, tokens[last]))}, {write_score(model.scores[id])}]" for id in range(last + 1)]
+    entries = [f"[{quoted(tokens.get(id, tokens[last]))}, {_write_score(model.scores[id])}]" for id in range(last + 1)]
     unknown_id = None if model.unk_token is None else model.vocab[model.unk_token]
     return {
         "type": "Unigram",
@@ -133,3 +135,16 @@ def _write_unigram(model: Unigram) -> dict[str, Any]:
         "byte_fallback": model.byte_fallback,
         "vocab": Lines("[]", entries),
     }
+
+
+def _write_score(score: float) -> str:
+    """A spelling that `tokenizers` reads as `score`; the nearest one where there is none.
+
+    It turns a number's digits into a float and divides by a power of ten. That rounds twice, and lands one bit away
+    from Python's reading for a quarter of T5's scores. The bit decides between splits that would otherwise tie.
+    """
+    if read_number(spelling := repr(float(score))) == score:
+        return spelling
+    neighbours = (math.nextafter(score, math.inf), math.nextafter(score, -math.inf), score)
+    spellings = (spell(number) for spell in _SPELLINGS for number in neighbours)
+    return next((each for each in spellings if read_number(each) == score), spelling)
