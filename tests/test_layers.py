@@ -22,8 +22,6 @@ LAYERS = [
     "errors",
 ]
 DEPTHS = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
-# `Model.load` hands over to the readers, which make a `Model`.
-ALLOWED_CYCLE = "textembed.embedding.model", "textembed.embedding.sources"
 
 MODULES = {
     ".".join(path.relative_to(base).with_suffix("").parts).removesuffix(".__init__"): path
@@ -66,6 +64,5 @@ def test_parts_import_only_from_below():
 
 
 def test_no_modules_import_each_other():
-    graph = {name: {other for other in others if (name, other) != ALLOWED_CYCLE} for name, others in IMPORTS.items()}
-    order = list(TopologicalSorter(graph).static_order())
+    order = list(TopologicalSorter(IMPORTS).static_order())
     assert order.index("textembed.native._buffers") < order.index("textembed.tokenizer")

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from textembed.embedding.model import Model as Model
     from textembed.embedding.plots import plot_embedding as plot_embedding
     from textembed.embedding.plots import plot_loss as plot_loss
-    from textembed.embedding.plots import plot_neighbors as plot_neighbors
     from textembed.embedding.pooling import Pooled as Pooled
     from textembed.embedding.positions import Rotary as Rotary
     from textembed.embedding.positions import Sinusoidal as Sinusoidal
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from textembed.similarity.evaluation import evaluate as evaluate
     from textembed.similarity.neighbors import Neighbors as Neighbors
     from textembed.similarity.neighbors import neighbors as neighbors
+    from textembed.similarity.neighbors import plot_neighbors as plot_neighbors
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe.growth import grow_model as grow_model
     from textembed.training.bpe.train import train_bpe as train_bpe
@@ -119,7 +119,7 @@ _HOMES = {
     "Score": "similarity.evaluation",
     "export_model": "embedding.export",
     "plot_embedding": "embedding.plots",
-    "plot_neighbors": "embedding.plots",
+    "plot_neighbors": "similarity.neighbors",
     "plot_loss": "embedding.plots",
 }
 

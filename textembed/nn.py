@@ -1,11 +1,13 @@
 """A model's input layer as a `torch.nn.Module`, to train inside a network and then save as a model folder."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from textembed.embedding.model import Model, Norm
-from textembed.embedding.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
+from textembed.embedding.formats.stored_model import Norm
+from textembed.embedding.model import Model
+from textembed.embedding.positions import Learned, Rotary, Sinusoidal, sinusoidal
 from textembed.embedding.tables import Floats, Stored, look_up
 from textembed.errors import InputError
 from textembed.support.files import StrPath
@@ -31,7 +33,7 @@ class TorchEmbedding(nn.Module):
         self.tokens = _embedding(model.stored, None if pad is None or model.rows(pad).any() else pad)
         kind = model.positions
         self.positions = _embedding(kind.table, kind.padding_id) if isinstance(kind, Learned) else None
-        self._formula = None if isinstance(kind, Learned) else kind
+        self._kind = kind
         self._sines = torch.empty(0, model.dim)
         self.norm = None
         if model.norm is not None:
@@ -51,40 +53,34 @@ class TorchEmbedding(nn.Module):
 
     def to_model(self) -> Model:
         """A copy of the present weights."""
-        learned = self.positions and Learned(_array(self.positions.weight), self.positions.padding_idx)
-        norm = None
+        kind, norm = self._kind, None
+        if isinstance(kind, Learned) and self.positions:
+            kind = replace(kind, table=_array(self.positions.weight))
         if self.norm is not None:
             norm = Norm(_array(torch.stack([self.token_type, self.norm.weight, self.norm.bias])), self.norm.eps)
-        table = _array(self.tokens.weight)
-        return Model(self.tokenizer, table, learned or self._formula, norm=norm, settings=self.settings)
+        return Model(self.tokenizer, _array(self.tokens.weight), kind, norm=norm, settings=self.settings)
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
         """X of shape `(B, T, C)`, with zeros where `mask` is false."""
         # ID files hold unsigned types, which torch cannot index with.
-        ids = ids.long()
+        ids, kind = ids.long(), self._kind
         x: Tensor = self.tokens(ids)
         length, dim = x.shape[-2:]
-        if self.positions is not None:
-            x = x + self.positions(self._places(ids, self.positions))
-        elif isinstance(self._formula, Sinusoidal):
+        if isinstance(kind, Learned) and self.positions:
+            if length > (limit := kind.limit):
+                raise InputError(f"there are {length:,} tokens, and the position table has room for {limit:,}")
+            places = torch.arange(length, device=ids.device) if kind.padding_id is None else kind.places(ids)
+            x = x + self.positions(places)
+        elif isinstance(kind, Sinusoidal):
             if len(self._sines) < length or (self._sines.device, self._sines.dtype) != (x.device, x.dtype):
                 self._sines = torch.from_numpy(sinusoidal(2 * length, dim)).to(x)
             x = x + self._sines[:length]
-        elif isinstance(self._formula, Rotary):
+        elif isinstance(kind, Rotary):
             rows, x = x, torch.empty_like(x)
-            self._formula.rotate(rows, x, convert=lambda factors: torch.from_numpy(factors).to(rows))
+            kind.rotate(rows, x, convert=lambda factors: torch.from_numpy(factors).to(rows))
         if self.norm is not None:
             x = self.norm(x + self.token_type)
         return x if mask is None else x.masked_fill(~mask.bool().unsqueeze(-1), 0)
-
-    @staticmethod
-    def _places(ids: Tensor, positions: nn.Embedding) -> Tensor:
-        padding = positions.padding_idx
-        limit = positions.num_embeddings - (0 if padding is None else padding + 1)
-        if ids.shape[-1] > limit:
-            raise InputError(f"there are {ids.shape[-1]:,} tokens, and the position table has room for {limit:,}")
-        places: Tensor = torch.arange(ids.shape[-1]) if padding is None else places_after(padding, ids)
-        return places.to(ids.device)
 
 
 def _embedding(table: Stored, padding: int | None) -> nn.Embedding:

@@ -109,6 +109,7 @@ def test_work_goes_on_with_the_threads_that_start(monkeypatch, allowed):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
+    monkeypatch.setattr("textembed.support.workers._idle", [])
     monkeypatch.setattr(threading.Thread, "start", lambda thread: next(starts, refuse)(thread))
     assert list(ordered_map(abs, range(0, -99, -1), 4)) == list(range(99))
 

@@ -144,7 +144,7 @@ def test_nothing_is_lost_silently():
         ("--show E,Q", 2, "E,Q"),
         ("--table W.npy -m m", 2, "not both"),
         ("--table W.npy --dim 5", 2, "4 columns"),
-        ("--table vocab.json", 1, "not a whole .npy"),
+        ("--table vocab.json", 1, "is not a .npy file"),
         ("--table absent.npy", 1, "absent.npy"),
         ("-m W.npy", 1, "--table"),
         ("-m vocab.json", 1, "holds no vectors"),

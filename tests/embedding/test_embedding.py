@@ -23,7 +23,7 @@ from textembed import (
 )
 from textembed.embedding import embedded, pooling
 from textembed.embedding.formats.arrays import BFLOAT16
-from textembed.embedding.model import Norm
+from textembed.embedding.formats.stored_model import Norm
 from textembed.embedding.positions import Learned
 from textembed.errors import InputError, ModelError, UsageError
 

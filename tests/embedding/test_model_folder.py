@@ -6,7 +6,7 @@ from safetensors.numpy import load_file
 
 from support.models import WORDS, normal, word_tokenizer
 from textembed import InputEmbedding, Model, Rotary, Sinusoidal, export_model, sinusoidal
-from textembed.embedding.model import Norm
+from textembed.embedding.formats.stored_model import Norm
 from textembed.embedding.positions import Learned
 from textembed.errors import ModelError, OutputError
 

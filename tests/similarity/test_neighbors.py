@@ -5,7 +5,7 @@ from support.cli import run
 from support.models import byte_tokenizer, normal, word_model, word_tokenizer
 from textembed import Model, neighbors
 from textembed.errors import InputError, UsageError
-from textembed.similarity.queries import parse_query
+from textembed.similarity.words import parse_query
 
 # Royal, male, female, and the rest.
 ROWS = {

@@ -2,20 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from textembed.embedding.formats.arrays import map_npy
 from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, read_description
 from textembed.embedding.model import Model
 from textembed.embedding.positions import DEFAULT_MAX_POSITIONS, Learned, RopeLayout, Rotary, Sinusoidal
 from textembed.embedding.tables import MAX_SEEDED_NUMBERS, random_table
 from textembed.errors import ModelError, UsageError
-from textembed.support.files import StrPath
-
-if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
+from textembed.support.files import StrPath, map_npy
+from textembed.tokenizer import Tokenizer
 
 PositionKind = Literal["sinusoidal", "learned", "rope", "none"]
 Table = ArrayLike | StrPath
@@ -23,7 +20,7 @@ Table = ArrayLike | StrPath
 DEFAULT_DIM = 64
 
 
-def with_table(tokenizer: "Tokenizer", table: Table | None, dim: int | None, seed: int) -> Model:
+def with_table(tokenizer: Tokenizer, table: Table | None, dim: int | None, seed: int) -> Model:
     """A model with sinusoidal positions, and the given table or a seeded one whose [PAD] row is zero."""
     if table is None:
         seeded = random_table(tokenizer.size, DEFAULT_DIM if dim is None else dim, seed)
@@ -38,7 +35,7 @@ def with_table(tokenizer: "Tokenizer", table: Table | None, dim: int | None, see
     is_in_model = path.name == "embeddings.npy" and path.with_name(DESCRIPTION_FILE).exists()
     if is_in_model and read_description(path.parent).get("vocabulary") != tokenizer.fingerprint:
         raise ModelError(f"{path} was made for another vocabulary than {tokenizer.name}; pass -m {path.parent}")
-    return Model(tokenizer, map_npy(path), Sinusoidal(), name=os.fspath(table))
+    return Model(tokenizer, map_npy(path, ModelError), Sinusoidal(), name=os.fspath(table))
 
 
 def with_positions(
@@ -76,7 +73,7 @@ def with_positions(
             # A stream of its own, or row n of P would be row n of the table.
             positions, settings = random_table(rows, model.dim, (seed, 1)), settings | {"position_seed": seed}
         case "learned":
-            positions = map_npy(table) if isinstance(table, str | os.PathLike) else table
+            positions = map_npy(table, ModelError) if isinstance(table, str | os.PathLike) else table
         case "sinusoidal":
             positions = Sinusoidal(rows)
         case "rope":
@@ -84,12 +81,4 @@ def with_positions(
             positions = Rotary(rope_layout or old.layout, old.base if rope_base is None else rope_base)
         case _:
             positions = None
-    return Model(
-        model.tokenizer,
-        model.stored,
-        positions,
-        settings=settings,
-        trained=model.trained,
-        finished=model.finished,
-        name=model.name,
-    )
+    return model.changed(positions=positions, norm=None, settings=settings)

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.embedding._gather import Gather
-from textembed.embedding.crew import share
 from textembed.embedding.inputs import Ids
 from textembed.embedding.model import Model
-from textembed.embedding.positions import Learned, Rotary, Sinusoidal, places_after, sinusoidal
+from textembed.embedding.positions import Learned, Rotary, Sinusoidal, sinusoidal
 from textembed.embedding.recycling import Recycler
 from textembed.embedding.tables import Floats, Ints, Stored, kernel_rows
 from textembed.errors import InputError, UsageError
 from textembed.ids.stream import IdCounts
-from textembed.support.workers import ordered_map, thread_count
+from textembed.support.workers import ordered_map, start, thread_count
 
 Part = Literal["E", "P", "X"]
 PARTS: tuple[Part, ...] = ("E", "P", "X")
@@ -124,8 +123,8 @@ class Embedded:
         rows = max(TILE_NUMBERS // self.shape[2], 1)
         step = max(rows // max(len(positions), 1), 1)
         for first in range(0, len(documents), step):
-            for start in range(0, len(positions), rows):
-                yield documents[first : first + step], positions[start : start + rows]
+            for left in range(0, len(positions), rows):
+                yield documents[first : first + step], positions[left : left + rows]
 
     def compute(self, part: Part, tile: Tile | None = None) -> Floats:
         """All of E, P or X, on several threads; or one tile of it, on this one."""
@@ -154,10 +153,10 @@ class Embedded:
         if part != "P":
             norm = (model.norm.rows, model.norm.epsilon) if model.norm and part == "X" else ()
             added = None if table is None else kernel_rows(table)
-            share(Gather(kernel_rows(model.stored), ids, length, out, added, places, *norm).run, threads)
+            _run(Gather(kernel_rows(model.stored), ids, length, out, added, places, *norm), threads)
         elif table is not None:
             rows = np.where(ids == PADDING, ids, np.arange(length, dtype=np.int32) if places is None else places)
-            share(Gather(kernel_rows(table), rows, length, out).run, threads)
+            _run(Gather(kernel_rows(table), rows, length, out), threads)
         else:
             out.fill(0)
         if rotary:
@@ -175,8 +174,14 @@ class Embedded:
             return None, None
         if kind.padding_id is None:
             return kind.table[positions.start :], None
-        places = places_after(kind.padding_id, self.ids((documents, range(positions.stop))))
+        places = kind.places(self.ids((documents, range(positions.stop))))
         return kind.table, np.ascontiguousarray(places[:, positions.start :], np.int32)
+
+
+def _run(gather: Gather, threads: int) -> None:
+    """Helpers may come late or not at all: `run` returns once all the work is done, by whomever."""
+    start(gather.run, threads - 1)
+    gather.run()
 
 
 _kept_sinusoidal = lru_cache(maxsize=4)(sinusoidal)

@@ -12,7 +12,6 @@ from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 from textembed.support.outputs import atomic_write
 from textembed.support.workers import ordered_map
-from textembed.vocab.tokenizer_json import to_json
 
 _BLOCK_NUMBERS = 1 << 17
 
@@ -41,7 +40,7 @@ def export_model(
         raise UsageError(f"readers would mistake {path} for another format; end its name in {usual}")
     model = as_model(model)
     if to == "safetensors":
-        write_single_file(model.to_stored(), to_json(model.tokenizer.spec), path, force=force)
+        write_single_file(model.contents(), path, force=force)
         return
     is_binary = name.endswith(".bin") if binary is None else binary
     tokens = [(token_id, token) for token_id in range(model.size) if (token := model.tokenizer.token(token_id))]

@@ -4,7 +4,7 @@
 """
 
 import os
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -23,9 +23,7 @@ from textembed.ids.windows import draw_windows, random_starts
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 from textembed.support.scalars import plain_arguments
-
-if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
+from textembed.tokenizer import Tokenizer
 
 # Windows are drawn all at once.
 MAX_WINDOW_IDS = 1 << 30
@@ -45,7 +43,7 @@ class InputEmbedding:
     @tracked
     def __init__(
         self,
-        source: "Tokenizer | Model",
+        source: Tokenizer | Model,
         dim: int | None = None,
         *,
         seed: int = 0,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,7 @@ from textembed.ids.block import IdBlock
 from textembed.ids.id_file import IdFile
 from textembed.ids.length_limit import length_limit
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
-
-if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
+from textembed.tokenizer import Tokenizer
 
 Ids = NDArray[np.integer[Any]]
 # Texts; a corpus or its Paths; a list of IDs or several, or a (B, T) array; an ID file; or what `read_ids` gives.
@@ -30,7 +28,7 @@ _BATCH_OPTIONS = {"allow_special", "template", "unknown", "threads"}
 class GivenIds:
     """Like `IdStream`, for IDs that are already there. It checks that the vocabulary has them."""
 
-    def __init__(self, tokenizer: "Tokenizer", blocks: Iterable[IdBlock], **options: Unpack[EncodeOptions]) -> None:
+    def __init__(self, tokenizer: Tokenizer, blocks: Iterable[IdBlock], **options: Unpack[EncodeOptions]) -> None:
         self._tokenizer = tokenizer
         self._blocks = blocks
         max_len, truncate = options.get("max_len"), options.get("truncate", False)
@@ -50,7 +48,7 @@ class GivenIds:
             yield block
 
 
-def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[EncodeOptions]) -> IdStream | GivenIds:
+def id_stream(tokenizer: Tokenizer, documents: Documents, **options: Unpack[EncodeOptions]) -> IdStream | GivenIds:
     if unknown := options.keys() - EncodeOptions.__optional_keys__:
         raise TypeError(f"there is no option {min(unknown)!r}; choose from {', '.join(EncodeOptions.__annotations__)}")
     if isinstance(documents, Corpus | os.PathLike):
@@ -74,7 +72,7 @@ def id_stream(tokenizer: "Tokenizer", documents: Documents, **options: Unpack[En
 
 
 def all_ids(
-    tokenizer: "Tokenizer", documents: Documents, **options: Unpack[EncodeOptions]
+    tokenizer: Tokenizer, documents: Documents, **options: Unpack[EncodeOptions]
 ) -> tuple[Ids, NDArray[np.int64], IdCounts]:
     """All the IDs, end to end, the documents' boundaries from 0, and the counts."""
     is_texts = isinstance(documents, list) and bool(documents) and isinstance(documents[0], str)
@@ -96,7 +94,7 @@ def _join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
     return np.concatenate(ids or [np.empty(0, np.uint16)]), np.concatenate(offsets)
 
 
-def check_ids(tokenizer: "Tokenizer", ids: Ids) -> None:
+def check_ids(tokenizer: Tokenizer, ids: Ids) -> None:
     """Refuse an ID that the vocabulary lacks."""
     _check_range(tokenizer, ids)
     flags = np.frombuffer(tokenizer.tables.arrays["token_flags"], np.uint8).take(ids)
@@ -104,13 +102,13 @@ def check_ids(tokenizer: "Tokenizer", ids: Ids) -> None:
         raise InputError(f"{ids[flags == 0][0]} is not an ID of {tokenizer.name}: no token has it")
 
 
-def _check_range(tokenizer: "Tokenizer", ids: Ids) -> None:
+def _check_range(tokenizer: Tokenizer, ids: Ids) -> None:
     for extreme in (int(ids.min()), int(ids.max())) if ids.size else ():
         if not 0 <= extreme < tokenizer.size:
             raise InputError(f"{extreme} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}")
 
 
-def _blocks(tokenizer: "Tokenizer", documents: Iterator[Any]) -> Iterator[IdBlock]:
+def _blocks(tokenizer: Tokenizer, documents: Iterator[Any]) -> Iterator[IdBlock]:
     while arrays := [np.asarray(document) for document in islice(documents, _DOCUMENTS_IN_A_BLOCK)]:
         for array in arrays:
             if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):

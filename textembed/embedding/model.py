@@ -2,33 +2,23 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from textembed.corpus.block import Progress
-from textembed.embedding.formats.stored_model import StoredModel, write_folder
-from textembed.embedding.positions import Learned, Positions, Rotary, Sinusoidal, sinusoidal
-from textembed.embedding.tables import Floats, as_table, look_up, widen
-from textembed.errors import InputError, ModelError, TextembedError
-from textembed.similarity.cosines import inverse_lengths
+from textembed.embedding.formats.stored_model import Contents, Norm, write_folder
+from textembed.embedding.positions import KINDS, Learned, Positions, Rotary, Sinusoidal
+from textembed.embedding.sources import read_model
+from textembed.embedding.tables import Floats, as_table, inverse_lengths, look_up, widen
+from textembed.errors import InputError, ModelError
 from textembed.support.files import StrPath
 from textembed.support.inputs import saving, tracked
 from textembed.support.lazy import cached_property
-
-if TYPE_CHECKING:
-    from textembed.tokenizer import Tokenizer
-
-
-@dataclass(frozen=True, eq=False)
-class Norm:
-    """BERT's last step, `LayerNorm(E + P + type row)`. `rows` is the type row, the gain and the bias: `(3, C)`."""
-
-    rows: Floats
-    epsilon: float
+from textembed.tokenizer import Tokenizer
 
 
 class Model:
@@ -41,7 +31,7 @@ class Model:
 
     def __init__(
         self,
-        tokenizer: "Tokenizer",
+        tokenizer: Tokenizer,
         table: ArrayLike,
         positions: ArrayLike | Positions = None,
         *,
@@ -77,7 +67,7 @@ class Model:
         cls,
         source: StrPath,
         *,
-        tokenizer: "Tokenizer | None" = None,
+        tokenizer: Tokenizer | None = None,
         encoding: str | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
@@ -87,14 +77,16 @@ class Model:
         Each brings its vocabulary. `tokenizer` is for a checkpoint that has none; otherwise it must be the same.
         `encoding` is that of a vector file's words.
         """
-        from textembed.embedding.sources import load_model
-
-        return load_model(os.fspath(source), tokenizer, encoding, threads, progress)
+        contents = read_model(os.fspath(source), tokenizer, encoding, threads, progress)
+        try:
+            return cls(**contents._asdict())
+        except ModelError as error:
+            raise ModelError(f"{contents.name}: {error}") from None
 
     def save(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a model folder, whole or not at all. It gives the same X as this model."""
         with saving(self):
-            write_folder(self.to_stored(), self.tokenizer.save, Path(folder), force=force)
+            write_folder(self.contents(), Path(folder), force=force)
 
     @cached_property
     def table(self) -> Floats:
@@ -116,86 +108,33 @@ class Model:
     @property
     def position_kind(self) -> str:
         """learned, sinusoidal, rope or none."""
-        return {Learned: "learned", Sinusoidal: "sinusoidal", Rotary: "rope"}.get(type(self.positions), "none")
+        return KINDS[type(self.positions)]
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.size:,} × {self.dim:,}, positions {self.position_kind}>"
 
-    def to_stored(self) -> StoredModel:
-        arrays = {"embeddings": self.table}
-        positions: dict[str, Any] = {"kind": self.position_kind}
-        if isinstance(self.positions, Learned):
-            arrays["positions"] = widen(self.positions.table)
-            positions["padding_id"] = self.positions.padding_id
-        elif self.positions is not None:
-            positions |= asdict(self.positions)
-        if isinstance(self.positions, Sinusoidal):
-            arrays["positions"] = sinusoidal(self.positions.saved_rows, self.dim)
-        if self.norm is not None:
-            arrays["norm"] = self.norm.rows
-        description = {
-            "vocabulary": self.tokenizer.fingerprint,
-            "positions": positions,
-            "norm_epsilon": self.norm and self.norm.epsilon,
-            "trained": self.trained,
-            "finished": self.finished,
-            "settings": self.settings,
-        }
-        return StoredModel(description, arrays)
+    def contents(self) -> Contents:
+        made = self.settings, self.trained, self.finished
+        return Contents(self.tokenizer, self.stored, self.name, self.positions, self.norm, *made)
 
-    @classmethod
-    def from_stored(cls, stored: StoredModel, tokenizer: "Tokenizer", name: str) -> "Model":
-        description, arrays = stored.description, stored.arrays
-        try:
-            if description["vocabulary"] != tokenizer.fingerprint:
-                raise ModelError("its table was made for another vocabulary; put its own vocab.json back")
-            epsilon = description["norm_epsilon"]
-            return cls(
-                tokenizer,
-                arrays["embeddings"],
-                _positions(arrays, **description["positions"]),
-                norm=None if epsilon is None else Norm(widen(as_table(arrays["norm"], "the norm")), float(epsilon)),
-                settings=description["settings"],
-                trained=bool(description["trained"]),
-                finished=bool(description["finished"]),
-                name=name,
-            )
-        except TextembedError as error:
-            raise ModelError(f"{name}: {error}") from None
-        except KeyError as error:
-            raise ModelError(f"the model {name} is damaged: {error} is missing; save it again") from None
-        except (TypeError, ValueError) as error:
-            raise ModelError(f"the model {name} has damaged settings ({error}); save it again") from None
+    def changed(self, **arguments: Any) -> "Model":
+        """A model that is made like this one, but for these arguments."""
+        return Model(**self.contents()._asdict() | arguments)
 
     def _checked(self, positions: ArrayLike | Positions) -> Positions:
         if isinstance(positions, Rotary) and self.dim % 2:
             raise ModelError(f"RoPE rotates pairs of numbers, so C must be even, not {self.dim}")
         if positions is None or isinstance(positions, Sinusoidal | Rotary):
             return positions
-        given, padding_id = (
-            (positions.table, positions.padding_id) if isinstance(positions, Learned) else (positions, None)
-        )
-        table = as_table(given, "the position table")
+        learned = positions if isinstance(positions, Learned) else Learned(np.asarray(positions))
+        table, padding_id = as_table(learned.table, "the position table"), learned.padding_id
         if table.shape[1] != self.dim:
             raise ModelError(f"the position table has {table.shape[1]:,} columns, and the token table {self.dim:,}")
         if padding_id is not None and (type(padding_id) is not int or not 0 <= padding_id < len(table) - 1):
             raise ModelError(f"the padding ID {padding_id!r} is not a whole number from 0 to {len(table) - 2}")
-        return Learned(table, padding_id)
+        return replace(learned, table=table)
 
 
 def as_model(source: Model | StrPath) -> Model:
     """`source` itself, or the model that it names."""
     return source if isinstance(source, Model) else Model.load(source)
-
-
-def _positions(arrays: Mapping[str, np.ndarray], kind: str, **settings: Any) -> Positions:
-    match kind:
-        case "learned":
-            return Learned(arrays["positions"], **settings)
-        case "sinusoidal":
-            return Sinusoidal(**settings)
-        case "rope":
-            return Rotary(**settings)
-        case "none":
-            return None
-    raise ValueError(f"positions of the kind {kind!r}")

@@ -36,6 +36,11 @@ class Learned:
         """The most tokens that a document may have."""
         return len(self.table) - (0 if self.padding_id is None else self.padding_id + 1)
 
+    def places(self, ids: Any) -> Any:
+        """Given a `padding_id`, the row for each of the `(B, T)` IDs, which may be NumPy's or torch's."""
+        counted = ids != self.padding_id
+        return counted.cumsum(-1) * counted + self.padding_id
+
 
 @dataclass(frozen=True)
 class Sinusoidal:
@@ -74,12 +79,7 @@ class Rotary:
 
 
 Positions = Learned | Sinusoidal | Rotary | None
-
-
-def places_after(padding_id: int, ids: Any) -> Any:
-    """RoBERTa's row of the position table for each of the `(B, T)` IDs, which may be NumPy's or torch's."""
-    counted = ids != padding_id
-    return counted.cumsum(-1) * counted + padding_id
+KINDS: dict[type, str] = {Learned: "learned", Sinusoidal: "sinusoidal", Rotary: "rope", type(None): "none"}
 
 
 @plain_arguments

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import BinaryIO
 from textembed.corpus import Progress
 from textembed.embedding.embedded import PADDING, PARTS, Embedded, Part, check_parts
 from textembed.embedding.pooling import Pooled
-from textembed.errors import OutputError, UsageError
+from textembed.errors import UsageError
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
 from textembed.support.files import StrPath
 from textembed.support.inputs import note_output, tracked
-from textembed.support.outputs import Outputs, refuse_existing
+from textembed.support.outputs import Outputs, check_room, refuse_existing
 from textembed.support.workers import ordered_map
 
 
@@ -57,18 +56,10 @@ def write_embedding(
                 writer.write(means.data)
             writer.finish(result.shape)
         else:
-            _check_room(paths["X"], result.shape, len(files) - 1)
+            size = 4 * math.prod(result.shape) * (len(files) - 1)
+            check_room(paths["X"], size, str(result.shape), "pass --max-len with --truncate, or --pool mean")
             _write_parts(result, files, progress)
     return [paths[name] for name in wanted]
-
-
-def _check_room(path: Path, shape: tuple[int, ...], arrays: int) -> None:
-    size = 4 * math.prod(shape) * arrays
-    if size > shutil.disk_usage(path.parent).free:
-        raise OutputError(
-            f"cannot write {path}: {shape} takes {size / 1e9:,.1f} GB, more than is free; "
-            "pass --max-len with --truncate, or --pool mean"
-        )
 
 
 def _write_parts(embedded: Embedded, files: dict[str, BinaryIO], progress: Progress | None) -> None:

@@ -1,5 +1,6 @@
-"""Tables of rows: check them, make seeded ones, and look rows up."""
+"""Tables of rows: check them, make seeded ones, look rows up, and measure them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _PRECISIONS = {np.dtype(np.float32): "float32", np.dtype(np.float16): "float16",
 # The widest published models have about 20,000 columns, and the largest tables about 3 billion numbers.
 MAX_DIM = 1 << 16
 MAX_SEEDED_NUMBERS = 1 << 32
+# A block of rows that has to be widened stays in the cache until it has been multiplied.
+_BLOCK_NUMBERS = 1 << 17
 
 
 def as_table(values: ArrayLike, what: str) -> Stored:
@@ -57,6 +60,30 @@ def look_up(table: Stored, ids: ArrayLike) -> Floats:
 def widen(table: Stored) -> Floats:
     """The table as aligned float32, which NumPy multiplies quickly. It is not copied if it is that already."""
     return table if table.dtype == np.float32 and table.flags.aligned else look_up(table, np.arange(len(table)))
+
+
+def inverse_lengths(table: Stored) -> Floats:
+    """One over each row's length; 0 for a row of zeros, or one that is not finite."""
+    lengths = np.sqrt(np.concatenate([np.einsum("ij,ij->i", block, block) for block in _blocks(table)]))
+    scales: Floats = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    return scales
+
+
+def unit(rows: Floats) -> Floats:
+    """The `(N, C)` rows, scaled to length 1."""
+    scales = inverse_lengths(rows)[:, None]
+    return np.multiply(rows, scales, out=np.zeros_like(rows), where=scales > 0)
+
+
+def dot(table: Stored, vector: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.concatenate([block @ vector for block in _blocks(table)])
+
+
+def _blocks(table: Stored) -> Iterator[Floats]:
+    is_ready = table.dtype == np.float32 and table.flags.aligned
+    step = max(len(table) if is_ready else _BLOCK_NUMBERS // table.shape[1], 1)
+    return (widen(table[start : start + step]) for start in range(0, len(table) or 1, step))
 
 
 def color_limit(values: Floats) -> float:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from textembed.corpus import CorpusLike
-from textembed.errors import OutputError, UsageError, option
+from textembed.errors import UsageError, option
 from textembed.ids._rows import shifted
 from textembed.ids.description import as_json, describe
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.native._buffers import Buffer
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
-from textembed.support.outputs import Outputs, refuse_existing
+from textembed.support.outputs import Outputs, check_room, refuse_existing
 
 if TYPE_CHECKING:
     from textembed.ids.padding import Padding
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
-MAGIC = b"\x93NUMPY"
 # Fixed, so that the shape can be filled in at the end.
 HEADER_SIZE = 128
 _DESCRIPTIONS = {"bool": "|b1", "uint16": "<u2", "uint32": "<u4", "int64": "<i8", "float32": "<f4"}
@@ -28,7 +27,7 @@ _DESCRIPTIONS = {"bool": "|b1", "uint16": "<u2", "uint32": "<u4", "int64": "<i8"
 
 def npy_header(dtype: str, shape: tuple[int, ...]) -> bytes:
     fields = f"{{'descr': '{_DESCRIPTIONS[dtype]}', 'fortran_order': False, 'shape': {shape}, }}"
-    start = MAGIC + b"\1\0" + (HEADER_SIZE - 10).to_bytes(2, "little")
+    start = b"\x93NUMPY\1\0" + (HEADER_SIZE - 10).to_bytes(2, "little")
     return (start + fields.encode()).ljust(HEADER_SIZE - 1) + b"\n"
 
 
@@ -122,17 +121,16 @@ def _write_flat(stream: IdStream, ids: NpyWriter, offsets: NpyWriter) -> tuple[i
 def _write_padded(
     stream: IdStream, padding: "Padding", ids: NpyWriter, masks: NpyWriter, path: Path, cell_size: int
 ) -> tuple[int, ...]:
-    import shutil
-
     from textembed.ids.padding import Padded
 
     with Padded(stream, padding) as rows:
         size = rows.shape[0] * rows.shape[1] * cell_size
-        if size > shutil.disk_usage(path.parent).free:
-            raise OutputError(
-                f"cannot write {path}: padding to {rows.shape} takes {size / 1e9:,.1f} GB, more than is free; "
-                f"pass {option('max_len')} with {option('truncate', True)}, or leave out {option('pad', True)}"
-            )
+        check_room(
+            path,
+            size,
+            f"padding to {rows.shape}",
+            f"pass {option('max_len')} with {option('truncate', True)}, or leave out {option('pad', True)}",
+        )
         for block, mask in rows:
             ids.write(block.ids)
             masks.write(mask)

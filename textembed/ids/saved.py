@@ -9,9 +9,8 @@ import numpy as np
 from textembed.errors import InputError
 from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.description import read_description
-from textembed.ids.npy import FORMAT_VERSION, MAGIC, id_paths
-from textembed.support.files import unreadable
-from textembed.support.inputs import open_input
+from textembed.ids.npy import FORMAT_VERSION, id_paths
+from textembed.support.files import map_npy
 
 
 class Saved(NamedTuple):
@@ -50,17 +49,7 @@ def load_npy(path: Path) -> Saved:
 
 
 def _load(path: Path, kinds: str, content: str) -> np.memmap[Any, Any]:
-    try:
-        with open_input(path, "mapped") as file:
-            if file.read(len(MAGIC)) != MAGIC:
-                raise InputError(f"{path} is not a .npy file, and no pack's manifest.json beside it describes it")
-    except OSError as error:
-        raise unreadable(path, error) from None
-    try:
-        array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
-    # A damaged header reaches Python's own parser, which fails in many ways.
-    except Exception as error:
-        raise InputError(f"{path} is cut off or damaged, or holds Python objects ({error})") from None
+    array = map_npy(path, remedy="no pack's manifest.json beside it describes it either")
     if array.dtype.kind not in kinds:
         raise InputError(f"{path} holds {array.dtype} values, and {content} must be whole numbers")
     return array

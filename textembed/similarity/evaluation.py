@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.embedding.model import Model, as_model
-from textembed.embedding.tables import Floats
+from textembed.embedding.tables import Floats, unit
 from textembed.errors import UsageError
 from textembed.similarity._analogies import improve_answers
-from textembed.similarity.cosines import unit
 from textembed.similarity.evaluation_sets import Analogies, WordPairs, read_evaluation_set
 from textembed.similarity.words import whole_words
 from textembed.support.files import StrPath

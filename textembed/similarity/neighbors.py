@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from textembed.embedding.model import Model, as_model
-from textembed.embedding.tables import Floats
+from textembed.embedding.tables import Floats, Stored, dot, look_up, unit
 from textembed.errors import InputError, UsageError
-from textembed.similarity.cosines import dot, shared_direction, unit
-from textembed.similarity.queries import Term, parse_query
-from textembed.similarity.words import word_of
+from textembed.similarity.words import Term, parse_query, word_of
 from textembed.support.files import StrPath
+from textembed.support.inputs import tracked
+from textembed.support.plotting import RED, label_of, new_figure
 from textembed.support.scalars import plain_arguments
+from textembed.support.visible import visible
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LABELLED_NEIGHBORS = 60
+_SAMPLED_ROWS = 2048
+# N directions at random add up to a length of about the root of N. This many times that is no chance.
+_BEYOND_CHANCE = 10
 
 
 @dataclass(frozen=True)
@@ -76,9 +86,17 @@ def _term_vector(model: Model, term: Term) -> Floats:
     """Averaging several rows leaves mostly what all rows share, and nearest to that are tokens that mean nothing."""
     mean: Floats = model.rows(term.ids).mean(axis=0)
     if len(term.ids) > 1:
-        shared = shared_direction(model.stored)
+        shared = _shared_direction(model.stored)
         mean -= (mean @ shared) * shared
     return mean
+
+
+def _shared_direction(table: Stored) -> Floats:
+    """The way that the rows lean, as those of a transformer's table do; zeros if they lean no way."""
+    rows = unit(look_up(table, np.arange(0, len(table), max(len(table) // _SAMPLED_ROWS, 1))))
+    total: Floats = rows.sum(axis=0)
+    length = float(np.linalg.norm(total))
+    return total / length if length > _BEYOND_CHANCE * len(rows) ** 0.5 else np.zeros_like(total)
 
 
 def _ranking(model: Model, vector: Floats, expected: int) -> Iterator[tuple[int, float]]:
@@ -92,3 +110,54 @@ def _ranking(model: Model, vector: Floats, expected: int) -> Iterator[tuple[int,
         ids = ids[np.argsort(-cosines[ids], kind="stable")]
         yield from zip(ids.tolist(), cosines[ids].clip(-1, 1).tolist(), strict=True)
         ceiling, expected = floor, 4 * expected
+
+
+@tracked
+def plot_neighbors(model: Model, result: Neighbors, path: StrPath, *, force: bool = False) -> None:
+    """The query, its terms and its neighbours, on the plane in which their directions differ most."""
+    is_sum = len(result.terms) > 1
+    own = np.vstack([result.vector, *(result.term_vectors if is_sum else ())])
+    vectors = np.vstack([own, unit(model.rows([neighbor.id for neighbor in result.found]))])
+    centred = vectors - vectors.mean(axis=0)
+    left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    points = np.pad(left * sizes, ((0, 0), (0, 1)))[:, :2]
+    shares = np.pad(sizes**2 / (np.sum(sizes**2) or 1), (0, 1))
+    names = [
+        label_of(result.query, spaces=False),
+        *(label_of(term.text, spaces=False) for term in result.terms if is_sum),
+    ]
+    names += [label_of(neighbor.token) for neighbor in result.found[:MOST_LABELLED_NEIGHBORS]]
+    with new_figure(path, size=(8, 6), force=force) as figure:
+        axes = figure.subplots()
+        cosines = [neighbor.similarity for neighbor in result.found]
+        (x, y), first = points.T, len(own)
+        dots = axes.scatter(x[first:], y[first:], c=cosines, cmap="viridis_r", s=45, edgecolors="0.3", linewidths=0.5)
+        axes.scatter(x[0], y[0], color=RED, marker="*", s=170)
+        axes.scatter(x[1:first], y[1:first], color=RED, marker="s", s=30)
+        axes.set(xticks=[], yticks=[], title=f"Nearest to {names[0]} in {visible(model.name)}")
+        axes.set_xlabel(f"first principal component ({shares[0]:.0%} of the variance)")
+        axes.set_ylabel(f"second ({shares[1]:.0%})")
+        axes.margins(0.12)
+        figure.colorbar(dots, label="cosine with the query", shrink=0.6)
+        _annotate(axes, points, names, len(own))
+
+
+def _annotate(axes: "Axes", points: Floats, names: list[str], own: int) -> None:
+    """Put each name at the nearest place around its point where it covers no other name or point."""
+    from matplotlib.transforms import Bbox
+
+    axes.get_figure(root=True).draw_without_rendering()  # type: ignore[union-attr]
+    taken = [Bbox([spot - 4, spot + 4]) for spot in axes.transData.transform(points[: len(names)])]
+    offsets = [(side * 7, rise) for step in range(12) for rise in {step * 10, -step * 10} for side in (1, -1)]
+    for number, (point, name) in enumerate(zip(points, names, strict=False)):
+        label = axes.annotate(name, tuple(point), (0, 0), textcoords="offset points", va="center", in_layout=False)
+        label.set(color=RED if number < own else "black", fontweight="bold" if number == 0 else "normal")
+        for offset in [*offsets, offsets[0]]:
+            label.set(position=offset, ha="left" if offset[0] > 0 else "right")
+            box = label.get_window_extent()
+            if not box.count_overlaps(taken) and box.x0 > axes.bbox.x0 and box.x1 < axes.bbox.x1:
+                break
+        taken.append(box)
+        if offset[1]:
+            line = {"arrowstyle": "-", "color": "0.7", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 4}
+            axes.annotate("", tuple(point), offset, textcoords="offset points", arrowprops=line, in_layout=False)

@@ -1,12 +1,15 @@
-"""Read text files as people save them, and say why one cannot be read."""
+"""Read text and `.npy` files as people save them, and say why one cannot be read."""
 
 import codecs
 import io
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from textembed.errors import InputError, UsageError, option
+from textembed.errors import InputError, TextembedError, UsageError, option
 from textembed.support.inputs import open_input
+
+if TYPE_CHECKING:
+    import numpy as np
 
 StrPath = str | os.PathLike[str]
 
@@ -79,6 +82,25 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     except OSError as error:
         raise unreadable(path, error) from None
     return decode_text(data, os.fspath(path), encoding)
+
+
+def map_npy(
+    path: StrPath, failure: type[TextembedError] = InputError, remedy: str = "write it with numpy.save"
+) -> "np.memmap[Any, Any]":
+    """The array in a `.npy` file, read-only. `remedy` is for a file of another kind. Pickled objects are refused."""
+    import numpy as np
+
+    try:
+        with open_input(path, "mapped") as file:
+            if not file.read(HEAD_SIZE).startswith(np.lib.format.MAGIC_PREFIX):
+                raise failure(f"{path} is not a .npy file; {remedy}")
+            return np.lib.format.open_memmap(path, "r")
+    except TextembedError:
+        raise
+    except OSError as error:
+        raise failure(str(unreadable(path, error))) from None
+    except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
+        raise failure(f"{path} is cut off or damaged, or is no .npy file of numbers ({error})") from None
 
 
 class Blocking(io.RawIOBase):

@@ -47,6 +47,14 @@ def check_file(path: StrPath, *, force: bool = False) -> None:
     refuse_existing(path, force=force)
 
 
+def check_room(path: Path, size: int, what: str, remedy: str) -> None:
+    """Fail before any work if `what`, of `size` bytes, would not fit on the disk."""
+    import shutil
+
+    if size > shutil.disk_usage(path.parent).free:
+        raise OutputError(f"cannot write {path}: {what} takes {size / 1e9:,.1f} GB, more than is free; {remedy}")
+
+
 def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     """Fail before any work if one of `paths` is a file, or a folder with something in it, and `force` is not set."""
     for path in paths:

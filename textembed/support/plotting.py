@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING
 from textembed.errors import TextembedError, UsageError
 from textembed.support.files import StrPath
 from textembed.support.outputs import atomic_write, check_file
+from textembed.support.visible import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KINDS = ("png", "svg")
+BLUE, RED = "#2166ac", "#b2182b"
+_LONGEST_LABEL = 24
 _FONT = "DejaVu Sans"
 _STYLE = {
     # `$x$` is a token, not a formula.
@@ -58,6 +61,11 @@ def new_figure(path: StrPath, *, size: tuple[float, float], force: bool = False)
         _find_fonts(figure, escape=kind == "png")
         with atomic_write(path, force=force) as file:
             figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
+
+
+def label_of(token: str | bytes, *, spaces: bool = True) -> str:
+    text = visible(token, spaces=spaces)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
 def _find_fonts(figure: "Figure", *, escape: bool) -> None:

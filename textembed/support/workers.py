@@ -1,4 +1,4 @@
-"""Run a function over a stream on several threads, and hand back the results in order."""
+"""The library's threads, and `ordered_map`, which runs a function over a stream on them."""
 
 import os
 import threading
@@ -6,17 +6,24 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from itertools import chain, islice
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from textembed.errors import UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# What a thread is to call, and where it then says that it is done.
+_Job = tuple[Callable[[], object], SimpleQueue[None]]
 
 # Results that may wait, per thread: enough to ride out one slow item, few enough to bound memory.
 LEAD = 3
 # No item is drawn while those in hand hold more bytes than this, so that huge ones take turns.
 MOST_IN_HAND = 1 << 25
+
+# Threads wait here between jobs, because waking one is far quicker than starting one. A fork has none of them.
+_idle: list[SimpleQueue[_Job]] = []
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 def thread_count(threads: int | None) -> int:
@@ -26,6 +33,32 @@ def thread_count(threads: int | None) -> int:
     if threads < 1:
         raise UsageError(f"the number of threads must be at least 1, not {threads}")
     return threads
+
+
+def start(run: Callable[[], object], count: int) -> list[SimpleQueue[None]]:
+    """Call `run` on `count` other threads, or on as many as the system allows. Each one's `get` waits for its end."""
+    ends: list[SimpleQueue[None]] = []
+    with suppress(RuntimeError):
+        while len(ends) < count:
+            try:
+                jobs = _idle.pop()
+            except IndexError:
+                jobs = SimpleQueue()
+                # A daemon, because it may be waiting on a pipe when an error ends the program.
+                threading.Thread(target=_serve, args=(jobs,), name="textembed", daemon=True).start()
+            ends.append(SimpleQueue())
+            jobs.put((run, ends[-1]))
+    return ends
+
+
+def _serve(jobs: SimpleQueue[_Job]) -> None:
+    while True:
+        run, end = jobs.get()
+        with suppress(MemoryError):
+            run()
+        del run  # and with it all the memory that it holds
+        _idle.append(jobs)
+        end.put(None)
 
 
 def ordered_map(
@@ -76,15 +109,7 @@ class _Team(Generic[Item, Result]):
         self.finished = False
 
     def results(self) -> Generator[Result, None, None]:
-        threads: list[threading.Thread] = []
-        # The system may allow fewer threads than were asked for, or none.
-        with suppress(RuntimeError):
-            while len(threads) < self.count:
-                # Daemons, because one may be waiting on a pipe when an error ends the program.
-                thread = threading.Thread(target=self.serve, daemon=True)
-                thread.start()
-                threads.append(thread)
-        if not threads:
+        if not (ends := start(self.serve, self.count)):
             yield from map(self.work, self.items)
             return
         try:
@@ -104,8 +129,8 @@ class _Team(Generic[Item, Result]):
             self.room.release(self.count)
             self.hold(0)
         # So that all that the work held is freed by the time that the caller goes on.
-        for thread in threads:
-            thread.join()
+        for end in ends:
+            end.get()
 
     def serve(self) -> None:
         while self.room.acquire():

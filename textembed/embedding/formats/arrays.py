@@ -1,4 +1,4 @@
-"""Memory-map the arrays in `.npy` and safetensors files, so that only the rows in use are ever read."""
+"""Memory-map the arrays in safetensors files, so that only the rows in use are ever read."""
 
 import json
 import math
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import ModelError, TextembedError
-from textembed.support.files import StrPath
 from textembed.support.inputs import open_input
 
 # NumPy has no such type. As a record, its bits cannot be mistaken for integers.
@@ -24,19 +23,6 @@ _FLOATS: dict[str, np.dtype[Any]] = {
 }
 # The format's own limit.
 _MAX_HEADER = 100_000_000
-
-
-def map_npy(path: StrPath) -> NDArray[Any]:
-    """The array in a `.npy` file, read-only. Pickled objects are refused."""
-    try:
-        with open_input(path, "mapped"):
-            return np.asarray(np.lib.format.open_memmap(path, "r"))
-    except TextembedError:
-        raise
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from None
-    except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
-        raise ModelError(f"{path} is not a whole .npy file of numbers ({error}); write it with numpy.save") from None
 
 
 class Safetensors:

@@ -1,19 +1,16 @@
-"""The input layer of a transformers checkpoint: `config.json`, and safetensors in one file or in shards.
-
-GPT-2            wte[id] + wpe[position]
-BERT, RoBERTa    LayerNorm(word[id] + position[position] + type[0]); RoBERTa counts from after its padding row
-T5, Llama        the token's row alone; positions enter in attention
-"""
+"""The input layer of a transformers checkpoint: `config.json`, and safetensors in one file or in shards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from textembed.embedding.formats.arrays import Safetensors
-from textembed.embedding.formats.stored_model import parse_object
+from textembed.embedding.formats.stored_model import Norm, parse_object
+from textembed.embedding.positions import Learned
+from textembed.embedding.tables import Stored, as_table, widen
 from textembed.errors import ModelError
 from textembed.support.files import read_text
 
@@ -24,31 +21,43 @@ INDEX_FILE = "model.safetensors.index.json"
 # Gives a checkpoint's file by name, downloading it if need be; None where there is no such file.
 Fetch = Callable[[str], Path | None]
 
-_ROBERTA = ("roberta", "xlm-roberta", "camembert")
-_BERT = ("bert", "distilbert", *_ROBERTA)
-# Each family's name for the token table, and then the names of the tensors that may be tied to it.
-_TOKEN_TABLES = {
-    ("gpt2",): ("wte.weight", "lm_head.weight"),
-    _BERT: ("embeddings.word_embeddings.weight", "predictions.decoder.weight", "lm_head.decoder.weight"),
-    ("t5", "mt5"): ("shared.weight", "lm_head.weight"),
-    ("llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "phi3", "olmo", "olmo2", "smollm3"): (
-        "embed_tokens.weight",
-        "lm_head.weight",
-    ),
-}
-ARCHITECTURES = {kind: names for kinds, names in _TOKEN_TABLES.items() for kind in kinds}
-
 
 @dataclass(frozen=True)
-class InputLayer:
-    """`norm` is the token-type row (None where there is none), the gain and the bias."""
+class Architecture:
+    """Which steps of `X = LayerNorm(table[id] + positions[place] + token_types[0])` a family has, and their tensors.
 
-    architecture: str
-    table: NDArray[Any]
-    positions: NDArray[Any] | None = None
-    padding_id: int | None = None
-    norm: tuple[NDArray[Any] | None, NDArray[Any], NDArray[Any]] | None = None
-    epsilon: float = 0.0
+    Tensors go by the ends of their names. A safetensors file keeps just one name of a tensor that has several, so the
+    table may go by any of `table` or, where the config ties them (by default, if `is_tied`), by that of a `head`.
+    """
+
+    table: tuple[str, ...]
+    head: tuple[str, ...] = ("lm_head.weight",)
+    is_tied: bool = True
+    positions: str | None = None
+    counts_after_padding: bool = False
+    token_types: str | None = None
+    norm: str | None = None
+
+
+_BERT = Architecture(
+    ("embeddings.word_embeddings.weight",),
+    head=("predictions.decoder.weight", "lm_head.decoder.weight"),
+    positions="embeddings.position_embeddings.weight",
+    token_types="embeddings.token_type_embeddings.weight",
+    norm="embeddings.LayerNorm",
+)
+_FAMILIES = {
+    "gpt2": Architecture(("wte.weight",), positions="wpe.weight"),
+    "bert": _BERT,
+    "distilbert": replace(_BERT, token_types=None),
+    "roberta xlm-roberta camembert": replace(_BERT, counts_after_padding=True),
+    "t5 mt5": Architecture(("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")),
+    "llama mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe phi3 olmo olmo2 smollm3": Architecture(
+        ("embed_tokens.weight",), is_tied=False
+    ),
+}
+# By the config's `model_type`.
+ARCHITECTURES = {kind: family for kinds, family in _FAMILIES.items() for kind in kinds.split()}
 
 
 def read_config(fetch: Fetch, name: str) -> dict[str, Any]:
@@ -62,38 +71,31 @@ def read_config(fetch: Fetch, name: str) -> dict[str, Any]:
             f"{name} has the architecture {kind!r}, whose input layer textembed does not know; "
             f"it knows {', '.join(ARCHITECTURES)}"
         )
-    if (positions := config.get("position_embedding_type") or "absolute") != "absolute" and kind in _BERT:
+    positions = config.get("position_embedding_type") or "absolute"
+    if positions != "absolute" and ARCHITECTURES[kind].positions:
         raise ModelError(f"{name} is a {kind} with {positions!r} positions, and textembed knows only absolute ones")
     return config
 
 
-def read_input_layer(fetch: Fetch, config: dict[str, Any], name: str) -> InputLayer:
-    tensors = _Tensors(fetch, name)
-    kind = config["model_type"]
-    own, *tied = ARCHITECTURES[kind]
-    # A safetensors file keeps just one name of a tensor that has several.
-    aliases = ["encoder.embed_tokens.weight", "decoder.embed_tokens.weight"] if own == "shared.weight" else []
-    is_tied = config.get("tie_word_embeddings", own != "embed_tokens.weight")
-    table = tensors.get(own, *aliases, *(tied if is_tied else ()))
-    if kind == "gpt2":
-        return InputLayer(kind, table, tensors.get("wpe.weight"))
-    if kind not in _BERT:
-        return InputLayer(kind, table)
-    epsilon = config.get("layer_norm_eps", 1e-12)
+def read_input_layer(fetch: Fetch, config: dict[str, Any], name: str) -> tuple[Stored, Learned | None, Norm | None]:
+    tensors, family = _Tensors(fetch, name), ARCHITECTURES[config["model_type"]]
+    head = family.head if config.get("tie_word_embeddings", family.is_tied) else ()
+    table = as_table(tensors.get(*family.table, *head), f"the table of {name}")
+    padding_id = config.get("pad_token_id", 1) if family.counts_after_padding else None
+    positions = Learned(tensors.get(family.positions), padding_id) if family.positions else None
+    if not family.norm:
+        return table, positions, None
+    epsilon, dim = config.get("layer_norm_eps", 1e-12), table.shape[1]
     if not isinstance(epsilon, int | float):
         raise ModelError(f"{name}: layer_norm_eps is {epsilon!r}, which is no number")
-    return InputLayer(
-        kind,
-        table,
-        tensors.get("embeddings.position_embeddings.weight"),
-        padding_id=config.get("pad_token_id", 1) if kind in _ROBERTA else None,
-        norm=(
-            None if kind == "distilbert" else tensors.get("embeddings.token_type_embeddings.weight")[:1],
-            tensors.get("embeddings.LayerNorm.weight", "embeddings.LayerNorm.gamma"),
-            tensors.get("embeddings.LayerNorm.bias", "embeddings.LayerNorm.beta"),
-        ),
-        epsilon=epsilon,
-    )
+    rows = [
+        tensors.get(family.token_types)[:1] if family.token_types else np.zeros(dim),
+        tensors.get(f"{family.norm}.weight", f"{family.norm}.gamma"),
+        tensors.get(f"{family.norm}.bias", f"{family.norm}.beta"),
+    ]
+    if any(row.size != dim for row in rows):
+        raise ModelError(f"the LayerNorm or token types of {name} do not fit its table of {dim:,} columns")
+    return table, positions, Norm(np.vstack([widen(as_table(row.reshape(1, dim), name)) for row in rows]), epsilon)
 
 
 class _Tensors:
@@ -117,7 +119,7 @@ class _Tensors:
                 "save the model again with transformers' save_pretrained"
             )
 
-    def get(self, *endings: str) -> NDArray[Any]:
+    def get(self, *endings: str) -> Stored:
         """The tensor with the first of these names that there is, after any prefix such as `transformer.`."""
         for ending in endings:
             if found := [name for name in self.files if f".{name}".endswith(f".{ending}")]:

@@ -10,18 +10,20 @@ The single file holds the arrays under the same names, and the two JSON files as
 """
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from textembed.embedding.formats.arrays import Safetensors, map_npy
-from textembed.errors import ModelError
-from textembed.support.files import StrPath, read_text
+from textembed.embedding.formats.arrays import Safetensors
+from textembed.embedding.positions import KINDS, Learned, Positions, Sinusoidal, sinusoidal
+from textembed.embedding.tables import Floats, Stored, as_table, widen
+from textembed.errors import ModelError, TextembedError
+from textembed.ids.npy import npy_header
+from textembed.support.files import StrPath, map_npy, read_text
 from textembed.support.outputs import Outputs, atomic_write
+from textembed.tokenizer import Tokenizer
 
 FORMAT = "textembed-model"
 VERSION = 1
@@ -30,12 +32,25 @@ VOCABULARY_FILE = "vocab.json"
 ARRAYS = ("embeddings", "positions", "norm")
 
 
-@dataclass(frozen=True)
-class StoredModel:
-    """`description` is what model.json holds, and `arrays` has some of ARRAYS."""
+@dataclass(frozen=True, eq=False)
+class Norm:
+    """BERT's last step, `LayerNorm(E + P + type row)`. `rows` is the type row, the gain and the bias: `(3, C)`."""
 
-    description: dict[str, Any]
-    arrays: dict[str, NDArray[Any]]
+    rows: Floats
+    epsilon: float
+
+
+class Contents(NamedTuple):
+    """What every format is read into, and what is written: the arguments of `Model`, which checks that they fit."""
+
+    tokenizer: Tokenizer
+    table: Stored
+    name: str
+    positions: Positions = None
+    norm: Norm | None = None
+    settings: Mapping[str, Any] = {}
+    trained: bool = True
+    finished: bool = True
 
 
 def parse_object(text: str, name: StrPath) -> dict[str, Any]:
@@ -59,10 +74,6 @@ def parse_description(text: str, name: StrPath) -> dict[str, Any]:
     return description
 
 
-def description_text(stored: StoredModel) -> str:
-    return json.dumps({"format": FORMAT, "version": VERSION, **stored.description}, indent=2) + "\n"
-
-
 def model_files(folder: Path) -> list[Path]:
     return [folder / name for name in (DESCRIPTION_FILE, VOCABULARY_FILE, *(f"{name}.npy" for name in ARRAYS))]
 
@@ -71,41 +82,101 @@ def read_description(folder: Path) -> dict[str, Any]:
     return parse_description(read_text(folder / DESCRIPTION_FILE), folder / DESCRIPTION_FILE)
 
 
-def read_folder(folder: Path) -> StoredModel:
-    paths = {name: folder / f"{name}.npy" for name in ARRAYS}
-    return StoredModel(read_description(folder), {name: map_npy(path) for name, path in paths.items() if path.exists()})
+def read_folder(folder: Path, name: str) -> Contents:
+    paths = {key: folder / f"{key}.npy" for key in ARRAYS}
+    description = read_description(folder)
+    arrays = {key: map_npy(path, ModelError) for key, path in paths.items() if path.exists()}
+    return _contents(description, arrays, Tokenizer.load(os.path.join(name, VOCABULARY_FILE)), name)
 
 
-def write_folder(stored: StoredModel, save_vocabulary: Callable[[Path], object], folder: Path, *, force: bool) -> None:
+def write_folder(model: Contents, folder: Path, *, force: bool) -> None:
+    description, arrays = _stored(model)
     with Outputs(force=force) as outputs:
         draft = outputs.folder(folder)
-        save_vocabulary(draft / VOCABULARY_FILE)
-        (draft / DESCRIPTION_FILE).write_text(description_text(stored), "utf-8")
+        model.tokenizer.save(draft / VOCABULARY_FILE)
+        (draft / DESCRIPTION_FILE).write_text(description, "utf-8")
         for name in ARRAYS:
-            if (array := stored.arrays.get(name)) is not None:
+            if name in arrays:
                 with (draft / f"{name}.npy").open("wb") as file:
                     # `numpy.save` would hide the cause of a failed write, such as a full disk.
-                    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-                    file.write(array.data)
+                    file.writelines([npy_header("float32", arrays[name].shape), arrays[name].data])
             else:
                 outputs.remove(folder / f"{name}.npy")
 
 
-def read_single_file(file: Safetensors) -> tuple[StoredModel, str]:
-    """The model, and the text of its vocabulary."""
+def read_single_file(file: Safetensors, name: str) -> Contents:
+    from textembed.vocab.reading import read_spec
+
     description = parse_description(str(file.metadata[DESCRIPTION_FILE]), file.path)
-    arrays = {name: file.tensor(name) for name in ARRAYS if name in file.names}
-    return StoredModel(description, arrays), str(file.metadata.get(VOCABULARY_FILE))
+    arrays = {key: file.tensor(key) for key in ARRAYS if key in file.names}
+    spec = read_spec([str(file.metadata.get(VOCABULARY_FILE)).encode(errors="replace")], name)
+    return _contents(description, arrays, Tokenizer.from_spec(spec, name), name)
 
 
-def write_single_file(stored: StoredModel, vocabulary: str, path: StrPath, *, force: bool) -> None:
+def write_single_file(model: Contents, path: StrPath, *, force: bool) -> None:
     from safetensors import SafetensorError
     from safetensors.numpy import save
 
+    from textembed.vocab.tokenizer_json import to_json
+
+    description, arrays = _stored(model)
     try:
-        content = save(stored.arrays, {DESCRIPTION_FILE: description_text(stored), VOCABULARY_FILE: vocabulary})
+        content = save(arrays, {DESCRIPTION_FILE: description, VOCABULARY_FILE: to_json(model.tokenizer.spec)})
     except SafetensorError as error:
         # The vocabulary goes in the header, which the format limits to 100 MB.
         raise ModelError(f"cannot write {path} ({error}); save a model folder with embed --save-model") from None
     with atomic_write(path, force=force) as file:
         file.write(content)
+
+
+def _stored(model: Contents) -> tuple[str, dict[str, Floats]]:
+    """The text of model.json, and some of ARRAYS."""
+    arrays = {"embeddings": model.table}
+    positions = {"kind": KINDS[type(model.positions)], **(vars(model.positions) if model.positions else {})}
+    if isinstance(model.positions, Learned):
+        arrays["positions"] = positions.pop("table")
+    if isinstance(model.positions, Sinusoidal):
+        arrays["positions"] = sinusoidal(model.positions.saved_rows, model.table.shape[1])
+    if model.norm:
+        arrays["norm"] = as_table(model.norm.rows, "the norm")
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "vocabulary": model.tokenizer.fingerprint,
+        "positions": positions,
+        "norm_epsilon": model.norm and model.norm.epsilon,
+        "trained": model.trained,
+        "finished": model.finished,
+        "settings": model.settings,
+    }
+    return json.dumps(description, indent=2) + "\n", {name: widen(array) for name, array in arrays.items()}
+
+
+def _contents(description: dict[str, Any], arrays: Mapping[str, Stored], tokenizer: Tokenizer, name: str) -> Contents:
+    try:
+        if description["vocabulary"] != tokenizer.fingerprint:
+            raise ModelError("its table was made for another vocabulary; put its own vocab.json back")
+        epsilon = description["norm_epsilon"]
+        return Contents(
+            tokenizer,
+            arrays["embeddings"],
+            name,
+            _positions(arrays, **description["positions"]),
+            None if epsilon is None else Norm(widen(as_table(arrays["norm"], "the norm")), float(epsilon)),
+            dict(description["settings"] or {}),
+            bool(description["trained"]),
+            bool(description["finished"]),
+        )
+    except TextembedError as error:
+        raise ModelError(f"{name}: {error}") from None
+    except KeyError as error:
+        raise ModelError(f"the model {name} is damaged: {error} is missing; save it again") from None
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"the model {name} has damaged settings ({error}); save it again") from None
+
+
+def _positions(arrays: Mapping[str, Stored], kind: str, **settings: Any) -> Positions:
+    if kind not in KINDS.values():
+        raise ValueError(f"positions of the kind {kind!r}")
+    make: Callable[..., Positions] = next(each for each in KINDS if KINDS[each] == kind)
+    return make(arrays["positions"], **settings) if make is Learned else make(**settings)

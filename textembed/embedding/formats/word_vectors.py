@@ -7,7 +7,7 @@ New\u0020York 1 2 3      whitespace would end the word, so it is escaped
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -19,6 +19,7 @@ from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError, ModelError
 from textembed.native._buffers import Buffer
 from textembed.native._decimals import print_rows, read_rows
+from textembed.spec import MAX_VOCABULARY_SIZE, AddedToken, CharacterRule, Pattern, Spec, Split, WordLevel
 from textembed.support.files import codec_name
 from textembed.support.workers import ordered_map
 
@@ -28,6 +29,10 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _ESCAPE = r"u00(09|0a|0b|0c|0d|20|5c)"
 _NEEDS_ESCAPE = re.compile(rf"[ \t-\r]|\\(?={_ESCAPE})")
 _ESCAPED = re.compile(rf"\\{_ESCAPE}")
+_MARKS = r""".,;:!?()\[\]{}"'“”‘’«»…"""
+_PIECE = rf"[^\s{_MARKS}]+(?:[{_MARKS}]+[^\s{_MARKS}]+)*|[{_MARKS}]"
+_UNKNOWN = ("[UNK]", "<unk>")
+_SPECIAL = ("[PAD]", *_UNKNOWN)
 _CHUNK = 1 << 20
 _LONGEST_WORD = 1 << 16
 _FORMS = "-m takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
@@ -73,6 +78,34 @@ def read_word_vectors(
     if "\\u00" in text:
         words = [_ESCAPED.sub(lambda match: chr(int(match[1], 16)), word) for word in words]
     return _without_repeats(words, np.frombuffer(memoryview(values), np.float32).reshape(len(words), -1), path)
+
+
+def word_list_spec(vocab: Mapping[str, int], name: str) -> Spec:
+    """A tokenizer for the words, since the file does not say how its text was split.
+
+        He said: "U.S. e-mail fell."   ->   He  said  :  "  U.S.  e-mail  fell  .  "    (U.S. is one of the words)
+
+    Text is split at whitespace, and sentence punctuation comes off the ends of each piece. Words that this would cut
+    are added tokens, which are found first. Where no word has a capital, text is lowercased.
+    """
+    if len(vocab) > MAX_VOCABULARY_SIZE:
+        raise ModelError(f"{name} has {len(vocab):,} words, and the limit is {MAX_VOCABULARY_SIZE:,}; keep fewer")
+    ordinary = "".join(word for word in vocab if word not in _SPECIAL)
+    lowercase = ordinary == ordinary.lower()
+    is_piece = re.compile(_PIECE).fullmatch
+    added = [
+        AddedToken(vocab[word], word)
+        if word in _SPECIAL
+        else AddedToken(vocab[word], word, special=False, normalized=lowercase, single_word=not word.isspace())
+        for word in vocab
+        if not word.isalnum() and (word in _SPECIAL or not is_piece(word))
+    ]
+    return Spec(
+        WordLevel(vocab, next((word for word in _UNKNOWN if word in vocab), None)),
+        added_tokens=tuple(added),
+        normalizers=(CharacterRule("Lowercase"),) if lowercase else (),
+        pre_tokenizers=(Split(Pattern(_PIECE, is_regex=True), "Removed", invert=True),),
+    )
 
 
 def format_header(count: int, width: int) -> bytes:

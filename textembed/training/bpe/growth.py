@@ -29,13 +29,4 @@ def grow_model(model: Model, tokenizer: Tokenizer) -> Model:
             left, right = map(bpe.vocab.__getitem__, pair)
             part_counts[id] = part_counts[left] + part_counts[right]
             table[id] = (part_counts[left] * table[left] + part_counts[right] * table[right]) / part_counts[id]
-    return Model(
-        tokenizer,
-        table,
-        model.positions,
-        norm=model.norm,
-        settings={**model.settings, "grown_from": model.size},
-        trained=model.trained,
-        finished=model.finished,
-        name=model.name,
-    )
+    return model.changed(tokenizer=tokenizer, table=table, settings={**model.settings, "grown_from": model.size})
