@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import TypedDict
 
@@ -14,6 +15,9 @@ TURN_SECONDS = 2.0
 TURN_SECONDS_PER_CHARACTER = 5e-7
 # A turn that gets less far than this is the last. Published patterns are some thirty times as fast.
 LEAST_CHARACTERS_PER_SECOND = 100_000
+# An earlier pre-tokenizer may hand over single words or digits. They repeat, and cost less to look up than to search.
+SHORT_BYTES = 16
+SHORT_TEXTS_KEPT = 4096
 
 # From UTF-8 text to the byte offsets of its matches, in order. Threads may share one.
 SpanFinder = Callable[[bytes], Iterator[tuple[int, int]]]
@@ -46,7 +50,8 @@ def planned_finder(plan: Plan) -> SpanFinder:
         offsets = iter(edges) if text.isascii() else _in_bytes(text, edges)
         return zip(offsets, offsets, strict=True)
 
-    return find_spans
+    spans_of_short = lru_cache(SHORT_TEXTS_KEPT)(lambda data: tuple(find_spans(data)))
+    return lambda data: iter(spans_of_short(data)) if len(data) <= SHORT_BYTES else find_spans(data)
 
 
 def _take_turn(search: regex.Pattern[str], text: str, edges: "array[int]", start: int) -> bool:
