@@ -77,10 +77,14 @@ def main() -> NoReturn:
     _check_threads()
     # Importing makes many objects and no garbage; at the default threshold it would collect dozens of times.
     gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
+    # pyarrow's own allocator clears 80 MB more than it uses.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Tearing the interpreter down takes longer than encoding a line, and only frees memory.
-    atexit._run_exitfuncs()
-    os._exit(status)
+    # The first exit handler to be registered is the last to run, so all others still do.
+    status = DATA_ERROR
+    atexit.register(lambda: os._exit(status))
+    status = run(sys.argv[1:])
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,28 +1,33 @@
 """The layout of `--help`: usage, description, options by section, and the docstring's examples as they stand."""
 
 import inspect
-import re
 import textwrap
 from typing import Any
+
+from typer.core import TyperArgument
 
 from textembed_cli import output
 
 
 def write_help(command: Any, context: Any, formatter: Any) -> None:
     description, _, examples = (command.help or "").partition("\nExamples:\n")
-    usage = " ".join(command.collect_usage_pieces(context))
-    formatter.write_usage(context.command_path, re.sub("[{}]", "", usage))
+    parameters = command.get_params(context)
+    arguments = [each for each in parameters if isinstance(each, TyperArgument)]
+    commands = getattr(command, "commands", {})
+    usage = ["COMMAND [ARGS]..."] if commands else map(_usage, arguments)
+    formatter.write_usage(context.command_path, " ".join(["[OPTIONS]", *usage]))
     formatter.write_paragraph()
     with formatter.indentation():
         formatter.write_text(inspect.cleandoc(description))
 
-    sections: dict[str, list[tuple[str, str]]] = {"Commands": [], "Arguments": [], "Options": []}
-    for name, listed in getattr(command, "commands", {}).items():
-        sections["Commands"].append((name, listed.help))
-    for parameter in command.get_params(context):
-        if record := parameter.get_help_record(context):
-            default = "Arguments" if parameter.param_type_name == "argument" else "Options"
-            sections.setdefault(parameter.rich_help_panel or default, []).append((record[0], _tidy(record[1])))
+    sections = {
+        "Commands": [(name, listed.help) for name, listed in commands.items()],
+        "Arguments": [(each.metavar, _description(each)) for each in arguments],
+        "Options": [],
+    }
+    for option in (each for each in parameters if each not in arguments):
+        panel = getattr(option, "rich_help_panel", None) or "Options"
+        sections.setdefault(panel, []).append((_spelling(option), _description(option)))
     for title, records in sections.items():
         if records:
             with formatter.section(_heading(title)):
@@ -33,9 +38,20 @@ def write_help(command: Any, context: Any, formatter: Any) -> None:
             formatter.write(textwrap.indent(textwrap.dedent(examples), "  ") + "\n")
 
 
-def _tidy(description: str) -> str:
-    """Without Typer's notation for a range, `x>=1`. A value outside it still gets an error that names it."""
-    return re.sub(r"[\d.<=]*x[<>]=?[\d.]+(; )?", "", description).replace("; ]", "]").removesuffix("  []")
+def _usage(argument: Any) -> str:
+    return str(argument.metavar) if argument.required or argument.metavar.startswith("[") else f"[{argument.metavar}]"
+
+
+def _spelling(option: Any) -> str:
+    names = ", ".join(sorted(option.opts, key=len))
+    return names if option.is_flag else f"{names} {option.metavar or '<' + '|'.join(option.type.choices) + '>'}"
+
+
+def _description(parameter: Any) -> str:
+    if parameter.required:
+        return f"{parameter.help}  [required]"
+    has_default = parameter.default is not None and not getattr(parameter, "is_flag", False)
+    return f"{parameter.help}  [default: {parameter.default}]" if has_default else str(parameter.help)
 
 
 def _heading(title: str) -> str:

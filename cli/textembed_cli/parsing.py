@@ -12,10 +12,15 @@ from typer.core import TyperCommand, TyperGroup
 from textembed import __version__
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.help import write_help
 from textembed_cli.options.shared import OptionGroup
 
 PROGRAM = "textembed"
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+# What Typer returns for a Ctrl-C.
+INTERRUPTED = 130
+# The base of all usage errors, which Typer does not export by name.
+ParserError: Any = typer.BadParameter.__base__
 
 
 def dispatch(commands: Mapping[str, str], arguments: Sequence[str]) -> int:
@@ -26,19 +31,18 @@ def dispatch(commands: Mapping[str, str], arguments: Sequence[str]) -> int:
     assert isinstance(root, Group)
     root.add_summaries(commands)
     try:
-        # Typer's own main() would take an EOFError for Ctrl-D, and a closed pipe for a failure.
-        root._main_shell_completion({}, PROGRAM)
-        with root.make_context(PROGRAM, list(arguments)) as context:
-            root.invoke(context)
-    except typer.Exit as stop:
-        return stop.exit_code
-    except SystemExit as stop:
+        chosen = root.main(list(arguments), PROGRAM, standalone_mode=False)
+    except SystemExit as stop:  # after completing a word for the shell
         return int(stop.code or 0)
-    except typer.TyperException as error:
-        path = getattr(getattr(error, "ctx", None), "command_path", PROGRAM)
+    except ParserError as error:
         refusal = UsageError(" ".join(error.format_message().split()))
-        refusal.add_note(f"See '{path} --help'.")
+        refusal.add_note(f"See '{error.ctx.command_path if error.ctx else PROGRAM} --help'.")
         raise refusal from None
+    if chosen == INTERRUPTED:
+        raise KeyboardInterrupt
+    # It runs out here, because Typer would take an EOFError for Ctrl-D, and a closed pipe for a failure.
+    if callable(chosen):
+        chosen()
     return 0
 
 
@@ -113,8 +117,6 @@ class Command(TyperCommand):
         return options if owed else [*options, "--", *positional]
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from textembed_cli.help import write_help
-
         write_help(self, ctx, formatter)
 
 
@@ -153,17 +155,15 @@ class Group(TyperGroup):
         return super().parse_args(ctx, args or ([] if ctx.resilient_parsing else ["--help"]))
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from textembed_cli.help import write_help
-
         write_help(self, ctx, formatter)
 
 
 def build_command(name: str, function: Callable[..., None]) -> Any:
-    """A Typer command whose options are the function's, with each `OptionGroup` spread out."""
+    """A Typer command whose options are the function's, with each `OptionGroup` spread out. It returns the call."""
     parameters, call = _spread(function)
 
-    def command(**values: Any) -> None:
-        call(values)
+    def command(**values: Any) -> Callable[[], None]:
+        return lambda: call(values)
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
