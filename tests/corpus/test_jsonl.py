@@ -73,7 +73,7 @@ def test_damaged_records_are_judged_as_python_judges_them(path, edits, block_siz
         (b'{"text": "the ring', "JSON"),
         (b'{"text": "a"} {"text": "b"}', "JSON.* at byte 15"),
         (b'["text"]', "not a JSON object"),
-        (b'{"body": "the ring fell", "id": 1}', "no field 'text' among 'body', 'id'; .* --field"),
+        (b'{"body": "the ring fell", "id": 1}', "no field 'text' among 'body', 'id'; .* `field`"),
         (b'{"text": null}', "does not hold a string"),
         (b'{"text": "the ring fell", "text": "b"}', "appears twice"),
         (rb'{"text": "the ring \ud83c fell"}', "lone surrogate .* at byte 20"),
@@ -93,7 +93,7 @@ def test_a_bad_record_stops_the_run_at_its_line(path, line, message, block_size)
 
 def test_a_json_file_of_records_is_not_taken_for_text(tmp_path):
     (tmp_path / "a.json").write_text('{"id": 1, "text": "a"}\n')
-    with pytest.raises(UsageError, match="--input-format"):
+    with pytest.raises(UsageError, match='`input_format="jsonl"`'):
         list(Corpus(tmp_path).documents())
     assert list(Corpus(tmp_path, field="text").documents()) == ["a"]
     assert list(Corpus(tmp_path, input_format="text").documents()) == ['{"id": 1, "text": "a"}\n']

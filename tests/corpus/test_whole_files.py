@@ -38,7 +38,7 @@ def test_skipping_never_drops_a_whole_file(tmp_path, suffix, block_size):
         corpus = Corpus(paths, on_error="skip", block_size=block_size)
         with pytest.raises(InputError, match=f"bad{suffix} has no good record") as raised:
             read_in_blocks(corpus)
-        assert "pass --on-error" not in str(raised.value)
+        assert "pass `on_error" not in str(raised.value)
         with pytest.raises(InputError, match="no good record"):
             pack(load("gpt2"), corpus, tmp_path / "out", task_size=300)
 

@@ -68,7 +68,7 @@ def test_nanogpt_splits_one_text_by_its_characters(tmp_path, encoding):
     files, ids, head = files_in(tmp_path / "out"), [stoi[character] for character in text], int(len(text) * 0.9)
     assert (files["train.bin"], files["val.bin"]) == (flat([ids[:head]]), flat([ids[head:]]))
     assert pickle.loads(files["meta.pkl"]) == {"vocab_size": len(stoi), "stoi": stoi, "itos": dict(enumerate(stoi))}
-    with pytest.raises(UsageError, match="--eot TOKEN, or pass --no-eot"):
+    with pytest.raises(UsageError, match='`eot="TOKEN"`, or pass `eot=False`'):
         packed(tmp_path / "two", ["a", "b"], characters)
     assert not (tmp_path / "two").exists()
     assert packed(tmp_path / "two", ["a", "b"], characters, layout="nanogpt", val=0, eot="\n")["train.bin"] == flat(

@@ -79,7 +79,7 @@ def test_a_full_disk_loses_nothing_that_was_finished(run, tmp_path, monkeypatch)
         run()
     with pytest.raises(InputError, match="unfinished"):
         IdFile.open(tmp_path / "out")
-    with pytest.raises(OutputError, match="--resume"):
+    with pytest.raises(OutputError, match="resume=True"):
         run()
     encoded.clear()
     run(resume=True)
@@ -132,7 +132,7 @@ def test_two_runs_cannot_write_one_folder(run):
 def test_force_keeps_the_old_pack_until_the_new_one_is_whole(run, tmp_path):
     first = run(layout="datatrove")
     (tmp_path / "out/notes.txt").write_text("mine")
-    with pytest.raises(OutputError, match="--force"):
+    with pytest.raises(OutputError, match="force=True"):
         run()
     with pytest.raises(KeyboardInterrupt):
         run(force=True, writing=interrupt_after(1))

@@ -1,13 +1,14 @@
 """Run tasks on a Dask cluster."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, TypeVar
 
 import textembed
+from textembed import errors
 from textembed.corpus import Corpus
-from textembed.errors import TextembedError, UsageError
+from textembed.errors import TextembedError, UsageError, option
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -32,7 +33,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise UsageError('--scheduler needs Dask: in the clone, run pip install ".[cluster]"') from None
+            raise UsageError(f'{option("scheduler")} needs Dask: in the clone, run pip install ".[cluster]"') from None
         try:
             self._client: Any = Client(self.address, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -63,7 +64,7 @@ class Cluster:
         try:
             while True:
                 for index, item in islice(waiting, _IN_FLIGHT - len(indices)):
-                    future = client.submit(work, common, item, pure=False, priority=-index)
+                    future = client.submit(_run, errors.flags, work, common, item, pure=False, priority=-index)
                     indices[future.key] = index
                     running.add(future)
                 if not indices:
@@ -78,6 +79,12 @@ class Cluster:
                 f"the cluster at {self.address} failed: {str(error).partition(chr(10))[0][:200]}; "
                 "check that its scheduler runs, and that its workers have textembed and enough memory"
             ) from None
+
+
+def _run(flags: Mapping[str, str] | None, work: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+    """A worker's messages name options as its client's do."""
+    errors.flags = flags
+    return work(shared, item)
 
 
 def _unpack(version: str, shared: bytes) -> object:

@@ -12,7 +12,7 @@ from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.finding import find_sources
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.support.files import StrPath
 from textembed.support.inputs import one_run
 from textembed.support.scalars import plain_arguments
@@ -61,7 +61,10 @@ class Corpus:
                 has_field = field is not None
                 self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=has_field)
         if field is not None and all(source.format == "text" for source in self.sources):
-            raise UsageError("--field needs records, but the input is read as plain text; pass --input-format jsonl")
+            raise UsageError(
+                f"{option('field')} needs records, but the input is read as plain text; "
+                f"pass {option('input_format', 'jsonl')}"
+            )
         self._texts: Iterable[str] | None = None
         self._rough_length = 0
         self._skipped = Skipped()

@@ -10,7 +10,7 @@ from textembed.corpus import limits
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.parts import BadRecord, Part, int64s
 from textembed.corpus.sources.streams import Stream
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
 from textembed.native._utf8_check import is_valid
 from textembed.support.files import undecodable
@@ -66,7 +66,7 @@ def slices(
         else:
             raise InputError(
                 f"{origin.place(line)}: over {longest >> 20} MiB of text would have to be held at once; "
-                "divide it into documents, with --lines or --separator"
+                f"divide it into documents, with {option('lines', True)} or {option('separator')}"
             )
     yield Slice(text, offset, origin, line, first=first, last=last)
 

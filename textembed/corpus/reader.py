@@ -11,7 +11,7 @@ from textembed.corpus.parts import ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import Stream, open_text
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.native._buffers import Buffer
 
 # Bounds the files in a part, which size alone would not do for empty ones.
@@ -93,13 +93,15 @@ class Reader:
 
     def _refuse_ambiguous(self, source: Source, stream: Stream) -> None:
         if source.is_doubtful and re.match(_RECORD_START, stream.peek(4096)):
-            raise UsageError(f"{source.name} may be JSONL or plain text; pass --input-format jsonl, or text")
+            raise UsageError(
+                f"{source.name} may be JSONL or plain text; pass {option('input_format', 'jsonl')}, or text"
+            )
         if self.settings.lines and source.format == "text" and source.begins:
             head = stream.peek(_FIRST_LINES)
             if b"\n" not in head and b"\r" in head[:-1]:
                 raise InputError(
-                    rf"{source.name}: its lines seem to end in CR alone; in place of --lines, pass --separator '\r' "
-                    r"(or '\n', to keep each CR as text)"
+                    f"{source.name}: its lines seem to end in CR alone; in place of {option('lines', True)}, "
+                    rf"pass {option('separator')} '\r' (or '\n', to keep each CR as text)"
                 )
 
     def _records(self, source: Source, stream: Stream) -> Iterator[Part]:

@@ -3,7 +3,7 @@
 import threading
 
 from textembed.corpus.limits import LONGEST_SEPARATOR
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.support.files import codec_name
 
 
@@ -20,9 +20,11 @@ class Settings:
         block_size: int,
     ) -> None:
         if lines and separator is not None:
-            raise UsageError("--lines and --separator both say where documents end; give one of them")
+            raise UsageError(
+                f"{option('lines', True)} and {option('separator')} both say where documents end; give one of them"
+            )
         if on_error not in ("stop", "skip"):
-            raise UsageError(f"--on-error must be stop or skip, not {on_error!r}")
+            raise UsageError(f"{option('on_error')} must be stop or skip, not {on_error!r}")
         if block_size < 1:
             raise UsageError(f"a block must hold at least 1 byte, not {block_size}")
         self.field = "text" if field is None else field
@@ -33,9 +35,9 @@ class Settings:
             if separator is not None:
                 self.separator = separator.replace("\r\n", "\n").encode()
         except UnicodeEncodeError:
-            raise UsageError("--field and --separator must be valid Unicode text") from None
+            raise UsageError(f"{option('field')} and {option('separator')} must be valid Unicode text") from None
         if self.separator is not None and not 0 < len(self.separator) <= LONGEST_SEPARATOR:
-            raise UsageError(f"--separator must be 1 to {LONGEST_SEPARATOR} bytes long")
+            raise UsageError(f"{option('separator')} must be 1 to {LONGEST_SEPARATOR} bytes long")
         self.encoding = encoding and codec_name(encoding)
         self.skip = on_error == "skip"
         self.block_size = block_size

@@ -7,7 +7,7 @@ from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import int64s
 from textembed.corpus.sources.finding import find_sources
 from textembed.corpus.sources.streams import Stream, open_text
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.ids._text import IdParser
 from textembed.ids.block import IdBlock, as_ids
 from textembed.native._buffers import Buffer
@@ -29,7 +29,9 @@ def parse_file(path: StrPath, encoding: str | None) -> Iterator[IdBlock]:
     for source in find_sources([path], exclude=(), input_format="text", has_field=False):
         with open_text(source, encoding) as (stream, _):
             if stream.peek(6) == b"\x93NUMPY":
-                raise InputError(f"{source.name} holds a NumPy array; give it to -i as a file that ends in .npy")
+                raise InputError(
+                    f"{source.name} holds a NumPy array; give it to {option('read_ids')} as a file that ends in .npy"
+                )
             yield from _parse(stream, numbered=True)
 
 

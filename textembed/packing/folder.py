@@ -18,17 +18,15 @@ from typing import Any
 
 import xxhash
 
-from textembed.errors import InputError, OutputError, UsageError
+from textembed.errors import InputError, OutputError, UsageError, option
 from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
 from textembed.support.drafts import delete, is_draft, keep_access, strictest
 from textembed.support.files import StrPath
 from textembed.support.inputs import both_input_and_output, is_input
 from textembed.support.outputs import atomic_write, make_folder, unwritable
 
-KEPT = "The finished work is kept; add --resume to go on."
 _LOCK = ".lock"
 _PLAN = "plan.json"
-_START_AGAIN = "or pass --force without --resume to start again"
 
 
 @contextmanager
@@ -89,7 +87,8 @@ class Workspace:
                 return self.publish() if (self.work / MANIFEST).exists() else None
             if not force:
                 raise OutputError(
-                    f"{self.folder} holds an unfinished pack; pass --resume to go on, or --force to start again"
+                    f"{self.folder} holds an unfinished pack; "
+                    f"pass {option('resume', True)} to go on, or {option('force', True)} to start again"
                 )
         elif resume and (self.folder / MANIFEST).exists():
             manifest = read_manifest(self.folder)
@@ -97,7 +96,7 @@ class Workspace:
             self.remove()
             return manifest
         elif not force and any(not name.startswith(".") for name in os.listdir(self.folder)):
-            raise OutputError(f"{self.folder} already exists; pass --force to replace the pack in it")
+            raise OutputError(f"{self.folder} already exists; pass {option('force', True)} to replace the pack in it")
         self.remove()
         self.work.mkdir(parents=True)
         if (old := strictest(self._old_files())) and not old.stat().st_mode & 0o004:
@@ -166,14 +165,19 @@ class Workspace:
         try:
             self._require_same(json.loads((self._root / _PLAN).read_bytes()))
         except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
-            raise OutputError(f"the unfinished pack in {self.folder} is damaged; pass --force to start again") from None
+            raise OutputError(
+                f"the unfinished pack in {self.folder} is damaged; pass {option('force', True)} to start again"
+            ) from None
         self.work.mkdir(exist_ok=True)
         for draft in self.work.rglob(".*.tmp"):
             draft.unlink(missing_ok=True)
 
     def _require_same(self, earlier: dict[str, Any]) -> None:
         if change := _change(earlier, self.plan):
-            raise UsageError(f"cannot resume {self.folder}: {change}; put that back, {_START_AGAIN}")
+            raise UsageError(
+                f"cannot resume {self.folder}: {change}; "
+                f"put that back, or pass {option('force', True)} without {option('resume', True)} to start again"
+            )
 
 
 def _essence(plan: dict[str, Any]) -> dict[str, Any]:

@@ -12,13 +12,13 @@ from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
 from textembed.corpus.cluster import Cluster, require_files
 from textembed.corpus.ranges import divide
 from textembed.corpus.sources.finding import refuse_repeats
-from textembed.errors import InputError, OutputError, UsageError
+from textembed.errors import InputError, OutputError, UsageError, option
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
 from textembed.ids.stream import BlockEncoder
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
-from textembed.packing.folder import KEPT, Workspace, locked
+from textembed.packing.folder import Workspace, locked
 from textembed.packing.layouts import Layout
 from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
@@ -126,8 +126,10 @@ def pack(
             least = ROOMY if isinstance(error, InputError | UsageError) else 0
             if source.size is None or (not workspace.is_resumed and workspace.finished_size() <= least):
                 workspace.remove()
-            elif isinstance(error, OutputError) and "--force" not in str(error):
-                raise OutputError(f"{error}. {KEPT}") from None
+            elif isinstance(error, OutputError) and option("force", True) not in str(error):
+                raise OutputError(
+                    f"{error}. The finished work is kept; add {option('resume', True)} to go on."
+                ) from None
             raise
         return workspace.publish()
 
@@ -156,7 +158,7 @@ class _Packer:
         if self.eot_id is None and options["eot"] and not self.undivided:
             refusal = (
                 f"{tokenizer.name} has no end token to put between documents; "
-                "name one with --eot TOKEN, or pass --no-eot to join them directly"
+                f"name one with {option('eot', 'TOKEN')}, or pass {option('eot', False)} to join them directly"
             )
         keywords = {key: options[key] for key in ("allow_special", "template", "unknown")}
         encoding = Encoding(tokenizer, keywords, self.work, refusal)
@@ -218,7 +220,8 @@ class _Packer:
         limit, tokens = self.options["shard_tokens"], sum(run.tokens for run in runs)
         if limit and tokens > limit * MOST_SHARDS // 2:
             raise UsageError(
-                f"--shard-tokens {limit:,} is too few for {tokens:,} tokens: a pack has under a million shards"
+                f"{option('shard_tokens')} {limit:,} is too few for {tokens:,} tokens: "
+                "a pack has under a million shards"
             )
         orders = []
         for split in reversed(sizes[0]):

@@ -8,7 +8,7 @@ from textembed.corpus.long_documents import character_start
 from textembed.corpus.ranges import as_range
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import open_text
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.packing.splits import share
 from textembed.support.outputs import atomic_write
 
@@ -40,7 +40,7 @@ def head_and_tail(corpus: Corpus, cut: Cut, fraction: float, work: Path) -> Corp
     chunks = [(start, len(chunk)) for start, chunk in _chunks(text)]
     total = sum(count for _, count in chunks)
     if total < 2:
-        raise InputError(f"{text.name} is too short to split for --val")
+        raise InputError(f"{text.name} is too short to split for {option('val')}")
     head, stop = total - share(total, fraction), text.start + text.length
     for start, count in chunks:
         if head < count:

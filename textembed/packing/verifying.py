@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from textembed.corpus import Progress
-from textembed.errors import InputError
+from textembed.errors import InputError, option
 from textembed.ids.manifest import Manifest, read_manifest
 from textembed.packing.checksums import fault_of
 from textembed.support.files import StrPath
@@ -34,6 +34,6 @@ def verify_pack(folder: StrPath, *, threads: int | None = None, progress: Progre
         more = f", and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
         raise InputError(
             f"{root} does not match its manifest: {'; '.join(faults[:_MOST_NAMED])}{more}. "
-            "Copy the pack again, or write it anew with --force."
+            f"Copy the pack again, or write it anew with {option('force', True)}."
         )
     return manifest

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -169,20 +168,7 @@ class CorpusOptions(OptionGroup):
         """`exclude` names the command's own output, which a folder must not bring in."""
         from textembed.corpus import Corpus
 
-        corpus = Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
-        if "numpy" not in sys.modules and any(FORMATS[source.format].needs_pyarrow for source in corpus.sources):
-            _import_pyarrow_alone()
-        return corpus
-
-
-def _import_pyarrow_alone() -> None:
-    """pyarrow imports NumPy if it can, which takes as long as encoding 40 MB. The reader needs only its buffers."""
-    # Its own allocator clears 80 MB more than it uses.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    sys.modules["numpy"] = None  # type: ignore[assignment]
-    with suppress(ImportError):
-        import pyarrow.parquet  # noqa: F401
-    del sys.modules["numpy"]
+        return Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
 
 
 def mention_keyboard(paths: list[str]) -> list[str]:

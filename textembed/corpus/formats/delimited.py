@@ -7,7 +7,7 @@ from itertools import chain
 
 from textembed.corpus import limits
 from textembed.corpus.block import Cut, Origin
-from textembed.corpus.formats.faults import SKIP, first_invalid, missing_field
+from textembed.corpus.formats.faults import first_invalid, fix_or_skip, missing_field
 from textembed.corpus.parts import BadRecord, Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
@@ -76,7 +76,7 @@ class _Table:
                 continue
             elif len(row) < width or any(row[width:]):
                 cause = f"the header has {width} cells and this row {len(row)} (a cell with {delimiter!r} needs quotes)"
-                self._refuse(InputError(f"{self.source.place(start)}: {cause}; {SKIP}"))
+                self._refuse(InputError(f"{self.source.place(start)}: {cause}; {fix_or_skip()}"))
             else:
                 self.starts.append(start)
                 yield row[column]

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from textembed.corpus.block import Block, Cut, Origin
 from textembed.corpus.formats._records import Records
-from textembed.corpus.formats.faults import SKIP, explain, missing_field
+from textembed.corpus.formats.faults import explain, fix_or_skip, missing_field
 from textembed.corpus.long_documents import checked_slices, slices
 from textembed.corpus.parts import Part, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.remote import is_url
 from textembed.corpus.sources.streams import Stream
-from textembed.errors import InputError, TextembedError, UsageError
+from textembed.errors import InputError, TextembedError, UsageError, option
 from textembed.support.files import unreadable
 
 # Rows are decoded this many blocks at a time.
@@ -41,7 +41,7 @@ class CellsPart(Part):
             place = self.origin.place(row)
             error = explain(fault, place, b"", 0, 0, self.settings.field)
             if fault == "not UTF-8":
-                error = InputError(f"{place}: the text is not valid UTF-8; {SKIP}")
+                error = InputError(f"{place}: the text is not valid UTF-8; {fix_or_skip()}")
             self.refuse(error, records.faults)
         return Block(records.text, int64s(records.ends), origins=[self.origin], lines=int64s(records.lines))
 
@@ -100,7 +100,7 @@ def _check_column(schema: Any, name: str, field: str) -> None:
     kind = schema.field(field).type
     values = kind.value_type if str(kind).startswith("dictionary") else kind
     if str(values).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
-        raise InputError(f"{name}: the column {field!r} holds {kind}, not text; choose another with --field")
+        raise InputError(f"{name}: the column {field!r} holds {kind}, not text; choose another with {option('field')}")
 
 
 def _batch_rows(file: Any, group: int, settings: Settings) -> int:
