@@ -62,6 +62,10 @@ def locked(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
+def how_to_resume() -> str:
+    return f"The finished work is kept; add {option('resume', True)} to go on."
+
+
 def can_resume(folder: StrPath) -> bool:
     return Path(folder, WORK, _PLAN).exists()
 

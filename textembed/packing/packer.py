@@ -18,7 +18,7 @@ from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
 from textembed.ids.stream import BlockEncoder
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
-from textembed.packing.folder import Workspace, locked
+from textembed.packing.folder import Workspace, how_to_resume, locked
 from textembed.packing.layouts import Layout
 from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
@@ -127,9 +127,7 @@ def pack(
             if source.size is None or (not workspace.is_resumed and workspace.finished_size() <= least):
                 workspace.remove()
             elif isinstance(error, OutputError) and option("force", True) not in str(error):
-                raise OutputError(
-                    f"{error}. The finished work is kept; add {option('resume', True)} to go on."
-                ) from None
+                raise OutputError(f"{error}. {how_to_resume()}") from None
             raise
         return workspace.publish()
 

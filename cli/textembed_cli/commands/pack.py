@@ -71,7 +71,7 @@ def pack(
       textembed pack --verify shards
     """
     import textembed
-    from textembed.packing.folder import KEPT, can_resume
+    from textembed.packing.folder import can_resume, how_to_resume
     from textembed.packing.layouts import NanoGpt
 
     if verify is not None:
@@ -117,7 +117,7 @@ def pack(
             )
         except KeyboardInterrupt:
             if can_resume(out):
-                output.note(KEPT)
+                output.note(how_to_resume())
             raise
     _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
     report_losses(manifest, unknown=manifest.unknown)
