@@ -1,5 +1,8 @@
 import itertools
+import multiprocessing
+import threading
 import time
+import weakref
 
 import pytest
 
@@ -51,3 +54,24 @@ def test_huge_items_take_turns():
     time.sleep(0.05)
     results.close()
     assert next(numbers) == 3
+
+
+def test_threads_are_used_again_and_keep_nothing():
+    class Work:
+        def __call__(self, _):
+            return threading.current_thread()
+
+    list(ordered_map(Work(), range(50), 3, are_many=True))
+    before, work = set(threading.enumerate()), Work()
+    kept = weakref.ref(work)
+    assert set(ordered_map(work, range(50), 3, are_many=True)) <= before - {threading.current_thread()}
+    del work
+    assert kept() is None
+
+
+def test_a_fork_starts_threads_of_its_own():
+    assert sum(ordered_map(abs, range(9), 2)) == 36
+    child = multiprocessing.get_context("fork").Process(target=lambda: list(ordered_map(abs, range(9), 2)), daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0

@@ -125,12 +125,8 @@ def _write_padded(
 
     with Padded(stream, padding) as rows:
         size = rows.shape[0] * rows.shape[1] * cell_size
-        check_room(
-            path,
-            size,
-            f"padding to {rows.shape}",
-            f"pass {option('max_len')} with {option('truncate', True)}, or leave out {option('pad', True)}",
-        )
+        remedy = f"pass {option('max_len')} with {option('truncate', True)}, or leave out {option('pad', True)}"
+        check_room(path, size, f"padding to {rows.shape}", remedy)
         for block, mask in rows:
             ids.write(block.ids)
             masks.write(mask)

@@ -5,7 +5,7 @@ Case is ignored: a word is the first token that spells it in any case. Questions
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -88,7 +88,9 @@ def _score_analogies(words: _Words, analogies: Analogies, name: str) -> Score:
     questions = words.number([question for section in analogies.sections.values() for question in section], 4)
     used = questions.min(axis=1) >= 0
     right = np.zeros_like(used)
-    for batch in _batches(np.flatnonzero(used)):
+    asked = np.flatnonzero(used)
+    for start in range(0, len(asked), _BLOCK_QUESTIONS):
+        batch = asked[start : start + _BLOCK_QUESTIONS]
         right[batch] = _answers(words, questions[batch, :3]) == questions[batch, 3]
 
     def score(name: str, part: slice, sections: tuple[Score, ...] = ()) -> Score:
@@ -99,10 +101,6 @@ def _score_analogies(words: _Words, analogies: Analogies, name: str) -> Score:
     edges = np.cumsum([0, *map(len, analogies.sections.values())])
     sections = (score(title, slice(*edges[n : n + 2])) for n, title in enumerate(analogies.sections) if title)
     return score(name, slice(None), tuple(sections))
-
-
-def _batches(indices: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
-    return (indices[start : start + _BLOCK_QUESTIONS] for start in range(0, len(indices), _BLOCK_QUESTIONS))
 
 
 def _answers(words: _Words, questions: NDArray[np.int64]) -> NDArray[np.int64]:

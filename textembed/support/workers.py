@@ -6,15 +6,17 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from itertools import chain, islice
-from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from textembed.errors import UsageError
+
+if TYPE_CHECKING:
+    from queue import SimpleQueue
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # What a thread is to call, and where it then says that it is done.
-_Job = tuple[Callable[[], object], SimpleQueue[None]]
+_Job = tuple[Callable[[], object], "SimpleQueue[None]"]
 
 # Results that may wait, per thread: enough to ride out one slow item, few enough to bound memory.
 LEAD = 3
@@ -22,7 +24,7 @@ LEAD = 3
 MOST_IN_HAND = 1 << 25
 
 # Threads wait here between jobs, because waking one is far quicker than starting one. A fork has none of them.
-_idle: list[SimpleQueue[_Job]] = []
+_idle: list["SimpleQueue[_Job]"] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -35,8 +37,10 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def start(run: Callable[[], object], count: int) -> list[SimpleQueue[None]]:
+def start(run: Callable[[], object], count: int) -> list["SimpleQueue[None]"]:
     """Call `run` on `count` other threads, or on as many as the system allows. Each one's `get` waits for its end."""
+    from queue import SimpleQueue
+
     ends: list[SimpleQueue[None]] = []
     with suppress(RuntimeError):
         while len(ends) < count:
@@ -51,7 +55,7 @@ def start(run: Callable[[], object], count: int) -> list[SimpleQueue[None]]:
     return ends
 
 
-def _serve(jobs: SimpleQueue[_Job]) -> None:
+def _serve(jobs: "SimpleQueue[_Job]") -> None:
     while True:
         run, end = jobs.get()
         with suppress(MemoryError):
