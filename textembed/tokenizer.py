@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from textembed.engine.cache import cached_tables, content_key
 from textembed.engine.encoding._encoder import allows_special, encode_text, skips_unknown
 from textembed.engine.encoding.encoders import Encoders, OffsetEncoders, id_size
 from textembed.engine.models._model import RAW_BYTES
-from textembed.engine.models.loading import make_lexicon
 from textembed.errors import VocabularyError
 from textembed.support.inputs import saving, tracked
 from textembed.support.lazy import cached_property
@@ -233,7 +232,7 @@ class Tokenizer:
         """A token as the vocabulary spells it ("Ġring"), or None if there is none with this ID."""
         from textembed.engine.unicode import standins
 
-        flags = self.tables.arrays["token_flags"][id] if 0 <= id < self.size else 0
+        flags = self.tables.tokens.flags[id] if 0 <= id < self.size else 0
         if not flags:
             return None
         return standins.from_bytes(self._lexicon[id]) if flags & RAW_BYTES else self._lexicon[id].decode()
@@ -255,11 +254,11 @@ class Tokenizer:
 
     @cached_property
     def _lexicon(self) -> Lexicon:
-        return make_lexicon(self.tables)
+        return self.tables.tokens.lexicon()
 
     @cached_property
     def _added(self) -> dict[str, int]:
-        return {content: id for id, content, _ in self.tables.settings["added"]}
+        return {content: id for id, content in self.tables.added}
 
     # What the vocabulary is
 
@@ -299,12 +298,12 @@ class Tokenizer:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of which token has which ID. It survives saving and converting, so tables and ID files hold it."""
-        return str(self.tables.settings["fingerprint"])
+        return self.tables.fingerprint
 
     @cached_property
     def size(self) -> int:
         """`V`: the highest ID + 1."""
-        return int(self.tables.settings["size"]) if isinstance(self._source, tuple) else self._source.size
+        return self.tables.size if isinstance(self._source, tuple) else self._source.size
 
     @cached_property
     def dtype(self) -> Literal["uint16", "uint32"]:
@@ -313,44 +312,44 @@ class Tokenizer:
 
     @cached_property
     def is_byte_level(self) -> bool:
-        return bool(self.tables.settings["byte_level"])
+        return self.tables.byte_level
 
     @property
     def pad_id(self) -> int | None:
-        return cast("int | None", self.tables.settings["pad_id"])
+        return self.tables.pad_id
 
     @property
     def start_id(self) -> int | None:
         """The token that starts a document (BOS). Only `markers` says whether encoding adds it."""
-        return cast("int | None", self.tables.settings["start_id"])
+        return self.tables.start_id
 
     @property
     def end_id(self) -> int | None:
         """The token that ends a document."""
-        return cast("int | None", self.tables.settings["end_id"])
+        return self.tables.end_id
 
     @property
     def unknown_id(self) -> int | None:
-        return cast("int | None", self.tables.settings["model"]["unknown_id"])
+        return self.tables.model.unknown_id
 
     @property
     def roles(self) -> dict[str, str]:
         """Special tokens by the names that chat templates know them by, such as {"eos_token": "</s>"}."""
-        return dict(self.tables.settings["roles"])
+        return dict(self.tables.roles)
 
     @property
     def pad_side(self) -> Side:
-        return cast("Side", self.tables.settings["pad_side"])
+        return self.tables.pad_side
 
     @property
     def truncate_side(self) -> Side:
         """The side from which a document that is too long loses tokens."""
-        return cast("Side", self.tables.settings["truncate_side"])
+        return self.tables.truncate_side
 
     @property
     def chat_templates(self) -> dict[str, str]:
         """The model's Jinja templates by name: "default", and perhaps "tool_use" or others."""
-        return dict(self.tables.settings["chat_templates"])
+        return dict(self.tables.chat_templates)
 
     @property
     def chat_template(self) -> str | None:
@@ -358,12 +357,12 @@ class Tokenizer:
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
-        return frozenset(id for id, _, special in self.tables.settings["added"] if special)
+        return frozenset(self.tables.special_ids)
 
     @property
     def markers(self) -> tuple[list[int], list[int]]:
         """The IDs that the template puts before a document, and after it."""
-        before, after = self.tables.settings["markers"]
+        before, after = self.tables.markers
         return list(before), list(after)
 
     def __len__(self) -> int:

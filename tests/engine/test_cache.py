@@ -80,7 +80,7 @@ def test_many_processes_fill_one_cold_cache(folder):
 
 def test_a_vocabularys_hash_table_has_a_few_slots_for_each_token():
     tokenizer = Tokenizer.load("built-in")
-    assert memoryview(tokenizer.tables.arrays["token_slots"]).nbytes // 8 <= 4 * tokenizer.size
+    assert memoryview(tokenizer.tables.tokens.slots).nbytes // 8 <= 4 * tokenizer.size
 
 
 def test_only_our_own_files_make_way(folder, monkeypatch):

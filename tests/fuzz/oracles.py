@@ -20,7 +20,7 @@ def without_cuts(tokenizer):
     """A twin that gives each segment whole to the pre-tokenizer, so that no shortcut of the engine applies."""
     twin = Tokenizer.from_spec(tokenizer.spec)
     twin.tables = copy.copy(tokenizer.tables)
-    twin.tables.settings = tokenizer.tables.settings | {"cuts": [None, None]}
+    twin.tables.cuts = [None, None]
     return twin
 
 

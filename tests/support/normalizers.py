@@ -9,9 +9,8 @@ import tokenizers
 
 from support.vocabularies import model_proto
 from textembed import spec
-from textembed.engine.normalizers.compiling import compile_normalizer
+from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.normalizers.loading import make_normalizer
-from textembed.engine.tables import Tables
 
 # All of Unicode 8, which every version of the references knows.
 FRAGMENTS = [
@@ -40,9 +39,7 @@ def charsmap(rules="nmt_nfkc"):
 
 
 def compiled(*normalizers):
-    tables = Tables()
-    compile_normalizer(spec.Spec(spec.WordLevel({}), normalizers=normalizers), tables)
-    return tables
+    return compile_normalizers(normalizers)
 
 
 def normalizing(*normalizers):

@@ -5,9 +5,8 @@ import json
 from hypothesis import strategies
 
 from support.normalizers import with_true_origins
+from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
-from textembed.engine.pretokenizers.loading import make_pretokenizer
-from textembed.engine.tables import Tables
 from textembed.errors import InputError
 from textembed.spec import Spec, WordLevel
 
@@ -22,14 +21,13 @@ awkward_text = strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=24)
 
 
 def compiled(*pre_tokenizers, **parts):
-    tables = Tables()
-    compile_pretokenizer(Spec(WordLevel({}), pre_tokenizers=pre_tokenizers, **parts), tables)
-    return tables
+    spec = Spec(WordLevel({}), pre_tokenizers=pre_tokenizers, **parts)
+    return compile_pretokenizer(spec, compile_normalizers(spec.normalizers))
 
 
 def splitter(*pre_tokenizers, allow_special=True, **parts):
     """A function from text to its pieces, with IDs for added tokens."""
-    kernel = make_pretokenizer(compiled(*pre_tokenizers, **parts), allow_special=allow_special)
+    kernel = compiled(*pre_tokenizers, **parts).make(allow_special=allow_special)
 
     def split(text, *place):
         pieces = kernel.split_bytes(text.encode(), *place)

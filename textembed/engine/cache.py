@@ -1,6 +1,6 @@
 """Keep compiled tables in the user's cache folder, and map them back into memory.
 
-    | checksum of the rest: 16 bytes | header's size: 8 | header: JSON | arrays, each 64-byte aligned | slack |
+    | checksum of the rest: 16 bytes | header's size: 8 | header: label, JSON | arrays, each 64-byte aligned | slack |
 
 A file that is damaged, or was written by other code than this, is passed over and written anew. Kernels trust
 their tables, so the checksum is verified on every load.
@@ -13,15 +13,36 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import xxhash
 
-from textembed.engine.tables import Tables
 from textembed.errors import OutputError
 from textembed.support.cache_folder import cache_folder
 
 ALIGNMENT = 64
 MOST_FILES = 64
+
+Array = bytes | memoryview
+Tables = TypeVar("Tables", bound="Record")
+_RECORD_CLASSES: dict[str, type["Record"]] = {}
+
+
+@dataclass_transform()
+class Record:
+    """A part of the tables. It is declared like a dataclass, which would take too long to import.
+
+    A field holds an `Array`, another record or what JSON can hold. A tuple comes back from the cache as a list.
+    """
+
+    _fields: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls._fields += tuple(cls.__annotations__)
+        _RECORD_CLASSES[f"{cls.__module__}.{cls.__name__}"] = cls
+
+    def __init__(self, *values: object, **named: object) -> None:
+        vars(self).update(zip(self._fields, values, strict=False), **named)
 
 
 def content_key(parts: Iterable[bytes]) -> str:
@@ -30,9 +51,9 @@ def content_key(parts: Iterable[bytes]) -> str:
 
 def cached_tables(key: str, compile_tables: Callable[[], Tables]) -> Tables:
     path = cache_folder() / "tables" / key
-    label = f"{key} {_code_stamp()}"
+    label = json.dumps({"label": f"{key} {_code_stamp()}"}).encode()
     with suppress(OSError, ValueError):
-        return _read(path, label)
+        return cast(Tables, _read(path, label))
     tables = compile_tables()
     with suppress(OSError, OutputError):
         _write(path, label, tables)
@@ -62,36 +83,48 @@ def _code_files(folder: str) -> list[str]:
     return found
 
 
-def _read(path: Path, label: str) -> Tables:
+def _read(path: Path, label: bytes) -> object:
     with open(path, "rb") as file:
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     if xxhash.xxh3_128_digest(data[16:]) != data[:16]:
         raise ValueError("damaged")
-    start = 24 + int.from_bytes(data[16:24], "little")
-    header = json.loads(bytes(data[24:start]))
-    if header["label"] != label:
+    if data[24 : 24 + len(label)] != label:
         raise ValueError("stale")
-    tables = Tables()
-    tables.settings = header["settings"]
-    for name, size in header["arrays"].items():
-        start += -start % ALIGNMENT
-        tables.arrays[name] = data[start : start + size]
-        start += size
-    return tables
+    header_end = 24 + int.from_bytes(data[16:24], "little")
+    arrays = data[header_end + -header_end % ALIGNMENT :]
+
+    def restore(node: dict[str, Any]) -> object:
+        kind = node.pop("class")
+        if kind == "array":
+            return arrays[node["start"] : node["stop"]]
+        return dict(node["items"]) if kind == "dict" else _RECORD_CLASSES[kind](**node)
+
+    return json.loads(bytes(data[24 + len(label) : header_end]), object_hook=restore)
 
 
-def _write(path: Path, label: str, tables: Tables) -> None:
+def _write(path: Path, label: bytes, tables: Record) -> None:
     from textembed.support.outputs import atomic_write
 
-    arrays = {name: memoryview(array).cast("B") for name, array in tables.arrays.items()}
-    sizes = {name: len(array) for name, array in arrays.items()}
-    header = json.dumps({"label": label, "settings": tables.settings, "arrays": sizes}).encode()
-    parts: list[bytes | memoryview] = [len(header).to_bytes(8, "little"), header]
-    end = 24 + len(header)
-    for array in arrays.values():
-        parts += [bytes(-end % ALIGNMENT), array]
-        end += -end % ALIGNMENT + len(array)
-    parts.append(bytes(ALIGNMENT))
+    arrays: list[Array] = []
+    # By identity: an array that several records hold is stored once.
+    starts: dict[int, int] = {}
+
+    def flatten(value: object) -> object:
+        if isinstance(value, bytes | memoryview):
+            if id(value) not in starts:
+                starts[id(value)] = sum(map(len, arrays))
+                arrays.extend([value, bytes(-len(value) % ALIGNMENT)])
+            return {"class": "array", "start": starts[id(value)], "stop": starts[id(value)] + len(value)}
+        if isinstance(value, Record):
+            fields = {name: flatten(field) for name, field in vars(value).items()}
+            return {"class": f"{value.__module__}.{type(value).__name__}", **fields}
+        if isinstance(value, dict):
+            return {"class": "dict", "items": flatten(list(value.items()))}
+        return list(map(flatten, value)) if isinstance(value, list | tuple) else value
+
+    header = label + json.dumps(flatten(tables)).encode()
+    padding = bytes(-(24 + len(header)) % ALIGNMENT)
+    parts = [len(header).to_bytes(8, "little"), header, padding, *arrays, bytes(ALIGNMENT)]
     checksum = xxhash.xxh3_128()
     for part in parts:
         checksum.update(part)

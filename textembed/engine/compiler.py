@@ -5,42 +5,53 @@ from dataclasses import fields
 from textembed import spec as specs
 from textembed.engine.cuts.compiling import compile_cuts
 from textembed.engine.decoding.compiling import compile_decoder
-from textembed.engine.models.compiling import compile_model
+from textembed.engine.models.compiling import Seams, compile_model, compile_tokens
+from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
 from textembed.engine.roles import find_roles
-from textembed.engine.tables import Tables
+from textembed.engine.tables import Tables, TextTables
 
 
 def compile_spec(spec: specs.Spec) -> Tables:
-    tables = Tables()
-    seams = compile_model(spec, tables)
-    compile_pretokenizer(spec, tables)
-    compile_cuts(spec, tables, seams)
-    compile_decoder(spec, tables)
-    middle = spec.template.single.index("A")
+    tokens = compile_tokens(spec)
+    model, seams = compile_model(spec, tokens)
+    text = compile_text_stages(spec, seams)
+    template = spec.template
+    middle = template.single.index("A")
     roles = find_roles(spec)
     role_ids = {role: spec.token_id(token) for role, token in roles.items()}
-    tables.settings |= {
-        "size": spec.size,
-        "byte_level": spec.is_byte_level,
-        "fingerprint": tables.fingerprint(spec.size),
-        "start_id": role_ids.get("bos_token"),
-        "end_id": role_ids.get("eos_token"),
-        "pad_id": role_ids.get("pad_token"),
-        "roles": roles,
-        "pad_side": spec.pad_side,
-        "truncate_side": spec.truncate_side,
-        "chat_templates": dict(spec.chat_templates),
-        "added": [[token.id, token.content, token.special] for token in spec.added_tokens],
-        "markers": [list(spec.template.single[:middle]), list(spec.template.single[middle + 1 :])],
-        "pair": [list(item) for item in zip(spec.template.pair, spec.template.pair_types, strict=True)],
-        "stages": _describe(spec),
-    }
-    return tables
+    return Tables(
+        text.pretokenizer,
+        text.cuts,
+        tokens,
+        model,
+        compile_decoder(spec, tokens, text.pretokenizer.normalizers),
+        size=spec.size,
+        byte_level=spec.is_byte_level,
+        fingerprint=tokens.fingerprint(spec.size),
+        start_id=role_ids.get("bos_token"),
+        end_id=role_ids.get("eos_token"),
+        pad_id=role_ids.get("pad_token"),
+        roles=roles,
+        pad_side=spec.pad_side,
+        truncate_side=spec.truncate_side,
+        chat_templates=dict(spec.chat_templates),
+        added=[(token.id, token.content) for token in spec.added_tokens],
+        special_ids=[token.id for token in spec.added_tokens if token.special],
+        markers=(list(map(int, template.single[:middle])), list(map(int, template.single[middle + 1 :]))),
+        pair=list(zip(template.pair, template.pair_types, strict=True)),
+        trims_offsets=template.trim_offsets,
+        offsets_keep_prefix=template.add_prefix_space,
+        stages=_describe(spec),
+    )
+
+
+def compile_text_stages(spec: specs.Spec, seams: Seams | None = None) -> TextTables:
+    pretokenizer = compile_pretokenizer(spec, compile_normalizers(spec.normalizers))
+    return TextTables(pretokenizer, compile_cuts(spec, pretokenizer, seams))
 
 
 def _describe(spec: specs.Spec) -> list[tuple[str, str]]:
-    """Each stage and its settings, for people to read."""
     stages = {"normalizer": spec.normalizers, "pre-tokenizer": spec.pre_tokenizers, "model": [spec.model]}
     return [(stage, _summary(step)) for stage, steps in (stages | {"decoder": spec.decoders}).items() for step in steps]
 

@@ -1,26 +1,70 @@
-"""A compiled vocabulary: all that the kernels need, in a form that is saved and memory-mapped as it is."""
+"""A compiled vocabulary: all that the kernels need, in a form that is saved and memory-mapped as it is.
 
-from typing import Any
+Each stage's `compiling.py` makes its records from the spec, and its kernels are later built from those alone.
+"""
+
+from typing import TYPE_CHECKING
+
+from textembed.engine.cache import Array, Record
+from textembed.engine.cuts._cutter import Cutter
+from textembed.engine.decoding.steps import DecoderTables
+from textembed.engine.models.loading import ModelTables, TokenTables
+from textembed.engine.pretokenizers.loading import PretokenizerTables
+
+if TYPE_CHECKING:
+    from textembed.spec import Side
 
 
-class Tables:
-    """Small `settings` that JSON can hold, and large `arrays` of raw bytes, both by name.
+class CutRules(Record):
+    """The class of each character, and the rules that each class fails."""
 
-    Each stage writes its own entries from the spec and later builds its kernel from them alone.
-    """
+    classes: Array
+    masks: list[int]
 
-    def __init__(self) -> None:
-        self.settings: dict[str, Any] = {}
-        self.arrays: dict[str, Any] = {}
 
-    def fingerprint(self, size: int) -> str:
-        """SHA-256 of where each of the first `size` tokens starts (uint32), then of the tokens.
+class Cuts(Record):
+    """The safe cuts between blocks and between stretches. The flags say whether a segment's ends are special."""
 
-        Saved files hold this, so it must never change.
-        """
-        import hashlib
+    blocks: CutRules
+    stretches: CutRules
+    normalizes_first: bool
+    start_matters: bool
+    end_matters: bool
 
-        starts = memoryview(self.arrays["token_starts"]).cast("B").cast("I")[: size + 1]
-        digest = hashlib.sha256(starts)
-        digest.update(memoryview(self.arrays["token_text"]).cast("B")[: starts[-1]])
-        return digest.hexdigest()
+    def make(self, rules: CutRules) -> Cutter:
+        return Cutter(rules.classes, rules.masks, start_matters=self.start_matters, end_matters=self.end_matters)
+
+
+class TextTables(Record):
+    """The stages before the model, which are all that counting pieces needs."""
+
+    pretokenizer: PretokenizerTables
+    # Indexed by `allow_special`. None where no cut is safe.
+    cuts: list[Cuts | None]
+
+
+class Tables(TextTables):
+    tokens: TokenTables
+    model: ModelTables
+    decoder: DecoderTables
+    size: int
+    byte_level: bool
+    fingerprint: str
+    start_id: int | None
+    end_id: int | None
+    pad_id: int | None
+    roles: dict[str, str]
+    pad_side: "Side"
+    truncate_side: "Side"
+    chat_templates: dict[str, str]
+    # The ID and spelling of each added token.
+    added: list[tuple[int, str]]
+    special_ids: list[int]
+    # The IDs before and after a document.
+    markers: tuple[list[int], list[int]]
+    # A pair's template: an ID, "A" or "B", each with its type ID.
+    pair: list[tuple[int | str, int]]
+    trims_offsets: bool
+    offsets_keep_prefix: bool
+    # Each stage and its settings, for people to read.
+    stages: list[tuple[str, str]]

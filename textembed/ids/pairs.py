@@ -21,9 +21,10 @@ class PairJoiner:
         self, tokenizer: "Tokenizer", template: bool, max_len: int | None, truncate: bool, truncate_side: "Side | None"
     ) -> None:
         texts = {"A": FIRST_TEXT, "B": SECOND_TEXT}
-        items = [(item, kind) for item, kind in tokenizer.tables.settings["pair"] if template or item in texts]
-        self._items = array("q", [number for item, kind in items for number in (texts.get(item, item), kind)])
-        self._markers = [item for item, _ in items if item not in texts]
+        items = [(item, kind) for item, kind in tokenizer.tables.pair if template or item in texts]
+        numbered = [(texts[item] if isinstance(item, str) else item, kind) for item, kind in items]
+        self._items = array("q", [number for pair in numbered for number in pair])
+        self._markers = [item for item, _ in items if isinstance(item, int)]
         self._limit = length_limit(tokenizer, max_len, truncate, truncate_side, (self._markers, ()))
 
     def join(self, firsts: IdBlock, seconds: IdBlock) -> tuple[IdBlock, memoryview, int]:

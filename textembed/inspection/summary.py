@@ -50,14 +50,13 @@ def summarize_vocabulary(tokenizer: Tokenizer) -> Summary:
     for id in tokenizer.special_ids:
         del texts[id]
     ordinary = [text.decode("utf-8", "surrogateescape") for text in texts.values()]
-    settings = tokenizer.tables.settings
     return Summary(
         tokenizer.name,
-        settings["model"]["kind"],
+        tokenizer.tables.model.kind,
         tokenizer.size,
         tokens,
         list_tokens(tokenizer, sorted(tokenizer.special_ids)),
-        [(stage, description) for stage, description in settings["stages"]],
+        [(stage, description) for stage, description in tokenizer.tables.stages],
         dict(sorted(Counter(map(len, ordinary)).items())),
         _count_scripts(ordinary),
     )

@@ -47,7 +47,7 @@ class Usage(NamedTuple):
 
     @property
     def unused_tokens(self) -> int:
-        gaps = bytes(self.tokenizer.tables.arrays["token_flags"]).count(0)
+        gaps = bytes(self.tokenizer.tables.tokens.flags).count(0)
         return self.tokenizer.size - gaps - self.used_tokens
 
     def commonest(self, most: int) -> list[int]:
@@ -60,7 +60,7 @@ class Usage(NamedTuple):
 
     def unused(self, most: int | None = None) -> list[int]:
         """The IDs of the tokens that never occur, or the lowest of them."""
-        exists = memoryview(self.tokenizer.tables.arrays["token_flags"])
+        exists = self.tokenizer.tables.tokens.flags
         unused = (id for id, count in enumerate(self.counts) if not count and exists[id])
         return list(islice(unused, most and min(most, len(exists))))
 

@@ -9,7 +9,6 @@ from support.normalizers import ODD_RULES, charsmap
 from textembed import Corpus
 from textembed import spec as specs
 from textembed.engine.patterns import published as patterns
-from textembed.engine.pretokenizers.loading import make_pretokenizer
 from textembed.spec import ByteLevel, CharacterRule, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
 from textembed.training.counting.pieces import PieceCounter
 
@@ -73,7 +72,7 @@ def random_texts(count, longest, alphabet=ALPHABET):
 def test_stretches_give_the_pieces_of_the_whole(name):
     counter = PieceCounter(make_spec(name))
     assert counter.cutter
-    whole = make_pretokenizer(counter.tables, allow_special=False)
+    whole = counter.tables.pretokenizer.make(allow_special=False)
     texts = random_texts(6000, 12) + random_texts(10, 3000)
     expected = Counter(piece for text in texts for piece in whole.split_bytes(text.encode(), WHOLE_DOCUMENT))
     assert dict(counter.count(Corpus.from_texts(texts)).items()) == expected

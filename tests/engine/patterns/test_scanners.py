@@ -7,6 +7,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from support.pieces import FRAGMENTS, awkward_text, compiled, splitter
 from textembed.engine.patterns import published as patterns
+from textembed.engine.pretokenizers.loading import ScannerTables
 from textembed.spec import Pattern, Split
 
 SCANNED = [
@@ -32,7 +33,7 @@ def matcher(pattern):
 
 @each_scanner
 def test_a_scanner_finds_what_tokenizers_finds(pattern):
-    assert "scanner" in compiled(Split(Pattern(pattern, is_regex=True))).settings["pre_tokenizers"][0]
+    assert isinstance(compiled(Split(Pattern(pattern, is_regex=True))).stages[0].pattern, ScannerTables)
     ours, theirs = matcher(pattern), pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
     generator = random.Random(1)
     for length in [2, 4, 8, 16] * 1000 + [1000] * 5:

@@ -4,8 +4,7 @@ import pytest
 import tokenizers
 
 from support.pieces import compiled
-from textembed.engine.pretokenizers.added_tokens import by_pass
-from textembed.engine.pretokenizers.loading import make_added_tokens, make_pretokenizer
+from textembed.engine.pretokenizers.compiling import by_pass
 from textembed.errors import VocabularyError
 from textembed.spec import AddedToken, Metaspace, Pattern, Replace, SentencePieceNormalizer, Spec, WordLevel
 
@@ -13,8 +12,8 @@ from textembed.spec import AddedToken, Metaspace, Pattern, Replace, SentencePiec
 def splitter(tokens, *pre_tokenizers, allow_special=True, normalizers=()):
     """Both passes, as the engine runs them."""
     tables = compiled(*pre_tokenizers, added_tokens=tuple(tokens), normalizers=normalizers)
-    raw = make_added_tokens(tables, allow_special=allow_special)
-    rest = make_pretokenizer(tables, allow_special=allow_special)
+    raw = tables.raw_tokens.make(allow_special=allow_special)
+    rest = tables.make(allow_special=allow_special)
 
     def split(text):
         data, done, pieces = text.encode(), 0, []
@@ -100,12 +99,12 @@ def test_a_piece_of_sentencepiece_gets_no_dummy_prefix():
 
 def test_there_is_no_finder_when_nothing_can_match():
     tables = compiled(added_tokens=(AddedToken(1, "<s>"), ordinary(2, "")))
-    assert make_added_tokens(tables, allow_special=False) is None
-    assert make_added_tokens(tables, allow_special=True).find_all(b"a<s>") == [(1, 4, 1)]
+    assert tables.raw_tokens.make(allow_special=False) is None
+    assert tables.raw_tokens.make(allow_special=True).find_all(b"a<s>") == [(1, 4, 1)]
 
 
 def test_a_token_is_found_at_any_distance():
-    finder = make_added_tokens(compiled(added_tokens=(AddedToken(1, "<s>"), AddedToken(2, "[s]"))), allow_special=True)
+    finder = compiled(added_tokens=(AddedToken(1, "<s>"), AddedToken(2, "[s]"))).raw_tokens.make(allow_special=True)
     for gap in [*range(400), *range(8050, 8200), 100_000]:
         assert finder.find_all(b"." * gap + b"[s]<s>") == [(gap, gap + 3, 2), (gap + 3, gap + 6, 1)]
 

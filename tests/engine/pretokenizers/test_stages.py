@@ -5,7 +5,6 @@ from tokenizers import Regex
 from tokenizers import pre_tokenizers as reference
 
 from support.pieces import FRAGMENTS, compiled, splitter
-from textembed.engine.pretokenizers.loading import make_pretokenizer
 from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
 from textembed.spec import ByteLevel, Digits, Metaspace, Pattern, Punctuation, Split, WordSplit
@@ -78,7 +77,7 @@ def test_splitters_after_byte_level_see_stand_in_characters():
     splitters = [step for step in STEPS if not isinstance(step, Metaspace)]
     for step in splitters:
         steps = [generator.choice(BYTE_LEVELS), step, generator.choice(splitters)]
-        ours = make_pretokenizer(compiled(*steps), allow_special=False)
+        ours = compiled(*steps).make(allow_special=False)
         theirs = reference.Sequence([to_reference(step) for step in steps])
         for length in [1, 400, *[12] * 10]:
             text = "".join(generator.choices(FRAGMENTS, k=length))

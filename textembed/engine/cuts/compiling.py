@@ -13,15 +13,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cache
 
 from textembed import spec as specs
 from textembed.engine.cuts import rules as cut_rules
 from textembed.engine.cuts.rules import ANY, KNOWN, SOLID, Classes, Rule
-from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizer, stable_classes
+from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizers, stable_classes
 from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.patterns import published as patterns
-from textembed.engine.pretokenizers.added_tokens import by_pass
-from textembed.engine.tables import Tables
+from textembed.engine.pretokenizers.compiling import by_pass
+from textembed.engine.pretokenizers.loading import PretokenizerTables
+from textembed.engine.tables import CutRules, Cuts
 from textembed.engine.unicode import properties as unicode
 
 _CATEGORIES = {
@@ -64,7 +66,9 @@ def has_no_splitter(spec: specs.Spec) -> bool:
     return all(isinstance(step, specs.Metaspace) and not step.split for step in spec.pre_tokenizers)
 
 
-def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, int]] | None = None) -> None:
+def compile_cuts(
+    spec: specs.Spec, pretokenizer: PretokenizerTables, seams: Collection[tuple[int, int]] | None
+) -> list[Cuts | None]:
     """`seams` are the pairs of code points that a BPE with no splitter can join; it may be cut between any others."""
     classes = _classify()
     spaces = {step.replacement for step in spec.pre_tokenizers[:1] if isinstance(step, specs.Metaspace)}
@@ -75,35 +79,29 @@ def compile_cuts(spec: specs.Spec, tables: Tables, seams: Collection[tuple[int, 
         spaces = spaces or {"▁"}
         _paint(classes, map(ord, spaces), cut_rules.SPACE)
         rules = _seam_rules(spec, classes, seams, spaces) if len(spec.pre_tokenizers) <= 1 else []
+    if not rules:
+        return [None, None]
 
     raw_rules = _before_normalizing(rules, spec, spaces)
     early, late = by_pass(spec)
     strips = any(token.lstrip or token.rstrip for token in early)
-    tables.settings["cuts"] = [None, None]
-    for allow_special in (False, True) if rules else ():
-        has_late = any(allow_special or not token.special for token in late)
-        name = "cut_classes_late" if has_late else "cut_classes"
-        if name not in tables.arrays:
-            known = _without_late_tokens(classes, late, tables) if has_late else classes
-            tables.arrays[name] = _through_normalizers(spec, known, rules, spaces)
-        blocks = f"{name}_blocks" if strips and _disguises_whitespace(tables.arrays[name]) else name
-        if blocks not in tables.arrays:
-            tables.arrays[blocks] = bytes(_without(tables.arrays[name], _whitespace()))
+    # A token strips whitespace from any distance, so no block's end may rest on any.
+    block_rules = _never_looking_back_at_whitespace(raw_rules) if strips else _keep_whitespace_whole(raw_rules)
+    start_matters = bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers))
+    end_matters = bool(spec.normalizers) or any(map(_joins_last_whitespace, spec.pre_tokenizers))
+
+    @cache
+    def cuts(has_late: bool) -> Cuts:
+        spellings = bytes(pretokenizer.normalized_tokens.spellings)
+        known = _without_late_tokens(classes, late, spellings) if has_late else classes
+        raw = _through_normalizers(spec, known, rules, spaces)
+        for_blocks = bytes(_without(raw, _whitespace())) if strips and _disguises_whitespace(raw) else raw
+        blocks = CutRules(for_blocks, cut_rules.masks(block_rules))
         # Late tokens leave enough cuts in raw text to divide blocks, but too few for short stretches.
-        stretches = "cut_classes_normalized" if has_late else name
-        tables.arrays.setdefault(stretches, bytes(classes))
-        # A token strips whitespace from any distance, so no block's end may rest on any.
-        block_rules = _never_looking_back_at_whitespace(raw_rules) if strips else _keep_whitespace_whole(raw_rules)
-        tables.settings["cuts"][allow_special] = {
-            "blocks": [blocks, cut_rules.masks(block_rules)],
-            "stretches": [stretches, cut_rules.masks(rules if has_late else raw_rules)],
-            "normalizes_first": has_late,
-        }
-    tables.settings["edges"] = {
-        "start_matters": bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers)),
-        "end_matters": bool(spec.normalizers) or any(map(_joins_last_whitespace, spec.pre_tokenizers)),
-    }
-    tables.settings["longest_added"] = max((len(token.content.encode()) for token in spec.added_tokens), default=0)
+        stretches = CutRules(bytes(classes) if has_late else raw, cut_rules.masks(rules if has_late else raw_rules))
+        return Cuts(blocks, stretches, has_late, start_matters, end_matters)
+
+    return [cuts(any(allow_special or not token.special for token in late)) for allow_special in (False, True)]
 
 
 def _before_normalizing(rules: list[Rule], spec: specs.Spec, spaces: set[str]) -> list[Rule]:
@@ -271,9 +269,9 @@ def _never_looking_back_at_whitespace(rules: list[Rule]) -> list[Rule]:
     return _keep_whitespace_whole(rules)
 
 
-def _without_late_tokens(classes: bytearray, late: list[specs.AddedToken], tables: Tables) -> bytearray:
+def _without_late_tokens(classes: bytearray, late: list[specs.AddedToken], spellings: bytes) -> bytearray:
     """No cut may be inside or beside a token that is found only after normalizing."""
-    characters = [*map(ord, bytes(tables.arrays["normalized_tokens_spellings"]).decode())]
+    characters = [*map(ord, spellings.decode())]
     return _without(classes, characters + _whitespace() * any(token.lstrip or token.rstrip for token in late))
 
 
@@ -283,11 +281,10 @@ def _through_normalizers(spec: specs.Spec, classes: bytearray, rules: list[Rule]
     merged = [ord(step.content) for step in on_whitespace if isinstance(step, specs.Replace)]
     if any(code >= CLASSIFIED or classes[code] != classes[ord(" ")] for code in merged):
         classes = _without(classes, b" ")
-    tables = Tables()
-    compile_normalizer(replace(spec, normalizers=per_character), tables)
+    steps = compile_normalizers(per_character)
     ignores_spaces = _drops_whitespace(spec) and classes[ord(" ")] in cut_rules.SPACE
-    stable = stable_classes(tables, bytes(classes), ignore_padding=ignores_spaces)
-    normalizer = make_normalizer(tables)
+    stable = stable_classes(steps, bytes(classes), ignore_padding=ignores_spaces)
+    normalizer = make_normalizer(steps)
     if normalizer is None:
         return stable
     # A tab that becomes four spaces is not one space to a rule that counts them.

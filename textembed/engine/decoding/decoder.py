@@ -8,7 +8,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from textembed.engine.decoding._decoder import Joiner, NotAnId
-from textembed.engine.decoding.steps import byte_level_bytes, fallback_byte, run_steps
+from textembed.engine.decoding.steps import (
+    ByteFallback,
+    ByteLevel,
+    Spaces,
+    Strip,
+    byte_level_bytes,
+    fallback_byte,
+    run_steps,
+)
 from textembed.engine.models._model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 from textembed.engine.tables import Tables
 from textembed.engine.unicode import standins
@@ -26,23 +34,23 @@ class Decoder:
     """Takes IDs as any iterable or one-dimensional array of whole numbers. Safe to share between threads."""
 
     def __init__(self, tables: Tables) -> None:
-        settings = tables.settings["decoder"]
-        self._steps = settings["steps"]
-        self._edits = self._steps[: settings["edits"]]
-        self._stepwise = settings["stepwise"]
-        self._rewrites = settings["rewrites"]
-        self._respelled = dict(settings["respelled"])
-        self._falls_back = settings["bytes"] == "ByteFallback"
-        self._byte_level = settings["bytes"] == "ByteLevel"
-        self._sentencepiece = settings["sentencepiece"]
-        self._stripped = settings["strip"][0].encode()
-        first_differs = settings["first_differs"] or self._sentencepiece in ("first", "all")
-        self._start = first_differs * _FIRST_TOKEN + min(settings["strip"][1], 1 << 29) * _STRIP
-        self._text = memoryview(tables.arrays["token_text"]).cast("B")
-        self._starts = memoryview(tables.arrays["token_starts"]).cast("B").cast("I")
-        self._flags = memoryview(tables.arrays["token_flags"]).cast("B")
-        self._added = [id for id, *_ in tables.settings["added"]]
-        self._joiner = Joiner(tables.arrays["decoder_slots"], tables.arrays["decoder_pool"], self._opening)
+        decoder, tokens = tables.decoder, tables.tokens
+        self._steps = decoder.steps
+        self._edits = decoder.edits
+        self._stepwise = decoder.stepwise
+        self._rewrites = decoder.rewrites_earlier_text
+        self._respelled = decoder.respelled
+        self._falls_back = isinstance(decoder.to_bytes, ByteFallback)
+        self._byte_level = isinstance(decoder.to_bytes, ByteLevel)
+        self._joins_by_spaces = isinstance(decoder.steps[0], Spaces)
+        self._sentencepiece = decoder.sentencepiece_strip
+        strip = decoder.strip or Strip(" ", start=0, stop=0)
+        self._stripped = strip.character.encode()
+        first_differs = decoder.first_differs or self._sentencepiece in ("first", "all")
+        self._start = first_differs * _FIRST_TOKEN + min(strip.start, 1 << 29) * _STRIP
+        self._text, self._starts, self._flags = tokens.text, memoryview(tokens.starts).cast("I"), tokens.flags
+        self._added = [id for id, _ in tables.added]
+        self._joiner = Joiner(decoder.slots, decoder.pool, self._opening)
 
     def decode_bytes(self, ids: Ids, skip_special: bool = False) -> bytes:
         """The exact bytes, which are not UTF-8 where the IDs hold part of a character."""
@@ -73,14 +81,14 @@ class Decoder:
     def token_bytes(self, id: int) -> bytes:
         """The text that a token stands for in the middle of a document: b" ring" for "Ġring" and "▁ring"."""
         [id] = self._checked([id])
-        if self._flags[id] & ADDED or self._steps == [["Spaces"]]:
+        if self._flags[id] & ADDED or self._joins_by_spaces:
             return self._stored(id)
         return self._joiner.to_bytes([id], False, 0)
 
     def all_token_bytes(self) -> list[bytes]:
         """`token_bytes` of every ID, with b"" for one that no token has."""
         texts = self._joiner.texts()
-        for id in range(len(texts)) if self._steps == [["Spaces"]] else self._added:
+        for id in range(len(texts)) if self._joins_by_spaces else self._added:
             texts[id] = self._stored(id)
         return texts
 
@@ -109,7 +117,8 @@ class Decoder:
 
     def _is_unsettled(self, last: int) -> bool:
         """Whether a stepwise chain may yet change the text up to this ID. A bad fallback byte spoils its run."""
-        return self._rewrites or (["ByteFallback"] in self._steps and fallback_byte(self._spelled(last)) is not None)
+        falls_back = ByteFallback in map(type, self._steps)
+        return self._rewrites or (falls_back and fallback_byte(self._spelled(last)) is not None)
 
     def _run_steps(self, ids: Ids, skip_special: bool) -> str:
         return "".join(run_steps(self._steps, list(map(self._spelled, self._kept(ids, skip_special)))))
@@ -123,7 +132,7 @@ class Decoder:
 
     def _spelled(self, id: int) -> str:
         if id in self._respelled:
-            return str(self._respelled[id])
+            return self._respelled[id]
         return standins.from_bytes(self._stored(id)) if self._flags[id] & RAW_BYTES else self._stored(id).decode()
 
     def _checked(self, values: Iterable[Any]) -> list[int]:

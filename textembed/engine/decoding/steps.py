@@ -1,16 +1,14 @@
-"""The decoders of `tokenizer.json`, as functions from a list of tokens to a list of texts.
+"""The decoder's tables, and the decoders of `tokenizer.json` as steps from a list of tokens to a list of texts.
 
-They make the tables that the kernel copies from, and run as they are for a chain that no table can hold.
-A step is a list that JSON can hold: its name, then its settings.
+The steps make the texts that the kernel copies from, and run as they are for a chain that no table can hold.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain, groupby
-from typing import Any
+from typing import Literal
 
+from textembed.engine.cache import Array, Record
 from textembed.engine.unicode import standins
-
-Step = Sequence[Any]
 
 # No token holds a lone surrogate, so it can separate them while all are edited as one string.
 _SEPARATOR = "\udcff"
@@ -25,9 +23,34 @@ _CLEANUP = (
 )
 
 
+class Step(Record):
+    def run(self, tokens: list[str]) -> list[str]:
+        """There is at least one token."""
+        raise NotImplementedError
+
+
+class DecoderTables(Record):
+    """`slots` and `pool` hold what each token gives in the middle of a document."""
+
+    slots: Array
+    pool: Array
+    steps: list[Step]
+    # The first steps, which edit each token alone, and the one after them, if it turns tokens into bytes.
+    edits: list[Step]
+    to_bytes: "ByteLevel | ByteFallback | None"
+    # The last step, if all it does is to strip the start of the text.
+    strip: "Strip | None"
+    # The added tokens that stand for another text than their own.
+    respelled: dict[int, str]
+    first_differs: bool
+    sentencepiece_strip: Literal["none", "first", "all"] | None
+    stepwise: bool
+    rewrites_earlier_text: bool
+
+
 def run_steps(steps: Iterable[Step], tokens: list[str]) -> list[str]:
-    for name, *settings in steps:
-        tokens = _STEPS[name](tokens, *settings) if tokens else tokens
+    for step in steps:
+        tokens = step.run(tokens) if tokens else tokens
     return tokens
 
 
@@ -52,74 +75,93 @@ def _replace_each(tokens: list[str], *pairs: tuple[str, str]) -> list[str]:
     return text.split(_SEPARATOR) if tokens else []
 
 
-def _replace(tokens: list[str], old: str, new: str) -> list[str]:
-    return _replace_each(tokens, (old, new))
+class Replace(Step):
+    old: str
+    new: str
+
+    def run(self, tokens: list[str]) -> list[str]:
+        return _replace_each(tokens, (self.old, self.new))
 
 
-def _replace_matches(tokens: list[str], pattern: str, new: str) -> list[str]:
-    from textembed.engine.patterns.plans import span_finder
+class ReplaceMatches(Step):
+    pattern: str
+    new: str
 
-    find_spans = span_finder(pattern)
+    def run(self, tokens: list[str]) -> list[str]:
+        from textembed.engine.patterns.plans import span_finder
 
-    def replaced(token: bytes) -> str:
-        edges = [0, *chain.from_iterable(find_spans(token)), len(token)]
-        return new.join(token[start:end].decode() for start, end in zip(edges[::2], edges[1::2], strict=True))
+        find_spans = span_finder(self.pattern)
 
-    return [replaced(token.encode()) if token else token for token in tokens]
+        def replaced(token: bytes) -> str:
+            edges = [0, *chain.from_iterable(find_spans(token)), len(token)]
+            return self.new.join(token[start:end].decode() for start, end in zip(edges[::2], edges[1::2], strict=True))
 
-
-def _spaces(tokens: list[str]) -> list[str]:
-    return tokens[:1] + [" " + token for token in tokens[1:]]
-
-
-def _metaspace(tokens: list[str], replacement: str, was_prepended: bool) -> list[str]:
-    texts = _replace(tokens, replacement, " ")
-    if was_prepended:
-        texts[0] = tokens[0].replace(replacement, "")
-    return texts
+        return [replaced(token.encode()) if token else token for token in tokens]
 
 
-def _wordpiece(tokens: list[str], prefix: str, cleanup: bool) -> list[str]:
-    text = (_SEPARATOR + " ").join(tokens).replace(f"{_SEPARATOR} {prefix}", _SEPARATOR)
-    return _replace_each([text], *_CLEANUP if cleanup else ())
+class Spaces(Step):
+    def run(self, tokens: list[str]) -> list[str]:
+        return tokens[:1] + [" " + token for token in tokens[1:]]
 
 
-def _suffix(tokens: list[str], suffix: str) -> list[str]:
-    return [*_replace(tokens[:-1], suffix, " "), tokens[-1].replace(suffix, "")]
+class Metaspace(Step):
+    replacement: str
+    was_prepended: bool
+
+    def run(self, tokens: list[str]) -> list[str]:
+        texts = _replace_each(tokens, (self.replacement, " "))
+        if self.was_prepended:
+            texts[0] = tokens[0].replace(self.replacement, "")
+        return texts
 
 
-def _strip(tokens: list[str], character: str, start: int, stop: int) -> list[str]:
-    tokens = [token[:start].lstrip(character) + token[start:] for token in tokens]
-    return [token[:-stop] + token[-stop:].rstrip(character) for token in tokens] if stop else tokens
+class WordPiece(Step):
+    prefix: str
+    cleanup: bool
+
+    def run(self, tokens: list[str]) -> list[str]:
+        text = (_SEPARATOR + " ").join(tokens).replace(f"{_SEPARATOR} {self.prefix}", _SEPARATOR)
+        return _replace_each([text], *_CLEANUP if self.cleanup else ())
 
 
-def _byte_fallback(tokens: list[str]) -> list[str]:
-    texts: list[str] = []
-    for is_text, run in groupby(tokens, lambda token: fallback_byte(token) is None):
-        if is_text:
-            texts += run
-            continue
-        data = bytes(fallback_byte(token) or 0 for token in run)
-        try:
-            texts.append(data.decode())
-        except UnicodeDecodeError:
-            texts += "\ufffd" * len(data)
-    return texts
+class Suffix(Step):
+    suffix: str
+
+    def run(self, tokens: list[str]) -> list[str]:
+        return [*_replace_each(tokens[:-1], (self.suffix, " ")), tokens[-1].replace(self.suffix, "")]
 
 
-def _byte_level(tokens: list[str]) -> list[str]:
-    return [b"".join(map(byte_level_bytes, tokens)).decode(errors="replace")]
+class Strip(Step):
+    character: str
+    start: int
+    stop: int
+
+    def run(self, tokens: list[str]) -> list[str]:
+        character, start, stop = self.character, self.start, self.stop
+        tokens = [token[:start].lstrip(character) + token[start:] for token in tokens]
+        return [token[:-stop] + token[-stop:].rstrip(character) for token in tokens] if stop else tokens
 
 
-_STEPS: dict[str, Callable[..., list[str]]] = {
-    "Spaces": _spaces,
-    "Replace": _replace,
-    "ReplaceMatches": _replace_matches,
-    "Metaspace": _metaspace,
-    "WordPiece": _wordpiece,
-    "Suffix": _suffix,
-    "Strip": _strip,
-    "ByteFallback": _byte_fallback,
-    "ByteLevel": _byte_level,
-    "Fuse": lambda tokens: ["".join(tokens)],
-}
+class ByteFallback(Step):
+    def run(self, tokens: list[str]) -> list[str]:
+        texts: list[str] = []
+        for is_text, run in groupby(tokens, lambda token: fallback_byte(token) is None):
+            if is_text:
+                texts += run
+                continue
+            data = bytes(fallback_byte(token) or 0 for token in run)
+            try:
+                texts.append(data.decode())
+            except UnicodeDecodeError:
+                texts += "\ufffd" * len(data)
+        return texts
+
+
+class ByteLevel(Step):
+    def run(self, tokens: list[str]) -> list[str]:
+        return [b"".join(map(byte_level_bytes, tokens)).decode(errors="replace")]
+
+
+class Fuse(Step):
+    def run(self, tokens: list[str]) -> list[str]:
+        return ["".join(tokens)]

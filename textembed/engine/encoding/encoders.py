@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING
 from textembed.engine.cuts._cutter import Cutter
 from textembed.engine.encoding._encoder import Encoder, Pool
 from textembed.engine.encoding._memo import Memo
-from textembed.engine.models.loading import make_model
+from textembed.engine.normalizers.loading import find_break
 from textembed.engine.pretokenizers._added_tokens import AddedTokens
 from textembed.engine.pretokenizers._pretokenizer import Pretokenizer
-from textembed.engine.pretokenizers.loading import (
-    make_added_tokens,
-    make_halves,
-    make_pretokenizer,
-    make_spelling_finder,
-)
-from textembed.engine.tables import Tables
+from textembed.engine.tables import Tables, TextTables
 from textembed.support.lazy import cached_property
 from textembed.support.scalars import plain
 
@@ -27,78 +21,77 @@ if TYPE_CHECKING:
 class Walkers(Pool):
     """A pool of kernels that walk text. What they share is made when the first of them is."""
 
-    def __init__(self, tables: Tables, *, allow_special: bool) -> None:
+    def __init__(self, tables: TextTables, *, allow_special: bool) -> None:
         super().__init__()
         self.tables = tables
         self.allow_special = allow_special
-        self._cuts = tables.settings["cuts"][allow_special]
+        self._cuts = tables.cuts[allow_special]
 
     def stages(self) -> tuple[AddedTokens | None, Cutter | None, Pretokenizer | None, Pretokenizer]:
         """What a new Walker is made of."""
-        if self._cutter and self._cuts["normalizes_first"]:
-            return self._added, self._cutter, *make_halves(self.tables, allow_special=self.allow_special)
-        return self._added, self._cutter, None, make_pretokenizer(self.tables, allow_special=self.allow_special)
+        pretokenizer = self.tables.pretokenizer
+        if self._cuts and self._cuts.normalizes_first:
+            return self._added, self._cutter, *pretokenizer.make_halves(allow_special=self.allow_special)
+        return self._added, self._cutter, None, pretokenizer.make(allow_special=self.allow_special)
 
     @cached_property
     def cut(self) -> Callable[[memoryview], int]:
         """Finds where a long document may be divided without changing its IDs."""
         from textembed.engine.cuts._block_cutter import BlockCutter
 
-        cutter = self._make_cutter("blocks")
-        if cutter is None:
+        if not self._cuts:
             return lambda window: 0
         # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
-        added = self._added and make_spelling_finder(self.tables)
-        return BlockCutter(cutter, added, self.tables.settings["longest_added"])
+        added = self._added and self.tables.pretokenizer.raw_tokens.make_for_spellings()
+        return BlockCutter(self._cuts.make(self._cuts.blocks), added, self.tables.pretokenizer.longest_added)
 
     @cached_property
     def _added(self) -> AddedTokens | None:
-        return make_added_tokens(self.tables, allow_special=self.allow_special)
+        return self.tables.pretokenizer.raw_tokens.make(allow_special=self.allow_special)
 
     @cached_property
     def _cutter(self) -> Cutter | None:
-        return self._make_cutter("stretches")
-
-    def _make_cutter(self, use: str) -> Cutter | None:
-        if not self._cuts:
-            return None
-        classes, masks = self._cuts[use]
-        return Cutter(self.tables.arrays[classes], masks, **self.tables.settings["edges"])
+        return self._cuts.make(self._cuts.stretches) if self._cuts else None
 
 
 class Encoders(Walkers):
     """Encoders that share one memo."""
+
+    tables: Tables
 
     @cached_property
     def memo(self) -> Memo:
         return Memo()
 
     def make(self) -> Encoder:
-        tables = self.tables
+        tables, pretokenizer = self.tables, self.tables.pretokenizer
         return Encoder(
             self.stages(),
-            make_model(tables, allow_special=self.allow_special),
+            tables.model.make(tables.tokens, allow_special=self.allow_special),
             self.memo,
-            id_size=id_size(tables.settings["size"]),
-            markers=tuple(tables.settings["markers"]),
-            find_break=partial(_find_break, tables) if tables.settings["divides_words"] else None,
+            id_size=id_size(tables.size),
+            markers=(*tables.markers,),
+            find_break=partial(find_break, pretokenizer.normalizers) if pretokenizer.divides_words else None,
         )
 
 
 class OffsetEncoders(Walkers):
     """Encoders that also tell which characters each token came from."""
 
+    tables: Tables
+
     def make(self) -> "OffsetEncoder":
         from textembed.engine.encoding._offsets import OffsetEncoder
 
-        tables, settings = self.tables, self.tables.settings
+        tables = self.tables
         return OffsetEncoder(
-            (self._added, None, None, make_pretokenizer(tables, allow_special=self.allow_special, track=True)),
-            make_model(tables, allow_special=self.allow_special),
+            (self._added, None, None, tables.pretokenizer.make(allow_special=self.allow_special, track=True)),
+            tables.model.make(tables.tokens, allow_special=self.allow_special),
             Memo(),
-            id_size=id_size(settings["size"]),
-            markers=tuple(settings["markers"]),
-            **settings["offsets"],
+            id_size=id_size(tables.size),
+            markers=(*tables.markers,),
+            trims=tables.trims_offsets,
+            keeps_prefix=tables.offsets_keep_prefix,
         )
 
     def encode(self, text: str, template: bool, skip_unknown: bool) -> tuple[list[int], list[tuple[int, int]]]:
@@ -107,12 +100,6 @@ class OffsetEncoders(Walkers):
         # Tracking each byte's origin takes about eight times the scratch that encoding does.
         self.give_back(encoder, 8 * len(text))
         return encoded
-
-
-def _find_break(tables: Tables, sample: bytes) -> int:
-    from textembed.engine.cuts.word_breaks import find_break
-
-    return find_break(tables, sample)
 
 
 def id_size(vocabulary_size: int) -> int:

@@ -1,39 +1,118 @@
-"""Build a model's kernel from compiled tables. They are written by `model_tables`."""
+"""The tables of the tokens and of each kind of model. A kind's kernels are imported only when it is made."""
 
+from typing import TYPE_CHECKING, Any
+
+from textembed.engine.cache import Array, Record
 from textembed.engine.models._model import Model
-from textembed.engine.tables import Tables
 from textembed.native._lexicon import Lexicon
 
+if TYPE_CHECKING:
+    from textembed.engine.models._bpe import BytePairModel
 
-def make_lexicon(tables: Tables) -> Lexicon:
-    return Lexicon((tables.arrays["token_text"], tables.arrays["token_starts"], tables.arrays["token_slots"]))
+
+class TokenTables(Record):
+    """The arrays of a `Lexicon`, and a byte of flags for each ID, which is 0 where no token has that ID."""
+
+    text: Array
+    starts: Array
+    slots: Array
+    flags: Array
+
+    def lexicon(self) -> Lexicon:
+        return Lexicon((self.text, self.starts, self.slots))
+
+    def fingerprint(self, size: int) -> str:
+        """SHA-256 of where each of the first `size` tokens starts (uint32), then of the tokens.
+
+        Saved files hold this, so it must never change.
+        """
+        import hashlib
+
+        starts = memoryview(self.starts).cast("I")[: size + 1]
+        digest = hashlib.sha256(starts)
+        digest.update(self.text[: starts[-1]])
+        return digest.hexdigest()
 
 
-def make_model(tables: Tables, *, allow_special: bool) -> Model:
-    """A model for one thread. Only the kernels of its own kind are imported."""
-    settings, arrays = tables.settings["model"], tables.arrays
-    shared = make_lexicon(tables), arrays["token_flags"]
-    options = {"allow_special": allow_special, **{name: settings[name] for name in ("unknown_id", "byte_fallback")}}
-    if settings["kind"] == "WordLevel":
-        return Model(*shared, **options)
-    if settings["kind"] == "BPE":
+class ModelTables(Record):
+    """What every model has, and all that WordLevel needs."""
+
+    kind: str
+    unknown_id: int | None
+    byte_fallback: bool
+
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+        """A model for one thread."""
+        return Model(tokens.lexicon(), tokens.flags, **self._options(allow_special))
+
+    def _options(self, allow_special: bool) -> dict[str, Any]:
+        return {"allow_special": allow_special, "unknown_id": self.unknown_id, "byte_fallback": self.byte_fallback}
+
+
+class BpeTables(ModelTables):
+    byte_level: bool
+    fuse_unknown: bool
+    ignore_merges: bool
+    # The bytes of the affixes, as Latin-1.
+    prefix: str
+    suffix: str
+    merge_seeds: Array = b""
+    merges: Array = b""
+    # Shortcuts, which are empty where they would not be exact.
+    whole: Array = b""
+    folds: Array = b""
+    byte_pairs: Array = b""
+
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> "BytePairModel":
         from textembed.engine.models._bpe import BytePairModel
         from textembed.engine.models._merger import Merger
 
-        merger = Merger(arrays["merge_seeds"], arrays["merges"], allow_special=allow_special)
-        options |= settings["options"]
-        options |= {name: arrays[name] for name in ("whole", "folds", "byte_pairs") if name in arrays}
-        return BytePairModel(*shared, merger=merger, **options)
+        return BytePairModel(
+            tokens.lexicon(),
+            tokens.flags,
+            merger=Merger(self.merge_seeds, self.merges, allow_special=allow_special),
+            byte_level=self.byte_level,
+            fuse_unknown=self.fuse_unknown,
+            ignore_merges=self.ignore_merges,
+            prefix=self.prefix,
+            suffix=self.suffix,
+            whole=self.whole,
+            folds=self.folds,
+            byte_pairs=self.byte_pairs,
+            **self._options(allow_special),
+        )
 
-    from textembed.engine.models._trie import Trie
 
-    options["trie"] = Trie(arrays["trie"], settings["longest"])
-    if settings["kind"] == "WordPiece":
+class WordPieceTables(ModelTables):
+    trie: Array
+    longest_token: int
+    max_characters: int
+
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+        from textembed.engine.models._trie import Trie
         from textembed.engine.models._wordpiece import WordPieceModel
 
-        return WordPieceModel(*shared, max_characters=settings["max_characters"], **options)
+        trie, options = Trie(self.trie, self.longest_token), self._options(allow_special)
+        return WordPieceModel(tokens.lexicon(), tokens.flags, trie=trie, max_characters=self.max_characters, **options)
 
-    from textembed.engine.models._unigram import UnigramModel
 
-    options |= {name: settings[name] for name in ("unknown_score", "single_precision")}
-    return UnigramModel(*shared, scores=arrays["scores"], **options)
+class UnigramTables(ModelTables):
+    trie: Array
+    longest_token: int
+    scores: Array
+    unknown_score: float
+    single_precision: bool
+
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+        from textembed.engine.models._trie import Trie
+        from textembed.engine.models._unigram import UnigramModel
+
+        return UnigramModel(
+            tokens.lexicon(),
+            tokens.flags,
+            trie=Trie(self.trie, self.longest_token),
+            scores=self.scores,
+            unknown_score=self.unknown_score,
+            single_precision=self.single_precision,
+            **self._options(allow_special),
+        )

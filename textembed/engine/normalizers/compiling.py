@@ -1,17 +1,15 @@
 """Compile a spec's normalizers into the steps that the kernels run."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import NamedTuple, assert_never
+from collections.abc import Iterable, Iterator, Sequence
+from typing import assert_never
 
 from textembed import spec as specs
-from textembed.engine.normalizers import characters as normalizing_unicode
+from textembed.engine.normalizers import characters, loading
 from textembed.engine.normalizers._charsmap import Charsmap
 from textembed.engine.normalizers._independence import shared_classes
-from textembed.engine.normalizers.loading import make_normalizer
-from textembed.engine.pretokenizers.added_tokens import compile_added_tokens
-from textembed.engine.tables import Tables
+from textembed.engine.normalizers.loading import StepTables, make_normalizer
+from textembed.engine.pretokenizers.compiling import compile_finder
 from textembed.errors import VocabularyError
 
 # Independence is worked out for the first two planes, which hold all but the rarest ideographs.
@@ -19,31 +17,13 @@ CLASSIFIED = 0x20000
 SPACE_MARK = "▁"
 # Such as " {2,}" and "\s+".
 RUN_PATTERN = re.compile(r"( |\\s)(?:\+|\{([1-9]),\})")
-MAP = "character_map.CharacterMap"
-FORM = "normal_form.NormalForm"
-PRECOMPILED = "precompiled.Precompiled"
-SENTENCEPIECE = "sentencepiece.SentencePiece"
 
 
-class Recipe(NamedTuple):
-    """A step's class in `kernels/`, and its arguments: first the arrays, then the settings."""
-
-    kernel: str
-    arrays: tuple[bytes, ...] = ()
-    settings: tuple[object, ...] = ()
+def compile_normalizers(normalizers: Iterable[specs.Normalizer]) -> list[StepTables]:
+    return [step for normalizer in normalizers for step in _steps(normalizer)]
 
 
-def compile_normalizer(spec: specs.Spec, tables: Tables) -> None:
-    steps = []
-    # A table that several steps use is stored once.
-    names: dict[bytes, str] = {}
-    for kernel, arrays, settings in chain.from_iterable(map(_recipes, spec.normalizers)):
-        steps.append([kernel, [names.setdefault(array, f"normalizer_{len(names)}") for array in arrays], [*settings]])
-    tables.arrays.update({name: array for array, name in names.items()})
-    tables.settings["normalizers"] = steps
-
-
-def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = True) -> bytes:
+def stable_classes(steps: Sequence[StepTables], classes: bytes, *, ignore_padding: bool = True) -> bytes:
     """For each code point below CLASSIFIED, the class of its normalized form if it is independent, else 0.
 
     `classes` has a class for each code point, and all the characters of the form must share theirs; with
@@ -51,28 +31,28 @@ def stable_classes(tables: Tables, classes: bytes, *, ignore_padding: bool = Tru
     that is not empty, and between two of them, x and y, text can be cut: normalize(A x y B) is normalize(A x)
     followed by normalize(y B).
     """
-    normalizer = make_normalizer(tables)
+    normalizer = make_normalizer(steps)
     if normalizer is None:
         return classes[:CLASSIFIED]
     joined = False
-    for kernel, arrays, _ in tables.settings["normalizers"]:
-        if kernel in (FORM, PRECOMPILED, SENTENCEPIECE):
+    for step in steps:
+        if isinstance(step, loading.FormStep | loading.PrecompiledStep | loading.SentencePieceStep):
             if joined:
                 # y may have become another character with the start of B, and this step might attach that one to x.
                 return bytes(CLASSIFIED)
-            joined = kernel != FORM or len(arrays) > 1
-    only_bert_pads = all(kernel in (MAP, FORM) for kernel, *_ in tables.settings["normalizers"])
+            joined = not isinstance(step, loading.FormStep) or bool(step.compositions)
+    only_bert_pads = all(isinstance(step, loading.MapStep | loading.FormStep) for step in steps)
     return shared_classes(normalizer, classes, CLASSIFIED, ignore_padding and only_bert_pads)
 
 
-def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
+def _steps(normalizer: specs.Normalizer) -> Iterator[StepTables]:
     match normalizer:
         case specs.CharacterRule("Lowercase"):
-            yield _map(normalizing_unicode.case_table(None, True))
+            yield loading.MapStep(characters.case_table(None, True))
         case specs.CharacterRule("StripAccents"):
-            yield _map(normalizing_unicode.case_table("accent", False))
+            yield loading.MapStep(characters.case_table("accent", False))
         case specs.CharacterRule("Nmt"):
-            yield _map(normalizing_unicode.nmt_table())
+            yield loading.MapStep(characters.nmt_table())
         case specs.CharacterRule(form):
             yield _form(form)
         case specs.BertNormalizer():
@@ -80,52 +60,48 @@ def _recipes(normalizer: specs.Normalizer) -> Iterator[Recipe]:
         case specs.Replace(pattern, content):
             yield from _replace(pattern, content)
         case specs.Prepend(text):
-            yield Recipe("replacing.Prepend", (), (text,))
+            yield loading.PrependStep(text)
         case specs.Strip(left, right):
-            yield Recipe("replacing.Strip", (), (left, right))
+            yield loading.StripStep(left, right)
         case specs.Precompiled(charsmap):
             if charsmap:
-                yield Recipe(PRECOMPILED, (_checked(charsmap), normalizing_unicode.grapheme_table()))
+                yield loading.PrecompiledStep(_checked(charsmap), characters.grapheme_table())
         case specs.SentencePieceNormalizer():
             yield from _sentencepiece(normalizer)
         case _:
             assert_never(normalizer)
 
 
-def _map(table: bytes) -> Recipe:
-    return Recipe(MAP, (table,))
-
-
-def _form(name: str) -> Recipe:
+def _form(name: str) -> StepTables:
     composed = name.endswith("C")
-    table = normalizing_unicode.form_table("K" in name, composed)
-    return Recipe(FORM, (table, normalizing_unicode.compositions()) if composed else (table,))
+    table = characters.form_table("K" in name, composed)
+    return loading.FormStep(table, characters.compositions() if composed else b"")
 
 
-def _bert(bert: specs.BertNormalizer) -> Iterator[Recipe]:
+def _bert(bert: specs.BertNormalizer) -> Iterator[StepTables]:
     strip_accents = bert.lowercase if bert.strip_accents is None else bert.strip_accents
     if bert.clean_text or bert.handle_chinese_chars:
-        yield _map(normalizing_unicode.bert_cleaning_table(bert.clean_text, bert.handle_chinese_chars))
+        yield loading.MapStep(characters.bert_cleaning_table(bert.clean_text, bert.handle_chinese_chars))
     if strip_accents:
         yield _form("NFD")
     if strip_accents or bert.lowercase:
-        yield _map(normalizing_unicode.case_table("bert_accent" if strip_accents else None, bert.lowercase))
+        yield loading.MapStep(characters.case_table("bert_accent" if strip_accents else None, bert.lowercase))
 
 
-def _replace(pattern: specs.Pattern, content: str) -> Iterator[Recipe]:
+def _replace(pattern: specs.Pattern, content: str) -> Iterator[StepTables]:
     if not pattern.is_regex:
         if pattern.text:
-            yield Recipe("replacing.ReplaceText", (), (pattern.text, content))
+            yield loading.ReplaceStep(pattern.text, False, content)
     elif run := RUN_PATTERN.fullmatch(pattern.text):
-        yield Recipe("replacing.ReplaceRuns", (), (run[1] != " ", int(run[2] or 1), content))
+        yield loading.RunsStep(run[1] != " ", int(run[2] or 1), content)
     else:
         from textembed.engine.patterns.plans import span_finder
 
         span_finder(pattern.text)  # A bad pattern is refused now, not at first use.
-        yield Recipe("replacing.ReplaceMatches", (), (pattern.text, content))
+        yield loading.ReplaceStep(pattern.text, True, content)
 
 
-def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[Recipe]:
+def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[StepTables]:
     if normalizer.charsmap or normalizer.remove_extra_whitespaces:
         charsmap = normalizer.charsmap and _checked(normalizer.charsmap)
         # Precompiled needs no such check: it looks up a few bytes at a time.
@@ -135,21 +111,14 @@ def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[Recipe
         for code in map(ord, "".join(normalizer.user_defined)):
             if code < CLASSIFIED:
                 entangled[code] = True
-        arrays = charsmap, bytes(entangled), *_finder_arrays(normalizer.user_defined)
+        pieces = normalizer.user_defined
+        finder = compile_finder([piece.encode() for piece in pieces], [specs.AddedToken(0, piece) for piece in pieces])
         settings = normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces
-        yield Recipe(SENTENCEPIECE, arrays, settings)
+        yield loading.SentencePieceStep(charsmap, bytes(entangled), finder.spellings, finder.entries, *settings)
         return
     if normalizer.add_dummy_prefix:
-        yield from _recipes(specs.Prepend(SPACE_MARK))
+        yield from _steps(specs.Prepend(SPACE_MARK))
     yield from _replace(specs.Pattern(" "), SPACE_MARK)
-
-
-def _finder_arrays(pieces: Iterable[str]) -> tuple[bytes, bytes]:
-    """What the finder of added tokens needs to find these pieces."""
-    tables = Tables()
-    tokens = tuple(specs.AddedToken(0, piece) for piece in pieces)
-    compile_added_tokens(specs.Spec(specs.WordLevel({}), added_tokens=tokens), tables)
-    return tables.arrays["raw_tokens_spellings"], tables.arrays["raw_tokens_entries"]
 
 
 def _checked(charsmap: bytes) -> bytes:

@@ -1,122 +1,176 @@
-"""Compile a spec's pre-tokenizers to a list of stages, each of which either splits pieces or rewrites them."""
+"""Compile a spec's added tokens, and its pre-tokenizers to stages that either split pieces or rewrite them."""
 
-from typing import Any
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
-from textembed.engine.normalizers.compiling import compile_normalizer
+from textembed import spec as specs
+from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.patterns import published as patterns
 from textembed.engine.patterns.character_classes import class_table
-from textembed.engine.pretokenizers.added_tokens import MAX_LITERAL_BYTES, by_pass, compile_added_tokens
-from textembed.engine.tables import Tables
-from textembed.errors import VocabularyError
-from textembed.spec import (
-    Behavior,
-    ByteLevel,
-    Digits,
-    Metaspace,
-    Pattern,
-    PreTokenizer,
-    Punctuation,
-    Spec,
-    Split,
-    WordSplit,
+from textembed.engine.pretokenizers._added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
+from textembed.engine.pretokenizers.loading import (
+    FinderTables,
+    PretokenizerTables,
+    RewriteStage,
+    ScannerTables,
+    SplitStage,
 )
-
-Stage = dict[str, Any]
+from textembed.errors import VocabularyError
+from textembed.spec import AddedToken, Spec
 
 # Each stage calls the next, so their number bounds the depth of the stack. Published files have at most 7.
 MAX_PRE_TOKENIZERS = 64
+# Text that nearly matches is read again from its next byte, so this bounds the work for each byte.
+MAX_LITERAL_BYTES = 1024
 
-
-def _scanner(kernel: str, classes: str, **options: int) -> Stage:
-    return {"scanner": kernel, "classes": classes, "options": options}
-
-
-def _runs(classes: str, most: int = 0) -> Stage:
-    return _scanner("RunScanner", classes, most=most)
-
-
-# By the names that `patterns.scanner_for` gives.
-_SCANNERS = {
-    "gpt2": _scanner("Gpt2Scanner", "letters"),
-    "cl100k": _scanner("Cl100kScanner", "letters", digits=3, whole_tail=True),
-    "llama3": _scanner("Cl100kScanner", "letters", digits=3),
-    "qwen": _scanner("Cl100kScanner", "letters", digits=1),
-    "qwen3.5": _scanner("Cl100kScanner", "letters", digits=1, marks=True),
-    "o200k": _scanner("O200kScanner", "letters", digits=3, contractions=True),
-    "tekken": _scanner("O200kScanner", "letters", digits=1, contractions=False),
-    "deepseek": _scanner("DeepSeekScanner", "letters"),
-    "word": _scanner("WordScanner", "word_parts"),
-    "cjk": _runs("cjk"),
-    "digit": _runs("numbers", most=1),
-    "three_digits": _runs("numbers", most=3),
-    "digits": _runs("numbers"),
-    "falcon_digits": _scanner("RunScanner", "ascii_digits", most=3, least_bytes=3),
-    "character": _runs("characters"),
-    "whitespace": _runs("whitespace"),
+# By the names that `patterns.scanner_for` gives. A table of classes is made only when it is needed.
+_SCANNERS: dict[str, Callable[[], ScannerTables]] = {
+    "gpt2": lambda: ScannerTables("gpt2", class_table("letters")),
+    "cl100k": lambda: ScannerTables("cl100k", class_table("letters"), most=3, whole_tail=True),
+    "llama3": lambda: ScannerTables("cl100k", class_table("letters"), most=3),
+    "qwen": lambda: ScannerTables("cl100k", class_table("letters"), most=1),
+    "qwen3.5": lambda: ScannerTables("cl100k", class_table("letters"), most=1, marks=True),
+    "o200k": lambda: ScannerTables("o200k", class_table("letters"), most=3, contractions=True),
+    "tekken": lambda: ScannerTables("o200k", class_table("letters"), most=1),
+    "deepseek": lambda: ScannerTables("deepseek", class_table("letters")),
+    "word": lambda: ScannerTables("word", class_table("word_parts")),
+    "cjk": lambda: _runs("cjk"),
+    "digit": lambda: _runs("numbers", most=1),
+    "three_digits": lambda: _runs("numbers", most=3),
+    "digits": lambda: _runs("numbers"),
+    "falcon_digits": lambda: ScannerTables("runs", class_table("ascii_digits"), most=3, least_bytes=3),
+    "character": lambda: _runs("characters"),
+    "whitespace": lambda: _runs("whitespace"),
 }
 
 
-def compile_pretokenizer(spec: Spec, tables: Tables) -> None:
-    """Write all that `make_pretokenizer` and `make_added_tokens` need, the normalizer's tables included."""
+def compile_pretokenizer(spec: Spec, normalizers: list[StepTables]) -> PretokenizerTables:
     if len(spec.pre_tokenizers) > MAX_PRE_TOKENIZERS:
         raise VocabularyError(
             f"the vocabulary has {len(spec.pre_tokenizers):,} pre-tokenizers; the limit is {MAX_PRE_TOKENIZERS}"
         )
-    compile_normalizer(spec, tables)
-    compile_added_tokens(spec, tables)
-    stages: list[Stage] = []
+    raw, normalized = by_pass(spec)
+    spellings = [token.content.encode() for token in normalized]
+    # A normalized token is looked for in its normalized spelling, in which SentencePiece lists its pieces already.
+    as_listed = any(isinstance(step, specs.SentencePieceNormalizer) for step in spec.normalizers)
+    if normalized and not as_listed and (normalizer := make_normalizer(normalizers)):
+        spellings = [normalizer.normalize(spelling) for spelling in spellings]
+    stages: list[SplitStage | RewriteStage] = []
     sees_standins = False
     for step in spec.pre_tokenizers:
-        if sees_standins and isinstance(step, ByteLevel | Metaspace):
+        if sees_standins and isinstance(step, specs.ByteLevel | specs.Metaspace):
             raise VocabularyError(f"textembed lacks a {type(step).__name__} pre-tokenizer after ByteLevel")
-        stages += [stage | {"sees_standins": sees_standins} for stage in _stages(step)]
-        sees_standins |= isinstance(step, ByteLevel)
-    tables.settings["pre_tokenizers"] = stages
+        for stage in _stages(step):
+            if isinstance(stage, SplitStage):
+                stage.sees_standins = sees_standins
+            stages.append(stage)
+        sees_standins |= isinstance(step, specs.ByteLevel)
     # Half of a word gives half of its piece, where only spaces divide pieces and no token is looked for in them.
     by_spaces = all(
-        step == WordSplit("WhitespaceSplit") or (isinstance(step, Metaspace) and step.replacement == "▁")
+        step == specs.WordSplit("WhitespaceSplit") or (isinstance(step, specs.Metaspace) and step.replacement == "▁")
         for step in spec.pre_tokenizers
     )
-    tables.settings["divides_words"] = by_spaces and bool(tables.settings["normalizers"]) and not by_pass(spec)[1]
-    tables.settings["offsets"] = {"trims": spec.template.trim_offsets, "keeps_prefix": spec.template.add_prefix_space}
-    for stage in stages:
-        if "classes" in stage:
-            tables.arrays[f"classes_{stage['classes']}"] = class_table(stage["classes"])
+    return PretokenizerTables(
+        compile_finder([token.content.encode() for token in raw], raw),
+        normalizers,
+        compile_finder(spellings, normalized),
+        stages,
+        divides_words=by_spaces and bool(normalizers) and not normalized,
+        longest_added=max((len(token.content.encode()) for token in spec.added_tokens), default=0),
+    )
 
 
-def _stages(step: PreTokenizer) -> list[Stage]:
+def _stages(step: specs.PreTokenizer) -> list[SplitStage | RewriteStage]:
     match step:
-        case WordSplit("WhitespaceSplit"):
-            return [_split(_SCANNERS["whitespace"], "Removed")]
-        case WordSplit(name):
-            return [_split(_runs("words" if name == "Whitespace" else "bert"), "Removed", invert=True)]
-        case Punctuation(behavior):
-            return [_split(_runs("punctuation"), behavior)]
-        case Digits(individual_digits):
-            return [_split(_runs("numeric", most=int(individual_digits)))]
-        case Split(pattern, behavior, invert):
-            return [_split(_find(pattern), behavior, invert)]
-        case ByteLevel(add_prefix_space, use_regex):
-            prefix = [{"space": " ", "scheme": "always"}] if add_prefix_space else []
-            return [*prefix, _split(_SCANNERS["gpt2"])] if use_regex else prefix
-        case Metaspace(replacement, scheme, split):
+        case specs.WordSplit("WhitespaceSplit"):
+            return [SplitStage(_runs("whitespace"), "Removed")]
+        case specs.WordSplit(name):
+            return [SplitStage(_runs("words" if name == "Whitespace" else "bert"), "Removed", invert=True)]
+        case specs.Punctuation(behavior):
+            return [SplitStage(_runs("punctuation"), behavior)]
+        case specs.Digits(individual_digits):
+            return [SplitStage(_runs("numeric", most=int(individual_digits)))]
+        case specs.Split(specs.Pattern(text, is_regex=False), behavior, invert):
+            if not 0 < len(text.encode()) <= MAX_LITERAL_BYTES:
+                raise VocabularyError(f"a Split pre-tokenizer's string must have from 1 to {MAX_LITERAL_BYTES:,} bytes")
+            return [SplitStage(text, behavior, invert)]
+        case specs.Split(pattern, behavior, invert):
+            if scanner := patterns.scanner_for(pattern.text):
+                return [SplitStage(_SCANNERS[scanner](), behavior, invert)]
+            from textembed.engine.patterns.plans import plan_for
+
+            return [SplitStage(plan_for(pattern.text), behavior, invert)]
+        case specs.ByteLevel(add_prefix_space, use_regex):
+            prefix = [RewriteStage(" ", "always")] if add_prefix_space else []
+            return [*prefix, SplitStage(_SCANNERS["gpt2"]())] if use_regex else [*prefix]
+        case specs.Metaspace(replacement, scheme, split):
             if len(replacement) != 1:
                 raise VocabularyError(f"Metaspace's replacement must be one character, not {replacement!r}")
-            rewrite = {"space": replacement, "scheme": scheme}
-            return [rewrite, _split({"literal": replacement}, "MergedWithNext")] if split else [rewrite]
+            rewrite = RewriteStage(replacement, scheme)
+            return [rewrite, SplitStage(replacement, "MergedWithNext")] if split else [rewrite]
 
 
-def _split(scanner: Stage, behavior: Behavior = "Isolated", invert: bool = False) -> Stage:
-    return scanner | {"behavior": behavior, "invert": invert}
+def _runs(classes: str, most: int = 0) -> ScannerTables:
+    return ScannerTables("runs", class_table(classes), most)
 
 
-def _find(pattern: Pattern) -> Stage:
-    if not pattern.is_regex:
-        if not 0 < len(pattern.text.encode()) <= MAX_LITERAL_BYTES:
-            raise VocabularyError(f"a Split pre-tokenizer's string must have from 1 to {MAX_LITERAL_BYTES:,} bytes")
-        return {"literal": pattern.text}
-    if name := patterns.scanner_for(pattern.text):
-        return _SCANNERS[name]
-    from textembed.engine.patterns.plans import plan_for
+def by_pass(spec: Spec) -> tuple[list[AddedToken], list[AddedToken]]:
+    """The tokens to find in raw text, and those to find in normalized text.
 
-    return {"regex": plan_for(pattern.text)}
+    With no normalizer, the first pass takes them all, unless that could change what is found.
+    """
+    tokens = [token for token in spec.added_tokens if token.content]
+    for token in tokens:
+        if len(token.content.encode()) > MAX_LITERAL_BYTES:
+            raise VocabularyError(f"added token {token.id} is longer than the limit of {MAX_LITERAL_BYTES:,} bytes")
+    raw = [token for token in tokens if not token.normalized]
+    normalized = [token for token in tokens if token.normalized]
+    if spec.normalizers or (raw and normalized and _interfere(raw, normalized)):
+        return raw, normalized
+    return tokens, []
+
+
+def _interfere(raw: Sequence[AddedToken], normalized: Sequence[AddedToken]) -> bool:
+    if any(token.single_word for token in normalized):
+        return True
+    tokens = [*raw, *normalized]
+    strips = any(token.lstrip or token.rstrip for token in tokens)
+    if strips and any(token.content != token.content.strip() for token in tokens):
+        return True
+    # A raw token that begins first wins in one pass as in two, unless it is passed over.
+    may_be_passed_over = [token for token in raw if token.special or token.single_word]
+    return _can_begin_inside(raw, normalized) or _can_begin_inside(normalized, may_be_passed_over)
+
+
+def _can_begin_inside(inner: Sequence[AddedToken], outer: Sequence[AddedToken]) -> bool:
+    spellings = {token.content for token in inner}
+    ordered = sorted(spellings)
+    lengths = {len(spelling) for spelling in spellings}
+    initials = {spelling[0] for spelling in spellings}
+    tails = (token.content[at:] for token in outer for at, first in enumerate(token.content) if first in initials)
+    for tail in tails:
+        following = bisect_left(ordered, tail)
+        if following < len(ordered) and ordered[following].startswith(tail):
+            return True
+        if any(tail[:length] in spellings for length in lengths):
+            return True
+    return False
+
+
+def compile_finder(spellings: list[bytes], listed: list[AddedToken]) -> FinderTables:
+    # Of tokens that are spelled alike, that with the lowest ID is found.
+    tokens = dict(sorted(zip(spellings, listed, strict=True), key=lambda pair: -pair[1].id))
+    spellings = sorted(filter(None, tokens))
+    entries = array("I")
+    start = 0
+    for spelling in spellings:
+        token = tokens[spelling]
+        flags = SPECIAL * token.special | LSTRIP * token.lstrip | RSTRIP * token.rstrip
+        entries.extend((start, len(spelling), token.id, flags | SINGLE_WORD * token.single_word))
+        start += len(spelling)
+    with_flags = entries.tobytes()
+    entries[3::4] = array("I", [0]) * len(spellings)
+    specials = {tokens[spelling].special for spelling in spellings}
+    words = class_table("words") if any(token.single_word for token in tokens.values()) else None
+    return FinderTables(b"".join(spellings), with_flags, entries.tobytes(), True in specials, False in specials, words)

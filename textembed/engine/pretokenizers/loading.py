@@ -1,86 +1,131 @@
-"""Build the pre-tokenizer's kernels from compiled tables. They are written by `pretokenizing_tables`."""
+"""The tables of added tokens and pre-tokenizers, and the kernels that are built from them."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
+from textembed.engine.cache import Array, Record
 from textembed.engine.normalizers._normalizer import Normalizer
+from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.patterns import _scanners as scanners
 from textembed.engine.pretokenizers._added_tokens import AddedTokens
-from textembed.engine.pretokenizers._pretokenizer import Pretokenizer, Rewriter, Splitter, Stage
-from textembed.engine.tables import Tables
+from textembed.engine.pretokenizers._pretokenizer import Pretokenizer, Rewriter, Splitter
+
+if TYPE_CHECKING:
+    from textembed.engine.patterns.searching import Plan
+    from textembed.spec import Behavior
 
 
-def make_pretokenizer(tables: Tables, *, allow_special: bool, track: bool = False) -> Pretokenizer:
-    """All the stages between raw added tokens and the model, for one thread.
+class FinderTables(Record):
+    """The added tokens of one pass. `plain_entries` are `entries` without their flags."""
 
-    `track` keeps origins, unless no stage rewrites text: each byte is then its own origin.
-    """
-    rewrites = any("space" in stage for stage in tables.settings["pre_tokenizers"])
-    normalizer = _make_normalizer(tables, track) or (Normalizer([], track) if track and rewrites else None)
-    return Pretokenizer(normalizer, _make_matcher(tables, "normalized_tokens", allow_special), _make_stages(tables))
+    spellings: Array
+    entries: Array
+    plain_entries: Array
+    has_special: bool
+    has_ordinary: bool
+    # Only where some token must be a whole word.
+    word_classes: Array | None
 
+    def make(self, *, allow_special: bool) -> AddedTokens | None:
+        """A finder, which threads may share, or None if no token can match."""
+        if not self.has_ordinary and not (allow_special and self.has_special):
+            return None
+        words = scanners.Classes(self.word_classes) if self.word_classes else None
+        return AddedTokens(self.spellings, self.entries, words, allow_special)
 
-def make_halves(tables: Tables, *, allow_special: bool) -> tuple[Pretokenizer, Pretokenizer]:
-    """The same in two: the normalizer with the added tokens that are found after it, and the rest."""
-    added = _make_matcher(tables, "normalized_tokens", allow_special)
-    return Pretokenizer(_make_normalizer(tables, False), added, []), Pretokenizer(None, None, _make_stages(tables))
-
-
-def make_added_tokens(tables: Tables, *, allow_special: bool) -> AddedTokens | None:
-    """The finder of added tokens in raw text, which threads may share, or None if no token can match."""
-    return _make_matcher(tables, "raw_tokens", allow_special)
-
-
-def make_spelling_finder(tables: Tables) -> AddedTokens:
-    """A finder of every added token's spelling in raw text, whatever its flags and neighbours."""
-    return AddedTokens(tables.arrays["raw_tokens_spellings"], tables.arrays["raw_tokens_plain_entries"], None, True)
+    def make_for_spellings(self) -> AddedTokens:
+        """A finder of every token's spelling, whatever its flags and neighbours."""
+        return AddedTokens(self.spellings, self.plain_entries, None, True)
 
 
-def _make_matcher(tables: Tables, name: str, allow_special: bool) -> AddedTokens | None:
-    settings = tables.settings[name]
-    if not settings["ordinary"] and not (allow_special and settings["special"]):
-        return None
-    words = _classes(tables, "words") if settings["single_word"] else None
-    return AddedTokens(tables.arrays[f"{name}_spellings"], tables.arrays[f"{name}_entries"], words, allow_special)
+class ScannerTables(Record):
+    """A compiled scanner, with the settings that its kind reads. `most` limits a run, or a number's digits."""
+
+    kind: Literal["gpt2", "cl100k", "o200k", "deepseek", "word", "runs"]
+    classes: Array
+    most: int = 0
+    least_bytes: int = 0
+    marks: bool = False
+    whole_tail: bool = False
+    contractions: bool = False
+
+    def make(self) -> scanners.Scanner:
+        classes = scanners.Classes(self.classes)
+        match self.kind:
+            case "gpt2":
+                return scanners.Gpt2Scanner(classes)
+            case "cl100k":
+                return scanners.Cl100kScanner(classes, self.most, self.marks, self.whole_tail)
+            case "o200k":
+                return scanners.O200kScanner(classes, self.most, self.contractions)
+            case "deepseek":
+                return scanners.DeepSeekScanner(classes)
+            case "word":
+                return scanners.WordScanner(classes)
+            case "runs":
+                return scanners.RunScanner(classes, self.most, self.least_bytes)
 
 
-def _make_normalizer(tables: Tables, track: bool) -> Normalizer | None:
-    if not tables.settings["normalizers"]:
-        return None
-    from textembed.engine.normalizers.loading import make_normalizer
+class SplitStage(Record):
+    # A string is literal text.
+    pattern: "ScannerTables | Plan | str"
+    behavior: "Behavior" = "Isolated"
+    invert: bool = False
+    # After ByteLevel, a pattern is matched against the characters that stand for bytes.
+    sees_standins: bool = False
 
-    return make_normalizer(tables, track=track)
+    def make(self) -> Splitter:
+        if isinstance(self.pattern, ScannerTables):
+            scanner = self.pattern.make()
+        elif isinstance(self.pattern, str):
+            from textembed.engine.patterns._searchers import LiteralScanner
 
+            scanner = LiteralScanner(self.pattern)
+        else:
+            from textembed.engine.patterns._searchers import CallbackScanner
+            from textembed.engine.patterns.searching import planned_finder
 
-def _make_stages(tables: Tables) -> list[Stage]:
-    return [_make_stage(tables, stage) for stage in tables.settings["pre_tokenizers"]]
+            scanner = CallbackScanner(planned_finder(self.pattern))
+        if self.sees_standins:
+            from textembed.engine.patterns._standin_scanner import StandInScanner
+            from textembed.engine.unicode.standins import ALPHABET
 
-
-def _make_stage(tables: Tables, stage: dict[str, Any]) -> Stage:
-    if "space" in stage:
-        return Rewriter(stage["space"], stage["scheme"])
-    scanner = _make_scanner(tables, stage)
-    if stage["sees_standins"]:
-        from textembed.engine.patterns._standin_scanner import StandInScanner
-        from textembed.engine.unicode.standins import ALPHABET
-
-        scanner = StandInScanner(scanner, ALPHABET)
-    return Splitter(scanner, stage["behavior"], stage["invert"])
-
-
-def _make_scanner(tables: Tables, stage: dict[str, Any]) -> scanners.Scanner:
-    if "literal" in stage:
-        from textembed.engine.patterns._searchers import LiteralScanner
-
-        return LiteralScanner(stage["literal"])
-    if "regex" in stage:
-        from textembed.engine.patterns._searchers import CallbackScanner
-        from textembed.engine.patterns.searching import planned_finder
-
-        return CallbackScanner(planned_finder(stage["regex"]))
-    kind: Callable[..., scanners.Scanner] = getattr(scanners, stage["scanner"])
-    return kind(_classes(tables, stage["classes"]), **stage["options"])
+            scanner = StandInScanner(scanner, ALPHABET)
+        return Splitter(scanner, self.behavior, self.invert)
 
 
-def _classes(tables: Tables, name: str) -> scanners.Classes:
-    return scanners.Classes(tables.arrays[f"classes_{name}"])
+class RewriteStage(Record):
+    space: str
+    prepend_scheme: str
+
+    def make(self) -> Rewriter:
+        return Rewriter(self.space, self.prepend_scheme)
+
+
+class PretokenizerTables(Record):
+    """All that text passes before the model, in order."""
+
+    raw_tokens: FinderTables
+    normalizers: list[StepTables]
+    normalized_tokens: FinderTables
+    stages: list[SplitStage | RewriteStage]
+    # Whether a long word may be normalized and split in halves.
+    divides_words: bool
+    # In bytes.
+    longest_added: int
+
+    def make(self, *, allow_special: bool, track: bool = False) -> Pretokenizer:
+        """All that follows `raw_tokens`, for one thread.
+
+        `track` keeps origins, unless no stage rewrites text: each byte is then its own origin.
+        """
+        normalizer = make_normalizer(self.normalizers, track=track)
+        if track and not normalizer and any(isinstance(stage, RewriteStage) for stage in self.stages):
+            normalizer = Normalizer([], track)
+        added = self.normalized_tokens.make(allow_special=allow_special)
+        return Pretokenizer(normalizer, added, [stage.make() for stage in self.stages])
+
+    def make_halves(self, *, allow_special: bool) -> tuple[Pretokenizer, Pretokenizer]:
+        """The same in two: the normalizer with the added tokens that are found after it, and the rest."""
+        added = self.normalized_tokens.make(allow_special=allow_special)
+        front = Pretokenizer(make_normalizer(self.normalizers), added, [])
+        return front, Pretokenizer(None, None, [stage.make() for stage in self.stages])

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from textembed.corpus import Block, Corpus, Progress
-from textembed.engine.cuts.compiling import compile_cuts
+from textembed.engine.compiler import compile_text_stages
 from textembed.engine.encoding.encoders import Walkers
-from textembed.engine.pretokenizers.compiling import compile_pretokenizer
-from textembed.engine.tables import Tables
 from textembed.errors import InputError
 from textembed.spec import Spec
 from textembed.support.workers import ordered_map
@@ -52,10 +50,7 @@ class PieceCounter(Walkers):
     """Runs a spec's normalizers and pre-tokenizers, and counts the pieces where its model would encode them."""
 
     def __init__(self, spec: Spec) -> None:
-        tables = Tables()
-        compile_pretokenizer(spec, tables)
-        compile_cuts(spec, tables)
-        super().__init__(tables, allow_special=False)
+        super().__init__(compile_text_stages(spec), allow_special=False)
         self.counts = PieceCounts()
 
     def make(self) -> Counter:
