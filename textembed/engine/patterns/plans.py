@@ -6,6 +6,8 @@ the pattern cannot tell apart form a class, and it searches the text's classes f
     pattern  \p{L}+|\d     classes  0: the rest, 1: digits, 2: letters     searched  [2]+|[1]  in  "2201" for "é中 7"
 """
 
+import re
+from collections import deque
 from functools import lru_cache
 from itertools import chain, pairwise
 
@@ -13,13 +15,32 @@ import regex
 
 from textembed.engine.patterns import code_point_sets as sets
 from textembed.engine.patterns.code_point_sets import CodePoints
-from textembed.engine.patterns.parts import parts_of
 from textembed.engine.patterns.searching import Plan, SpanFinder, planned_finder
-from textembed.engine.patterns.syntax import PatternError, read
+from textembed.engine.patterns.syntax import (
+    MAX_COUNT,
+    PatternError,
+    Symbol,
+    boundary,
+    code_point,
+    property_name,
+    read,
+    referenced,
+)
 from textembed.errors import VocabularyError
 
 # Finding the classes takes a step for each set and edge; past this many, the text is searched as it is.
 _MAX_CLASSING_STEPS = 1_000_000
+
+# What a pattern means: sets of code points, with the syntax of the `regex` library between.
+Part = str | CodePoints
+
+_NEWLINE = sets.of_characters("\n")
+_ANCHORS: dict[str, list[Part]] = {
+    r"\A": [r"\A"],
+    r"\z": [r"\Z"],
+    "^": [r"(?:\A|(?<=", _NEWLINE, r")(?!\Z))"],
+    "$": [r"(?=\Z|", _NEWLINE, ")"],
+}
 
 
 @lru_cache(maxsize=32)
@@ -32,7 +53,7 @@ def plan_for(pattern: str) -> Plan:
     shown = repr(pattern if len(pattern) <= 60 else pattern[:57] + "...").replace("\\\\", "\\")
     try:
         symbols = read(pattern)
-        parts = parts_of(symbols)
+        parts = _parts_of(symbols)
     except PatternError as error:
         raise VocabularyError(f"the pattern {shown} has {error}") from None
     distinct = list({part: None for part in parts if not isinstance(part, str)})
@@ -69,3 +90,92 @@ def _classify(distinct: list[CodePoints], edges: list[int]) -> tuple[list[tuple[
 def _spelled(points: CodePoints) -> str:
     ranges = "".join(rf"\U{start:08x}-\U{stop - 1:08x}" for start, stop in sets.ranges_of(points))
     return f"[{ranges}]" if ranges else "(?!)"
+
+
+def _parts_of(symbols: list[Symbol]) -> list[Part]:
+    """Raises PatternError."""
+    parts, turns = _group(deque(symbols))
+    if turns > MAX_COUNT:
+        raise PatternError(f"counts that multiply to more than the limit of {MAX_COUNT:,}")
+    return parts
+
+
+def _group(symbols: deque[Symbol]) -> tuple[list[Part], int]:
+    """The parts up to the closing parenthesis, and how many atoms they are once least counts are written out."""
+    parts: list[Part] = []
+    total = 0
+    while symbols and (symbol := symbols.popleft()).kind != "close":
+        if "m" in symbol.flags:
+            raise PatternError("the flag (?m), which versions of tokenizers read differently")
+        if symbol.kind == "open":
+            inner, turns = _group(symbols)
+            atom = ["(?:" if symbol.text.endswith(":") else symbol.text, *inner, ")"]
+        else:
+            atom, turns = _atom(symbol, symbols), 1
+        repeats = 0
+        while symbols and symbols[0].kind in ("repeat", "count"):
+            repeat = symbols.popleft().text
+            if re.fullmatch(r"\{[0-9]+\}\?", repeat) or repeats == 2:
+                raise PatternError(f"the repeat {repeat} in a place where versions of tokenizers read it differently")
+            # A second repeat applies to the first: x{1,3}+ is (?:x{1,3})+.
+            atom = ["(?:", *atom, ")", repeat] if repeats else [*atom, repeat]
+            turns *= max(1, int(least[1])) if (least := re.match(r"\{([0-9]+)", repeat)) else 1
+            repeats += 1
+        parts += atom
+        total += turns
+    return parts, total
+
+
+def _atom(symbol: Symbol, symbols: deque[Symbol]) -> list[Part]:
+    match symbol.kind:
+        case "bar":
+            return ["|"]
+        case "flags":
+            return []
+        case "reference" if "i" in symbol.flags:
+            raise PatternError(f"{symbol.text} under (?i), which is not supported")
+        case "reference":
+            return [rf"\g<{referenced(symbol.text)}>"]
+        case "anchor" if symbol.text in _ANCHORS:
+            return _ANCHORS[symbol.text]
+        case "anchor":
+            word = sets.shorthand("w", False)
+            return [word if part == "w" else part for part in re.split("(w)", boundary("w", symbol.text))]
+        case "dot":
+            return [sets.EVERYTHING if "s" in symbol.flags and symbol.text == "." else sets.complement(_NEWLINE)]
+        case "line_break":
+            breaks = sets.of_characters("\n\v\f\r\x85\u2028\u2029")
+            return ["(?>", sets.of_characters("\r"), _NEWLINE, "|", breaks, ")"]
+    return [_members(symbol, symbols)]
+
+
+def _members(symbol: Symbol, symbols: deque[Symbol]) -> CodePoints:
+    negated = False
+    if symbol.kind == "shorthand":
+        return sets.shorthand(symbol.text[1], symbol.in_set)
+    if symbol.kind == "open_set":
+        points, negated = _set(symbols), symbol.text == "[^"
+    elif symbol.kind == "property":
+        name, negated = property_name(symbol)
+        points = sets.named(name)
+    else:
+        first = last = code_point(symbol)
+        if symbol.in_set and symbols[0].kind == "dash" and symbols[1].kind != "close_set":
+            symbols.popleft()
+            end = symbols.popleft()
+            if end.kind not in ("character", "code") or (last := code_point(end)) < first:
+                raise PatternError(f"{symbol.text}-{end.text}, which is not a range")
+        points = (first, last + 1)
+    if "i" in symbol.flags:
+        points = sets.in_any_case(points)
+    return sets.complement(points) if negated else points
+
+
+def _set(symbols: deque[Symbol]) -> CodePoints:
+    operands: list[list[CodePoints]] = [[]]
+    while (symbol := symbols.popleft()).kind != "close_set":
+        if symbol.kind == "intersect":
+            operands.append([])
+        else:
+            operands[-1].append(_members(symbol, symbols))
+    return sets.intersection(*(sets.union(*members) for members in operands))

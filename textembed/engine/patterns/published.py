@@ -101,8 +101,7 @@ def resolve_pattern(name_or_regex: str) -> str:
 
 def translate(regex: str) -> str:
     """A regular expression as tiktoken and Python spell it, in the dialect of `tokenizer.json`."""
-    from textembed.engine.patterns.dialects import to_saved_dialect
-    from textembed.engine.patterns.syntax import PatternError
+    from textembed.engine.patterns.syntax import PatternError, to_saved_dialect
 
     try:
         saved = to_saved_dialect(regex)
