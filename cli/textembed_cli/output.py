@@ -8,11 +8,14 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Literal, TextIO
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from textembed.errors import OutputError
 from textembed.support.visible import visible
 from textembed_cli.streams import ReaderLeft
+
+if TYPE_CHECKING:
+    from textembed import Corpus, Manifest
 
 Format = Literal["table", "plain", "json", "jsonl"]
 AskedFormat = Format | Literal["ids"] | None
@@ -140,3 +143,13 @@ def _tell(label: str, style: str, *lines: str) -> None:
 def plural(count: int, noun: str) -> str:
     """`1 token`, `1,024 tokens`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def report_losses(corpus: "Corpus | Manifest | None" = None, *, unknown: int = 0, truncated: int = 0) -> None:
+    """`corpus` brings its own count of skipped records, and the first one's place."""
+    if corpus is not None and corpus.skipped:
+        warn(f"skipped {plural(corpus.skipped, 'bad record')}, starting with {corpus.first_skipped}")
+    if unknown:
+        warn(f"{plural(unknown, 'unknown token')}: the vocabulary cannot represent some of the text")
+    if truncated:
+        warn(f"truncated {plural(truncated, 'document')}")

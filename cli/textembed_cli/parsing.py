@@ -68,56 +68,54 @@ def _textembed(
 
 
 class Command(TyperCommand):
+    format_help = write_help
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        arguments = self._shield_dashes(args)
+        valued = {name: each for each in self.params if not getattr(each, "is_flag", True) for name in each.opts}
+        arguments = _shield_dashes(args, valued)
         if not ctx.resilient_parsing:
-            self._refuse_repeats(arguments)
+            _refuse_repeats(arguments, valued)
         return super().parse_args(ctx, arguments)
 
-    def _refuse_repeats(self, arguments: list[str]) -> None:
-        """Of two values for an option that takes one, the parser would keep the last without a word."""
-        options = {name: each for each in self.params if not getattr(each, "is_flag", True) for name in each.opts}
-        values: dict[str | None, str] = {}
-        rest = iter(arguments)
-        for argument in rest:
-            if argument == "--":
-                return
-            # A value follows its option, or is joined to it: --vocab=gpt2, -vgpt2.
-            name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
-            if (option := options.get(name)) is None:
-                continue
-            value = next(rest, "") if argument == name else argument[len(name) + name.startswith("--") :]
-            if not option.multiple and (earlier := values.setdefault(option.name, value)) != value:
-                # To the parser, the -man of an unquoted `king -man +woman` is `-m an`.
-                hint = "" if name.startswith("--") else ", and put text in quotes"
-                raise UsageError(f"{name} is given as {earlier!r} and as {value!r}; give it once{hint}")
 
-    def _shield_dashes(self, arguments: list[str]) -> list[str]:
-        """Move the positional arguments behind `--` when one of them, like `-5` or `- item`, only looks an option."""
-        if not any(argument.startswith("-") and not _is_option(argument) for argument in arguments):
-            return arguments
-        value_counts = {
-            name: option.nargs for option in self.params if not getattr(option, "is_flag", True) for name in option.opts
-        }
-        options: list[str] = []
-        positional: list[str] = []
-        owed = 0
-        for place, argument in enumerate(arguments):
-            if owed:
-                options.append(argument)
-                owed -= 1
-            elif argument == "--":
-                positional += arguments[place + 1 :]
-                break
-            elif _is_option(argument):
-                options.append(argument)
-                owed = value_counts.get(argument, 0)
-            else:
-                positional.append(argument)
-        return options if owed else [*options, "--", *positional]
+def _refuse_repeats(arguments: list[str], valued: Mapping[str, Any]) -> None:
+    """Of two values for an option that takes one, the parser would keep the last without a word."""
+    values: dict[str | None, str] = {}
+    rest = iter(arguments)
+    for argument in rest:
+        if argument == "--":
+            return
+        # A value follows its option, or is joined to it: --vocab=gpt2, -vgpt2.
+        name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
+        if (option := valued.get(name)) is None:
+            continue
+        value = next(rest, "") if argument == name else argument[len(name) + name.startswith("--") :]
+        if not option.multiple and (earlier := values.setdefault(option.name, value)) != value:
+            # To the parser, the -man of an unquoted `king -man +woman` is `-m an`.
+            hint = "" if name.startswith("--") else ", and put text in quotes"
+            raise UsageError(f"{name} is given as {earlier!r} and as {value!r}; give it once{hint}")
 
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        write_help(self, ctx, formatter)
+
+def _shield_dashes(arguments: list[str], valued: Mapping[str, Any]) -> list[str]:
+    """Move the positional arguments behind `--` when one of them, like `-5` or `- item`, only looks an option."""
+    if not any(argument.startswith("-") and not _is_option(argument) for argument in arguments):
+        return arguments
+    options: list[str] = []
+    positional: list[str] = []
+    owed = 0
+    for place, argument in enumerate(arguments):
+        if owed:
+            options.append(argument)
+            owed -= 1
+        elif argument == "--":
+            positional += arguments[place + 1 :]
+            break
+        elif _is_option(argument):
+            options.append(argument)
+            owed = valued[argument].nargs if argument in valued else 0
+        else:
+            positional.append(argument)
+    return options if owed else [*options, "--", *positional]
 
 
 def _is_option(argument: str) -> bool:
@@ -127,6 +125,7 @@ def _is_option(argument: str) -> bool:
 class Group(TyperGroup):
     """Its commands are only a name and a summary until one of them is chosen."""
 
+    format_help = write_help
     path: tuple[str, ...] = ()
 
     def add_summaries(self, summaries: Mapping[str, str]) -> None:
@@ -153,9 +152,6 @@ class Group(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args or ([] if ctx.resilient_parsing else ["--help"]))
-
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        write_help(self, ctx, formatter)
 
 
 def build_command(name: str, function: Callable[..., None]) -> Any:

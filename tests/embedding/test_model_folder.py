@@ -60,7 +60,7 @@ def test_replacing_needs_force_and_leaves_no_stale_array(folder):
 
 def test_a_table_never_meets_another_vocabulary(folder):
     other = word_tokenizer([*WORDS[:2], *reversed(WORDS[2:])])
-    with pytest.raises(ModelError, match="leave out -v"):
+    with pytest.raises(ModelError, match="leave out `tokenizer`"):
         Model.load(folder, tokenizer=other)
     with pytest.raises(ModelError, match="another vocabulary"):
         InputEmbedding(other, table=folder / "embeddings.npy")
@@ -110,6 +110,6 @@ def test_a_pickled_table_is_never_opened(folder):
 
 def test_a_header_too_large_for_safetensors_is_refused(tmp_path):
     model = Model(word_tokenizer(["a"]), normal(1, 2), settings={"notes": "x" * 100_000_000})
-    with pytest.raises(ModelError, match="--save-model"):
+    with pytest.raises(ModelError, match=r"`Model\.save`"):
         export_model(model, tmp_path / "m.safetensors", to="safetensors")
     assert not list(tmp_path.iterdir())

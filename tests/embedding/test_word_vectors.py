@@ -86,7 +86,7 @@ def test_a_damaged_file_is_refused(tmp_path, content, words):
 
 @pytest.mark.parametrize("content", [b"caf\xe9 1 2\n", b"1 2\ncaf\xe9 " + np.float32([1, 2]).tobytes()])
 def test_another_encoding_must_be_named(tmp_path, content):
-    with pytest.raises(ModelError, match="--model-encoding"):
+    with pytest.raises(ModelError, match="`encoding`"):
         load(tmp_path, content)
     assert words_of(load(tmp_path, content, encoding="latin-1")) == ["café"]
 

@@ -10,7 +10,7 @@ from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, read_desc
 from textembed.embedding.model import Model
 from textembed.embedding.positions import DEFAULT_MAX_POSITIONS, Learned, RopeLayout, Rotary, Sinusoidal
 from textembed.embedding.tables import MAX_SEEDED_NUMBERS, random_table
-from textembed.errors import ModelError, UsageError
+from textembed.errors import ModelError, UsageError, option
 from textembed.support.files import StrPath, map_npy
 from textembed.tokenizer import Tokenizer
 
@@ -31,10 +31,14 @@ def with_table(tokenizer: Tokenizer, table: Table | None, dim: int | None, seed:
         return Model(tokenizer, table, Sinusoidal(), name=tokenizer.name)
     path = Path(table)
     if path.is_dir() or path.suffix == ".safetensors":
-        raise ModelError(f"--table takes one .npy file; if {path} is a model, give it with -m")
+        raise ModelError(
+            f"{option('table')} takes one .npy file; if {path} is a model, give it with {option('Model.load')}"
+        )
     is_in_model = path.name == "embeddings.npy" and path.with_name(DESCRIPTION_FILE).exists()
     if is_in_model and read_description(path.parent).get("vocabulary") != tokenizer.fingerprint:
-        raise ModelError(f"{path} was made for another vocabulary than {tokenizer.name}; pass -m {path.parent}")
+        raise ModelError(
+            f"{path} was made for another vocabulary than {tokenizer.name}; pass {option('Model.load')} {path.parent}"
+        )
     return Model(tokenizer, map_npy(path, ModelError), Sinusoidal(), name=os.fspath(table))
 
 
@@ -53,15 +57,21 @@ def with_positions(
         raise UsageError(f"positions are sinusoidal, learned, rope or none, not {shown}")
     chosen = kind or ("learned" if table is not None else model.position_kind)
     if table is not None and chosen != "learned":
-        raise UsageError(f"--position-table gives learned positions, so it does not go with --positions {chosen}")
+        raise UsageError(
+            f"{option('position_table')} gives learned positions, so it does not go with {option('positions', chosen)}"
+        )
     if (rope_layout or rope_base is not None) and chosen != "rope":
-        raise UsageError("--rope-layout and --rope-base need --positions rope")
+        raise UsageError(f"{option('rope_layout')} and {option('rope_base')} need {option('positions', 'rope')}")
     has_rows = table is not None or isinstance(model.positions, Learned)
     if max_positions is not None and chosen != "sinusoidal" and (chosen != "learned" or has_rows):
-        remedy = "this one has its rows already" if chosen == "learned" else "use it with --positions learned"
-        raise UsageError(f"--max-positions sizes a seeded position table; {remedy}")
+        remedy = (
+            "this one has its rows already" if chosen == "learned" else f"use it with {option('positions', 'learned')}"
+        )
+        raise UsageError(f"{option('max_positions')} sizes a seeded position table; {remedy}")
     if max_positions is not None and not 1 <= max_positions * model.dim <= MAX_SEEDED_NUMBERS:
-        raise UsageError(f"--max-positions must be from 1 to {MAX_SEEDED_NUMBERS // model.dim:,}, not {max_positions}")
+        raise UsageError(
+            f"{option('max_positions')} must be from 1 to {MAX_SEEDED_NUMBERS // model.dim:,}, not {max_positions}"
+        )
     if chosen == model.position_kind and all(given is None for given in (table, max_positions, rope_layout, rope_base)):
         return model
 

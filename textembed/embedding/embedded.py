@@ -13,7 +13,7 @@ from textembed.embedding.model import Model
 from textembed.embedding.positions import Learned, Rotary, Sinusoidal, sinusoidal
 from textembed.embedding.recycling import Recycler
 from textembed.embedding.tables import Floats, Ints, Stored, kernel_rows
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed.ids.stream import IdCounts
 from textembed.support.workers import ordered_map, start, thread_count
 
@@ -62,7 +62,8 @@ class Embedded:
             first = int(np.argmax(self.lengths > limit))
             raise InputError(
                 f"document {first + 1} has {self.lengths[first]:,} tokens, and the position table has room for "
-                f"{limit:,}; pass --truncate to cut it" + ("" if model.trained else ", or raise --max-positions")
+                f"{limit:,}; pass {option('truncate', True)} to cut it"
+                + ("" if model.trained else f", or raise {option('max_positions')}")
             )
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ from textembed.embedding.pooling import Pooled
 from textembed.embedding.positions import Learned, RopeLayout
 from textembed.embedding.recycling import Recycler
 from textembed.embedding.tables import Floats
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids.id_file import IdFile
 from textembed.ids.stream import EncodeOptions, IdCounts
 from textembed.ids.windows import draw_windows, random_starts
@@ -57,10 +57,14 @@ class InputEmbedding:
         if isinstance(source, str | os.PathLike):
             raise UsageError(f"give a Model or a Tokenizer: Model.load({source!r}) or Tokenizer.load({source!r})")
         if isinstance(source, Model) and table is not None:
-            raise UsageError("a model brings its own table; give -m or --table, not both")
+            raise UsageError(
+                f"a model brings its own table; give {option('Model.load')} or {option('table')}, not both"
+            )
         model = source if isinstance(source, Model) else with_table(source, table, dim, seed)
         if dim not in (None, model.dim):
-            raise UsageError(f"--dim is {dim}, but the table has {model.dim:,} columns; leave --dim out")
+            raise UsageError(
+                f"{option('dim')} is {dim}, but the table has {model.dim:,} columns; leave {option('dim')} out"
+            )
         self.model = with_positions(model, positions, position_table, max_positions, rope_layout, rope_base, seed)
         self.tokenizer = model.tokenizer
         self._memory = Recycler()
@@ -99,7 +103,7 @@ class InputEmbedding:
     ) -> Embedded:
         """`batch` random runs of `seq_len` IDs from the documents laid end to end. An `IdFile` is not read whole."""
         if isinstance(self.model.positions, Learned) and seq_len > (limit := self.model.positions.limit):
-            raise UsageError(f"--seq-len is {seq_len:,}, and the position table has room for {limit:,}")
+            raise UsageError(f"{option('seq_len')} is {seq_len:,}, and the position table has room for {limit:,}")
         if batch * seq_len > MAX_WINDOW_IDS or seed < 0:
             raise UsageError(f"windows need a seed from 0, and at most {MAX_WINDOW_IDS:,} IDs in all")
         rng = np.random.default_rng(seed)

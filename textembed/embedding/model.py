@@ -14,7 +14,7 @@ from textembed.embedding.formats.stored_model import Contents, Norm, write_folde
 from textembed.embedding.positions import KINDS, Learned, Positions, Rotary, Sinusoidal
 from textembed.embedding.sources import read_model
 from textembed.embedding.tables import Floats, as_table, inverse_lengths, look_up, widen
-from textembed.errors import InputError, ModelError
+from textembed.errors import InputError, ModelError, option
 from textembed.support.files import StrPath
 from textembed.support.inputs import saving, tracked
 from textembed.support.lazy import cached_property
@@ -47,7 +47,11 @@ class Model:
         self.size: int = self.stored.shape[0]
         self.dim: int = self.stored.shape[1]
         if self.size != tokenizer.size:
-            remedy = "transpose it" if self.dim == tokenizer.size else "name the table's own vocabulary with -v"
+            remedy = (
+                "transpose it"
+                if self.dim == tokenizer.size
+                else f"name the table's own vocabulary with {option('tokenizer')}"
+            )
             raise ModelError(
                 f"the table has {self.size:,} rows, and the vocabulary {tokenizer.name} needs {tokenizer.size:,}; "
                 + remedy

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from textembed.corpus import Progress
 from textembed.embedding.embedded import PADDING, PARTS, Embedded, Part, check_parts
 from textembed.embedding.pooling import Pooled
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
 from textembed.support.files import StrPath
 from textembed.support.inputs import note_output, tracked
@@ -57,7 +57,12 @@ def write_embedding(
             writer.finish(result.shape)
         else:
             size = 4 * math.prod(result.shape) * (len(files) - 1)
-            check_room(paths["X"], size, str(result.shape), "pass --max-len with --truncate, or --pool mean")
+            check_room(
+                paths["X"],
+                size,
+                str(result.shape),
+                f"pass {option('max_len')} with {option('truncate', True)}, or {option('InputEmbedding.pool')}",
+            )
             _write_parts(result, files, progress)
     return [paths[name] for name in wanted]
 

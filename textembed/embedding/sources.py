@@ -1,4 +1,4 @@
-"""From whatever `-m` takes to the contents of a model, with its own vocabulary."""
+"""From whatever `Model.load` takes to the contents of a model, with its own vocabulary."""
 
 import os
 from dataclasses import replace
@@ -8,7 +8,7 @@ from textembed.corpus.block import Progress
 from textembed.embedding.formats import checkpoint
 from textembed.embedding.formats.arrays import Safetensors
 from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, Contents, read_folder, read_single_file
-from textembed.errors import ModelError, VocabularyError
+from textembed.errors import ModelError, VocabularyError, option
 from textembed.tokenizer import Tokenizer
 from textembed.vocab import hub
 from textembed.vocab.locate import USUAL_FILES
@@ -36,7 +36,9 @@ def read_model(
     else:
         raise ModelError(f"there is no model file or folder {source!r}")
     if tokenizer is not None and tokenizer.fingerprint != model.tokenizer.fingerprint:
-        raise ModelError(f"{source} brings its own vocabulary, and {tokenizer.name} is another; leave out -v")
+        raise ModelError(
+            f"{source} brings its own vocabulary, and {tokenizer.name} is another; leave out {option('tokenizer')}"
+        )
     return model
 
 
@@ -104,7 +106,10 @@ def _from_word_vectors(
     from textembed.embedding.formats.word_vectors import read_word_vectors, word_list_spec
 
     if path.suffix == ".npy":
-        raise ModelError(f"{name} is a table with no vocabulary; name its model folder, or give it to embed's --table")
+        raise ModelError(
+            f"{name} is a table with no vocabulary; "
+            f"name its model folder, or give it to {option('InputEmbedding(table=...)')}"
+        )
     if path.suffix in (".json", ".tiktoken"):
         raise ModelError(f"{name} holds no vectors; name a model folder, a checkpoint, or a word2vec or GloVe file")
     vocab, table = read_word_vectors(os.fspath(path), encoding=encoding, threads=threads, progress=progress)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from textembed.embedding.model import Model, as_model
 from textembed.embedding.tables import Floats, unit
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.similarity._analogies import improve_answers
 from textembed.similarity.evaluation_sets import Analogies, WordPairs, read_evaluation_set
 from textembed.similarity.words import whole_words
@@ -52,7 +52,7 @@ def evaluate(
 ) -> Score:
     """Score the model on a file of analogies or of word pairs, using the words among its first `top` tokens."""
     if top < 1:
-        raise UsageError(f"--top must be at least 1, not {top}")
+        raise UsageError(f"{option('top')} must be at least 1, not {top}")
     items = read_evaluation_set(path, encoding)
     words = _Words(as_model(model), top, case_sensitive)
     if isinstance(items, Analogies):

@@ -3,12 +3,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed_cli import output
 from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 
 
 def build_vocab(
@@ -62,7 +61,7 @@ def build_vocab(
         else:
             del unused["encoding"]
         for name in filter(unused.get, unused):
-            raise UsageError(f"--{name.replace('_', '-')} does not go with {'--preset' if preset else '--from-list'}")
+            raise UsageError(f"{option(name)} does not go with {'--preset' if preset else '--from-list'}")
     check_output(out, force)
 
     if paths:
@@ -79,7 +78,7 @@ def build_vocab(
                 scheduler=scheduler,
                 progress=progress,
             )
-        report_losses(corpus)
+        output.report_losses(corpus)
         if max_size and tokenizer.size < max_size:
             output.note(f"The corpus is too small for {max_size:,} tokens, and gives {tokenizer.size:,}.")
     elif from_list:

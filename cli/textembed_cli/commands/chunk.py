@@ -9,7 +9,6 @@ from textembed_cli import output
 from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
-from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed import Chunk
@@ -53,7 +52,7 @@ def chunk(
     with only_printing(), ProgressBar("Chunking", beside_output=chosen != "table") as progress:
         chunks = chunker.split_corpus(corpus, keep=keep, threads=threads, progress=progress)
         if chosen == "table":
-            from textembed_cli.views.chunks import chunk_table
+            from textembed_cli.views.counts import chunk_table
 
             table = chunk_table(chunks, title=f"Chunks of up to {output.plural(size, 'token')} · {tokenizer.name}")
         elif chosen == "plain" and keep != "all":
@@ -64,7 +63,7 @@ def chunk(
         from textembed_cli.views import screen
 
         screen.show(table)
-    report_losses(corpus)
+    output.report_losses(corpus)
 
 
 def _as_json(chunk: "Chunk") -> bytes:

@@ -6,7 +6,6 @@ from textembed.errors import InputError
 from textembed_cli import output
 from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 from textembed_cli.views.rows import print_rows
 
 
@@ -57,6 +56,6 @@ def count(
     else:
         total = [(counts.total, "total")] if len(rows) > 1 and chosen != "jsonl" else []
         print_rows(["Tokens", "Input"], rows + total, chosen)
-    report_losses(corpus, unknown=counts.unknown)
+    output.report_losses(corpus, unknown=counts.unknown)
     if most is not None and counts.total > most:
         raise InputError(f"{output.plural(counts.total, 'token')} is {counts.total - most:,} over --max {most}")

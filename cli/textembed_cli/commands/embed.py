@@ -14,7 +14,6 @@ from textembed_cli.options.models import PlotFile, check_model_folder
 from textembed_cli.options.shared import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
-from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed import IdFile, Pooled, Tokenizer
@@ -118,7 +117,7 @@ def embed(
         elif chosen:
             with only_printing():
                 textembed.print_embedding(result, output.write, parts=parts or ["X"], style=chosen)
-        report_losses(corpus, unknown=result.counts.unknown, truncated=result.counts.truncated)
+        output.report_losses(corpus, unknown=result.counts.unknown, truncated=result.counts.truncated)
         if out:
             output.note(f"Wrote {', '.join(map(str, written))}: float32 {result.shape}")
         if plot:

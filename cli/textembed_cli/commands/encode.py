@@ -18,7 +18,6 @@ from textembed_cli.options.shared import (
 )
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
-from textembed_cli.views.losses import report_losses
 
 if TYPE_CHECKING:
     from textembed.corpus import Corpus
@@ -94,7 +93,7 @@ def encode(
             with ProgressBar("Encoding", beside_output=True) as progress:
                 options |= padding | {"threads": threads, "progress": progress}
                 counts = print_ids(tokenizer, corpus, output.write, style=chosen, **options)
-        report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
+        output.report_losses(corpus, unknown=counts.unknown, truncated=counts.truncated)
 
 
 def _show(tokenizer: "Tokenizer", corpus: "Corpus", padding: dict[str, Any], **options: Any) -> "IdCounts":

@@ -61,10 +61,9 @@ def neighbors(
 
 def _show(result: "Neighbors", name: str) -> None:
     from textembed_cli.views import screen
-    from textembed_cli.views.bars import bar
 
     rows = [
-        (rank, found.token, found.id, found.similarity, bar(max(found.similarity, 0), 1, BAR_WIDTH))
+        (rank, found.token, found.id, found.similarity, screen.bar(max(found.similarity, 0), 1, BAR_WIDTH))
         for rank, found in enumerate(result.found, 1)
     ]
     columns = ["", "Token", "ID", "Cosine", ""]

@@ -1,7 +1,7 @@
 import os
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,17 +15,16 @@ from textembed_cli.options.shared import (
     Scheduler,
     Threads,
     VocabularyOptions,
+    in_panel,
     unescape,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
+from textembed_cli.views.rows import print_rows
 
 if TYPE_CHECKING:
     from textembed import Manifest
 
-
-def _shards(name: str, metavar: str | None, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel="Shards")
+SHARDS = "Shards"
 
 
 def pack(
@@ -36,18 +35,22 @@ def pack(
     out: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="The folder to write.")] = None,
     layout: Annotated[
         Literal["npy", "nanogpt", "llmc", "megatron", "datatrove"],
-        _shards("--layout", "LAYOUT", "npy, nanogpt, llmc, megatron or datatrove."),
+        in_panel(SHARDS, "--layout", "LAYOUT", "npy, nanogpt, llmc, megatron or datatrove."),
     ] = "npy",
     val: Annotated[
-        float | None, _shards("--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one.")
+        float | None,
+        in_panel(SHARDS, "--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one."),
     ] = None,
-    seed: Annotated[int, _shards("--seed", "N", "Picks the validation documents.")] = 0,
+    seed: Annotated[int, in_panel(SHARDS, "--seed", "N", "Picks the validation documents.")] = 0,
     shard_tokens: Annotated[
-        int | None, _shards("--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron.")
+        int | None,
+        in_panel(SHARDS, "--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron."),
     ] = None,
-    eot: Annotated[str | None, _shards("--eot", "TOKEN", "Marks each document. Default: the end token.")] = None,
-    no_eot: Annotated[bool, _shards("--no-eot", None, "Join documents with nothing between them.")] = False,
-    name: Annotated[str, _shards("--name", "NAME", "Starts the names of llmc shards.")] = "corpus",
+    eot: Annotated[
+        str | None, in_panel(SHARDS, "--eot", "TOKEN", "Marks each document. Default: the end token.")
+    ] = None,
+    no_eot: Annotated[bool, in_panel(SHARDS, "--no-eot", None, "Join documents with nothing between them.")] = False,
+    name: Annotated[str, in_panel(SHARDS, "--name", "NAME", "Starts the names of llmc shards.")] = "corpus",
     resume: Annotated[bool, Option("--resume", help="Keep the finished work of an interrupted run.")] = False,
     verify: Annotated[
         Path | None, Option("--verify", metavar="DIR", help="Check a pack against its manifest, and write nothing.")
@@ -120,7 +123,7 @@ def pack(
                 output.note(how_to_resume())
             raise
     _summarize(manifest, f"{out}: {layout} layout, {manifest.dtype} IDs of {tokenizer.name}", format)
-    report_losses(manifest, unknown=manifest.unknown)
+    output.report_losses(manifest, unknown=manifest.unknown)
     shortest = min(manifest.shards, key=lambda shard: shard.tokens)
     if layout == "nanogpt" and shortest.tokens <= NanoGpt.BLOCK_SIZE:
         output.warn(
@@ -130,8 +133,6 @@ def pack(
 
 
 def _summarize(manifest: "Manifest", title: str, format: FormatOption) -> None:
-    from textembed_cli.views.rows import print_rows
-
     splits = {split: list(shards) for split, shards in groupby(manifest.shards, key=lambda shard: shard.split)}
     rows = [
         (split, len(shards), sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards))

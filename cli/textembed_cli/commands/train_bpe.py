@@ -7,8 +7,8 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
+from textembed_cli.output import report_losses
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 
 CONTINUING = "Continuing a vocabulary"
 

@@ -23,9 +23,9 @@ from textembed_cli.options.shared import (
     OptionGroup,
     Pattern,
     Threads,
+    in_panel,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 from textembed_cli.views.rows import print_rows
 
 if TYPE_CHECKING:
@@ -42,10 +42,6 @@ SMOOTHING = 0.05
 INTERRUPTS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
-def _option(name: str, metavar: str | None, panel: str, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
-
-
 class TrainingOptions(OptionGroup):
     """`keywords` are those of `train_embeddings`."""
 
@@ -53,30 +49,30 @@ class TrainingOptions(OptionGroup):
         self,
         objective: Annotated[
             Literal["skipgram", "cbow", "next-token"],
-            _option("--objective", "NAME", TRAINING, "skipgram, cbow, or next-token, which learns positions too."),
+            in_panel(TRAINING, "--objective", "NAME", "skipgram, cbow, or next-token, which learns positions too."),
         ] = "skipgram",
-        dim: Annotated[int | None, _option("--dim", "C", TRAINING, "Numbers in a row: 64 or 128.")] = None,
-        epochs: Annotated[float | None, _option("--epochs", "N", TRAINING, "Passes over the corpus.")] = None,
+        dim: Annotated[int | None, in_panel(TRAINING, "--dim", "C", "Numbers in a row: 64 or 128.")] = None,
+        epochs: Annotated[float | None, in_panel(TRAINING, "--epochs", "N", "Passes over the corpus.")] = None,
         learning_rate: Annotated[
-            float | None, _option("--learning-rate", "RATE", TRAINING, "At the start; it falls to zero.")
+            float | None, in_panel(TRAINING, "--learning-rate", "RATE", "At the start; it falls to zero.")
         ] = None,
         min_count: Annotated[
-            int | None, _option("--min-count", "N", TRAINING, "Leave out rarer tokens: 5, or less for little text.")
+            int | None, in_panel(TRAINING, "--min-count", "N", "Leave out rarer tokens: 5, or less for little text.")
         ] = None,
-        seed: Annotated[int, _option("--seed", "N", TRAINING, "With --threads 1, a seed gives the same bytes.")] = 0,
-        window: Annotated[int | None, _option("--window", "N", WORD2VEC, "Tokens on each side. Default: 5.")] = None,
+        seed: Annotated[int, in_panel(TRAINING, "--seed", "N", "With --threads 1, a seed gives the same bytes.")] = 0,
+        window: Annotated[int | None, in_panel(WORD2VEC, "--window", "N", "Tokens on each side. Default: 5.")] = None,
         negatives: Annotated[
-            int | None, _option("--negatives", "N", WORD2VEC, "Wrong answers for each right one. Default: 5.")
+            int | None, in_panel(WORD2VEC, "--negatives", "N", "Wrong answers for each right one. Default: 5.")
         ] = None,
         subsample: Annotated[
-            float | None, _option("--subsample", "SHARE", WORD2VEC, "Thin out tokens commoner than this; 0 keeps all.")
+            float | None, in_panel(WORD2VEC, "--subsample", "SHARE", "Thin out tokens commoner than this; 0 keeps all.")
         ] = None,
-        batch: Annotated[int | None, _option("--batch", "B", NEXT_TOKEN, "Windows in a step. Default: 16.")] = None,
+        batch: Annotated[int | None, in_panel(NEXT_TOKEN, "--batch", "B", "Windows in a step. Default: 16.")] = None,
         seq_len: Annotated[
-            int | None, _option("--seq-len", "T", NEXT_TOKEN, "Tokens in a window, and positions. Default: 64.")
+            int | None, in_panel(NEXT_TOKEN, "--seq-len", "T", "Tokens in a window, and positions. Default: 64.")
         ] = None,
         keep_case: Annotated[
-            bool, _option("--keep-case", None, VOCABULARY, "Without -v: do not lowercase the words.")
+            bool, in_panel(VOCABULARY, "--keep-case", None, "Without -v: do not lowercase the words.")
         ] = False,
     ) -> None:
         self.keywords: dict[str, Any] = {
@@ -127,7 +123,6 @@ def train_embed(
       textembed train-embed corpus.jsonl.gz -o model --objective cbow --dim 300
       textembed train-embed input.txt -v chars.json -o model --objective next-token
     """
-
     from textembed import Tokenizer, TrainingInterrupted, train_embeddings
     from textembed.embedding.plots import plot_loss
     from textembed.support.plotting import check_plot
@@ -161,7 +156,7 @@ def train_embed(
             out = _place_for_unfinished(out)
         model.save(out, force=force)
     # Words below the minimum count are unknown on purpose.
-    report_losses(corpus, unknown=model.settings["corpus"]["unknown"] if tokenizer else 0)
+    output.report_losses(corpus, unknown=model.settings["corpus"]["unknown"] if tokenizer else 0)
     if interrupt:
         share = model.settings["steps_done"] / model.settings["steps"]
         output.warn(f"stopped at {share:.0%}; {out} holds the model so far, marked as unfinished")

@@ -6,7 +6,6 @@ from textembed.errors import TextembedError, UsageError
 from textembed_cli import output
 from textembed_cli.options.shared import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 from textembed_cli.views.rows import print_plain
 
 if TYPE_CHECKING:
@@ -108,4 +107,4 @@ def _compare_counts(
                 "overlap": [overlap._asdict() for overlap in overlaps],
             }
         )
-    report_losses(corpus, unknown=sum(each.unknown for each in counts))
+    output.report_losses(corpus, unknown=sum(each.unknown for each in counts))

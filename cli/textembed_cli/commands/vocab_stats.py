@@ -14,7 +14,6 @@ from textembed_cli.options.shared import (
     VocabularyOptions,
 )
 from textembed_cli.progress import ProgressBar
-from textembed_cli.views.losses import report_losses
 from textembed_cli.views.rows import print_plain
 
 if TYPE_CHECKING:
@@ -59,12 +58,12 @@ def vocab_stats(
 
         plot_ranks(usage, plot, force=force)
     if (chosen := output.choose_format(format)) == "table":
-        from textembed_cli.views.usage import show_usage
+        from textembed_cli.views.vocabulary import show_usage
 
         show_usage(usage, top)
     else:
         _print_data(usage, top, chosen)
-    report_losses(corpus, unknown=usage.unknown)
+    output.report_losses(corpus, unknown=usage.unknown)
 
 
 def _print_data(usage: "Usage", top: int, format: output.Format) -> None:

@@ -32,7 +32,7 @@ def vocab_tree(
     trees = merge_trees(tokenizer, as_text(word))
     chosen = output.choose_format(format)
     if chosen == "table":
-        from textembed_cli.views.merges import show_trees
+        from textembed_cli.views.vocabulary import show_trees
 
         show_trees(trees, title=f'Merges of "{as_text(word)}" · {tokenizer.name}')
     elif chosen == "plain":

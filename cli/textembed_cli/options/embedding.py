@@ -8,7 +8,7 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options.models import MODEL, ModelOptions
-from textembed_cli.options.shared import OptionGroup, VocabularyOptions
+from textembed_cli.options.shared import OptionGroup, VocabularyOptions, in_panel
 
 if TYPE_CHECKING:
     from textembed import InputEmbedding
@@ -16,30 +16,29 @@ if TYPE_CHECKING:
 POSITIONS = "Positions"
 
 
-def _position_option(name: str, metavar: str | None, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel=POSITIONS)
-
-
 class PositionOptions(OptionGroup):
     def __init__(
         self,
         positions: Annotated[
             Literal["sinusoidal", "learned", "rope", "none"] | None,
-            _position_option(
-                "--positions", "KIND", "sinusoidal, learned, rope or none. Default: the model's, else sinusoidal."
+            in_panel(
+                POSITIONS,
+                "--positions",
+                "KIND",
+                "sinusoidal, learned, rope or none. Default: the model's, else sinusoidal.",
             ),
         ] = None,
         position_table: Annotated[
-            Path | None, _position_option("--position-table", "P.npy", "A learned (rows, C) table.")
+            Path | None, in_panel(POSITIONS, "--position-table", "P.npy", "A learned (rows, C) table.")
         ] = None,
         max_positions: Annotated[
-            int | None, _position_option("--max-positions", "N", "The rows of a seeded learned table. Default: 512.")
+            int | None, in_panel(POSITIONS, "--max-positions", "N", "The rows of a seeded learned table. Default: 512.")
         ] = None,
         rope_layout: Annotated[
             Literal["half", "interleaved"] | None,
-            _position_option("--rope-layout", None, "Which columns RoPE pairs. Default: half."),
+            in_panel(POSITIONS, "--rope-layout", None, "Which columns RoPE pairs. Default: half."),
         ] = None,
-        rope_base: Annotated[float | None, _position_option("--rope-base", "N", "Default: 10000.")] = None,
+        rope_base: Annotated[float | None, in_panel(POSITIONS, "--rope-base", "N", "Default: 10000.")] = None,
     ) -> None:
         self.keywords: dict[str, Any] = {
             "positions": positions,
@@ -55,10 +54,7 @@ class EmbeddingOptions(OptionGroup):
         self,
         *,
         model_options: ModelOptions,
-        table: Annotated[
-            Path | None,
-            Option("--table", metavar="W.npy", help="A (V, C) table for the vocabulary.", rich_help_panel=MODEL),
-        ] = None,
+        table: Annotated[Path | None, in_panel(MODEL, "--table", "W.npy", "A (V, C) table for the vocabulary.")] = None,
         dim: Annotated[
             int | None,
             Option(

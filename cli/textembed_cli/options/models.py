@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from textembed.errors import OutputError, UsageError
+from textembed.errors import OutputError, UsageError, as_flags
 from textembed.support.inputs import note_output
 from textembed.support.outputs import refuse_existing
 from textembed_cli import output
@@ -62,7 +62,7 @@ class ModelOptions(OptionGroup):
             )
         from textembed import Model
 
-        with ProgressBar(f"Loading {self.source}") as progress:
+        with as_flags({"encoding": "--model-encoding"}), ProgressBar(f"Loading {self.source}") as progress:
             model = Model.load(
                 self.source, tokenizer=tokenizer, encoding=self.encoding, threads=threads, progress=progress
             )

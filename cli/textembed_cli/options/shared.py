@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from textembed.corpus.formats import FORMATS
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError, UsageError, option
 from textembed_cli import output
 
 if TYPE_CHECKING:
@@ -43,6 +43,11 @@ Pattern = Annotated[
         rich_help_panel=VOCABULARY,
     ),
 ]
+
+
+def in_panel(panel: str, name: str, metavar: str | None, help: str) -> Any:
+    """An option that --help lists under the heading `panel`."""
+    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
 class OptionGroup:
@@ -126,12 +131,8 @@ class LengthOptions(OptionGroup):
         self.keywords: dict[str, Any] = {"max_len": max_len, "truncate": truncate, "truncate_side": truncate_side}
 
 
-def _input_option(name: str, metavar: str | None, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel=INPUT)
-
-
 Encoding = Annotated[
-    str | None, _input_option("--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
+    str | None, in_panel(INPUT, "--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
 ]
 
 
@@ -140,19 +141,20 @@ class CorpusOptions(OptionGroup):
 
     def __init__(
         self,
-        lines: Annotated[bool, _input_option("--lines", None, "Each line of a text file is a document.")] = False,
+        lines: Annotated[bool, in_panel(INPUT, "--lines", None, "Each line of a text file is a document.")] = False,
         separator: Annotated[
-            str | None, _input_option("--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes.")
+            str | None,
+            in_panel(INPUT, "--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes."),
         ] = None,
         field: Annotated[
-            str | None, _input_option("--field", "NAME", "The text's field in each record. Default: text.")
+            str | None, in_panel(INPUT, "--field", "NAME", "The text's field in each record. Default: text.")
         ] = None,
         input_format: Annotated[
-            str | None, _input_option("--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by name.")
+            str | None, in_panel(INPUT, "--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by name.")
         ] = None,
         encoding: Encoding = None,
         on_error: Annotated[
-            Literal["stop", "skip"], _input_option("--on-error", None, "What to do at a bad record.")
+            Literal["stop", "skip"], in_panel(INPUT, "--on-error", None, "What to do at a bad record.")
         ] = "stop",
     ) -> None:
         self.keywords: dict[str, Any] = {
@@ -204,7 +206,7 @@ class TextInput(OptionGroup):
             ),
         ] = None,
         literals: Annotated[
-            list[str] | None, _input_option("--text", "TEXT", "A document, even if it names a file. Repeatable.")
+            list[str] | None, in_panel(INPUT, "--text", "TEXT", "A document, even if it names a file. Repeatable.")
         ] = None,
         *,
         reading: CorpusOptions,
@@ -221,7 +223,7 @@ class TextInput(OptionGroup):
         self.reading = reading
         for name, value in reading.keywords.items():
             if self.texts and value != CorpusOptions().keywords[name]:
-                raise UsageError(f"--{name.replace('_', '-')} is for files and stdin; an argument is one document")
+                raise UsageError(f"{option(name)} is for files and stdin; an argument is one document")
 
     def open(self, *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
         from textembed.corpus import Corpus

@@ -1,26 +1,32 @@
-"""Token counts: of each input, and of several vocabularies side by side."""
+"""Token counts: of each input, of chunks, and of several vocabularies side by side."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from textembed.budgeting.counting import TokenCounts
-from textembed.inspection.comparison import Overlap
 from textembed_cli.output import plural
 from textembed_cli.views import screen
-from textembed_cli.views.bars import bar
+from textembed_cli.views.fitting import FRAME
 from textembed_cli.views.names import Name, short_names, without_folder
+
+if TYPE_CHECKING:
+    from textembed import Chunk, Overlap, TokenCounts
 
 MOST_FILES = 40
 MOST_PAIRS = 28
-# A column's border and padding, and what is kept for the files' names.
-FRAME = 3
+# What is kept for the files' names.
 FILE_WIDTH = 20
+FIRST_CHUNKS, LAST_CHUNKS = 9, 3
+# The characters that all the shown chunks share.
+MOST_CHARACTERS = 1600
 
 
-def show_count(counts: TokenCounts, *, title: str) -> None:
+def show_count(counts: "TokenCounts", *, title: str) -> None:
     rows: list[Sequence[object] | None] = [
         row and (row[1], Name(row[0])) for row in screen.elide(counts.files, MOST_FILES)
     ]
@@ -33,13 +39,13 @@ def show_count(counts: TokenCounts, *, title: str) -> None:
     screen.show(table)
 
 
-def show_counts(names: list[str], counts: Sequence[TokenCounts], overlaps: Sequence[Overlap]) -> None:
+def show_counts(names: list[str], counts: Sequence["TokenCounts"], overlaps: Sequence["Overlap"]) -> None:
     short = short_names(names)
     by_file = [_by_file(short, counts)] if len(counts[0].files) > 1 else []
     screen.show(_totals(short, counts), *by_file, _overlaps(dict(zip(names, short, strict=True)), overlaps))
 
 
-def _totals(names: list[str], counts: Sequence[TokenCounts]) -> Table:
+def _totals(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
     fewest, most = min(each.total for each in counts), max(each.total for each in counts)
     has_unknown = any(each.unknown for each in counts)
     rows = [
@@ -48,7 +54,7 @@ def _totals(names: list[str], counts: Sequence[TokenCounts]) -> Table:
             Name(name),
             each.total,
             *[each.unknown] * has_unknown,
-            Text.assemble(f"{each.total / fewest:5.2f}× " if fewest else "", bar(each.total, most, 14)),
+            Text.assemble(f"{each.total / fewest:5.2f}× " if fewest else "", screen.bar(each.total, most, 14)),
         )
         for number, (name, each) in enumerate(zip(names, counts, strict=True), 1)
     ]
@@ -58,7 +64,7 @@ def _totals(names: list[str], counts: Sequence[TokenCounts]) -> Table:
     return table
 
 
-def _by_file(names: list[str], counts: Sequence[TokenCounts]) -> Table:
+def _by_file(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
     folder, files = without_folder([name for name, _ in counts[0].files])
     needed = sum(max(cell_len(name), len(f"{each.total:,}")) + FRAME for name, each in zip(names, counts, strict=True))
     if needed + FILE_WIDTH > screen.console().width:
@@ -71,10 +77,10 @@ def _by_file(names: list[str], counts: Sequence[TokenCounts]) -> Table:
     return screen.table(["File", *names], rows, title=title, caption=_elided(files, MOST_FILES, "file"))
 
 
-def _overlaps(names: dict[str, str], overlaps: Sequence[Overlap]) -> Table:
-    def row(pair: Overlap) -> tuple[object, ...]:
+def _overlaps(names: dict[str, str], overlaps: Sequence["Overlap"]) -> Table:
+    def row(pair: "Overlap") -> tuple[object, ...]:
         share = pair.shared / min(pair.first_size, pair.second_size)
-        shown = Text.assemble(f"{share:6.1%} ", bar(share, 1, 12))
+        shown = Text.assemble(f"{share:6.1%} ", screen.bar(share, 1, 12))
         return Name(names[pair.first]), Name(names[pair.second]), pair.shared, shown
 
     table = screen.table(
@@ -89,3 +95,28 @@ def _overlaps(names: dict[str, str], overlaps: Sequence[Overlap]) -> Table:
 
 def _elided(items: Sequence[object], most: int, noun: str) -> str | None:
     return f"{plural(len(items), noun)}. {screen.PIPE_FOR_ALL}" if len(items) > most else None
+
+
+def chunk_table(chunks: Iterator["Chunk"], *, title: str) -> Table:
+    numbered = enumerate(chunks)
+    shown = [*islice(numbered, FIRST_CHUNKS), *deque(numbered, LAST_CHUNKS)]
+    total = shown[-1][0] + 1 if shown else 0
+    has_several = any(chunk.document for _, chunk in shown)
+    rows: list[list[object] | None] = [
+        [*[chunk.document] * has_several, chunk.start, chunk.end, chunk.tokens, _ends(chunk.text, len(shown))]
+        for _, chunk in shown
+    ]
+    caption = f"{plural(total, 'chunk')}."
+    if total > len(shown):
+        rows.insert(FIRST_CHUNKS, None)
+        caption += f" {screen.PIPE_FOR_ALL}"
+    table = screen.table([*["Doc"] * has_several, "Start", "End", "Tokens", "Text"], rows, title=title, caption=caption)
+    table.show_lines = True
+    return table
+
+
+def _ends(text: str, among: int) -> Text:
+    half = MOST_CHARACTERS // among // 2
+    if len(text) <= 2 * half:
+        return screen.text(text)
+    return Text.assemble(screen.text(text[:half]), (f" {screen.ELLIPSIS} ", screen.ACCENT), screen.text(text[-half:]))

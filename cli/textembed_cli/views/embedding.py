@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
 from textembed.embedding.embedded import PADDING, Embedded, Part
 from textembed.embedding.pooling import Pooled
-from textembed.embedding.tables import Floats
+from textembed.embedding.tables import Floats, color_limit
 from textembed_cli.views import screen
-from textembed_cli.views.heatmap import HeatMap
+from textembed_cli.views.fitting import FRAME
 
 MOST_DOCUMENTS = 4
 MOST_ROWS = 24
 MOST_HEAT_ROWS = 48
 LONGEST_TOKEN = 16
-# What a column takes beside its content: two spaces and a rule.
-_FRAME = 3
+# From the 256-colour cube, which more terminals have than true colour; pale at zero, so both signs stand out.
+COLORS = [f"color({number})" for number in (19, 26, 69, 111, 153, 255, 224, 217, 210, 167, 124)]
+SHADES = " ░▒▓█"
+LEFT_HALF = "▌"
 
 # The cells that name a row; None stands for rows that are left out.
 Labels = list[list[Text] | None]
@@ -76,9 +79,9 @@ def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatm
     """`values` has a row for each of `labels` that is not None. They get whatever width the labels leave."""
     headings = [Text(column) for column in columns]
     used = sum(
-        max(cell.cell_len for cell in cells) + _FRAME for cells in zip(headings, *filter(None, labels), strict=True)
+        max(cell.cell_len for cell in cells) + FRAME for cells in zip(headings, *filter(None, labels), strict=True)
     )
-    room = max(screen.console().width - used - _FRAME - 1, 8)
+    room = max(screen.console().width - used - FRAME - 1, 8)
     legend = None
     if heatmap:
         picture = HeatMap(values, room)
@@ -105,3 +108,37 @@ def _numbers(values: Floats, room: int) -> tuple[str, list[Text]]:
         return " ".join(screen.ELLIPSIS if column is None else f"{cells[column]:{width}{form}}" for column in columns)
 
     return line(range(dim), "d"), [Text(line(row, form), "" if any(row) else screen.QUIET) for row in values.tolist()]
+
+
+class HeatMap:
+    """`lines` for the rows of `values`, at most `room` cells wide: blue below zero, red above, or else shades.
+
+    A coloured cell can show two numbers.
+    """
+
+    def __init__(self, values: Floats, room: int) -> None:
+        console = screen.console()
+        self.has_color = console.color_system in ("256", "truecolor") and not console.no_color
+        self.limit = color_limit(values)
+        dim = values.shape[1]
+        slots = room * (2 if self.has_color else 1)
+        step = -(-dim // slots)
+        # An even step would show only the sines of sinusoidal positions, or only the cosines.
+        step += step % 2 == 0
+        shown = values[:, ::step]
+        widening = min(room // shown.shape[1], 4) * (2 if self.has_color else 1) or 1
+        self.lines = [self._line(row) for row in np.repeat(shown, widening, axis=1)]
+        width = self.lines[0].cell_len if self.lines else 0
+        self.heading = "0" + str((dim - 1) // step * step).rjust(width - 1) if width > 8 and dim > 1 else ""
+        scale = self._line(np.repeat(np.linspace(-self.limit, self.limit, len(COLORS), dtype=np.float32), 2))
+        sampled = f"   1 column in {step} of {dim:,}" if step > 1 else ""
+        self.legend = Text.assemble(f"{-self.limit:.2g} ", scale, f" {self.limit:+.2g}{sampled}")
+
+    def _line(self, row: Floats) -> Text:
+        levels = len(COLORS if self.has_color else SHADES)
+        shares = np.nan_to_num(row / self.limit).clip(-1, 1) / 2 + 0.5
+        steps = np.rint(shares * (levels - 1)).astype(int).tolist()
+        if not self.has_color:
+            return Text("".join(SHADES[step] for step in steps))
+        pairs = zip(steps[0::2], [*steps[1::2], steps[-1]], strict=False)
+        return Text.assemble(*((LEFT_HALF, Style(color=COLORS[left], bgcolor=COLORS[right])) for left, right in pairs))

@@ -139,3 +139,10 @@ def elide(items: Sequence[Item], most: int) -> list[Item | None]:
         return list(items)
     tail = most // 4
     return [*items[: most - tail], None, *items[len(items) - tail :]]
+
+
+def bar(amount: float, largest: float, width: int) -> Text:
+    """`largest` fills `width` cells, or twice as many on a wide screen. Any amount above zero shows."""
+    width *= 2 if console().width >= 120 else 1
+    halves = max(round(2 * width * amount / largest), 1) if amount else 0
+    return Text("━" * (halves // 2) + "╸" * (halves % 2), ACCENT, no_wrap=True, overflow="crop")

@@ -1,11 +1,13 @@
-"""A vocabulary's description, and listings of its tokens."""
+"""A look inside a vocabulary: its description, its tokens, its fit to a corpus, and its merge trees."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.columns import Columns
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -13,12 +15,11 @@ from textembed.inspection.tokens import Token, list_tokens
 from textembed.tokenizer import Tokenizer
 from textembed_cli.output import plural
 from textembed_cli.views import screen
-from textembed_cli.views.bars import bar
+from textembed_cli.views.colours import swatch
 from textembed_cli.views.pipeline import pipeline_table
 
 if TYPE_CHECKING:
-    from textembed.embedding.model import Model
-    from textembed.inspection.summary import Summary
+    from textembed import MergeTree, Model, Summary, Usage
 
 MOST_SPECIAL = 8
 MOST_BARS = 13
@@ -80,7 +81,7 @@ def _special_tokens(tokenizer: Tokenizer, tokens: list[Token]) -> Text:
 
 def _histogram(heading: str, counts: Mapping[str, int], title: str) -> Table:
     largest = max(counts.values(), default=0)
-    rows = [(name, count, bar(count, largest, 9)) for name, count in counts.items()]
+    rows = [(name, count, screen.bar(count, largest, 9)) for name, count in counts.items()]
     return screen.table([heading, "Tokens", ""], rows, title=title)
 
 
@@ -119,3 +120,49 @@ def _short(text: str | bytes) -> Text:
 
 def _kind(token: Token) -> Text:
     return Text("" if token.kind == "ordinary" else token.kind, screen.ACCENT)
+
+
+def show_usage(usage: "Usage", top: int) -> None:
+    tokenizer = usage.tokenizer
+    used, unused = usage.used_tokens, usage.unused_tokens
+    facts: dict[str, object] = {
+        "Documents": usage.documents,
+        "Bytes": usage.bytes,
+        "Words": usage.words,
+        "Tokens": usage.tokens,
+        "Bytes per token": usage.bytes_per_token,
+        "Tokens per word": usage.tokens_per_word,
+        "Unknown": f"{usage.unknown:,} ({usage.unknown_rate or 0:.3%})",
+        "Vocabulary used": f"{used:,} of {used + unused:,} ({used / (used + unused):.1%})",
+    }
+    views: list[RenderableType] = [screen.facts(facts, title=f"Fit · {tokenizer.name}")]
+    if commonest := usage.commonest(top):
+        counts = [usage.counts[id] for id in commonest]
+        rows = [
+            (id, tokenizer.token_bytes(id), count, f"{count / usage.tokens:6.2%}", screen.bar(count, counts[0], 16))
+            for id, count in zip(commonest, counts, strict=True)
+        ]
+        views.append(screen.table(["ID", "Text", "Count", "Share", ""], rows, title="Commonest"))
+    if unused and top:
+        rows_unused = [(id, tokenizer.token_bytes(id)) for id in usage.unused(top)]
+        caption = f"{top:,} of {unused:,}." if unused > top else None
+        views.append(screen.table(["ID", "Text"], rows_unused, title="Unused", caption=caption))
+    screen.show(views[0], Columns(views[1:], padding=1))
+
+
+def show_trees(trees: Sequence["MergeTree"], *, title: str) -> None:
+    groups = [list(_tree_rows(tree, position, "", "")) for position, tree in enumerate(trees)]
+    rows = [row for group in groups for row in group]
+    merges = sum(rank is not None for *_, rank in rows)
+    caption = f"{plural(len(trees), 'token')} from {plural(merges, 'merge')}. Low ranks merge first."
+    table = screen.table(["Token", "ID", "Rank"], rows, title=title, caption=caption)
+    for end in accumulate(map(len, groups)):
+        table.rows[end - 1].end_section = True
+    screen.show(table)
+
+
+def _tree_rows(tree: "MergeTree", position: int, branch: str, trunk: str) -> Iterator[tuple[Text, int, int | None]]:
+    label = screen.token(tree.text) if branch else swatch(tree.text, position)
+    yield Text.assemble((branch, screen.QUIET), label, no_wrap=True, overflow="ellipsis"), tree.id, tree.rank
+    for part, (fork, rest) in zip(tree.parts, (("├─ ", "│  "), ("└─ ", "   ")), strict=False):
+        yield from _tree_rows(part, position, trunk + fork, trunk + rest)

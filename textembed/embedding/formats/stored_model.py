@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from textembed.embedding.formats.arrays import Safetensors
 from textembed.embedding.positions import KINDS, Learned, Positions, Sinusoidal, sinusoidal
 from textembed.embedding.tables import Floats, Stored, as_table, widen
-from textembed.errors import ModelError, TextembedError
+from textembed.errors import ModelError, TextembedError, option
 from textembed.ids.npy import npy_header
 from textembed.support.files import StrPath, map_npy, read_text
 from textembed.support.outputs import Outputs, atomic_write
@@ -124,7 +124,7 @@ def write_single_file(model: Contents, path: StrPath, *, force: bool) -> None:
         content = save(arrays, {DESCRIPTION_FILE: description, VOCABULARY_FILE: to_json(model.tokenizer.spec)})
     except SafetensorError as error:
         # The vocabulary goes in the header, which the format limits to 100 MB.
-        raise ModelError(f"cannot write {path} ({error}); save a model folder with embed --save-model") from None
+        raise ModelError(f"cannot write {path} ({error}); save a model folder with {option('Model.save')}") from None
     with atomic_write(path, force=force) as file:
         file.write(content)
 

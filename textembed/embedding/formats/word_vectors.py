@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from textembed.corpus import Corpus, Progress
 from textembed.corpus.parts import Part
 from textembed.corpus.sources.streams import Stream, open_text
-from textembed.errors import InputError, ModelError
+from textembed.errors import InputError, ModelError, option
 from textembed.native._buffers import Buffer
 from textembed.native._decimals import print_rows, read_rows
 from textembed.spec import MAX_VOCABULARY_SIZE, AddedToken, CharacterRule, Pattern, Spec, Split, WordLevel
@@ -35,7 +35,7 @@ _UNKNOWN = ("[UNK]", "<unk>")
 _SPECIAL = ("[PAD]", *_UNKNOWN)
 _CHUNK = 1 << 20
 _LONGEST_WORD = 1 << 16
-_FORMS = "-m takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
+_FORMS = "takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
 # By how they open. Recent torch files are zip archives too, so they come first.
 _OTHER_FORMATS = {
     rb"(?s)\x80[\x02-\x05]|PK\x03\x04.{26,300}data\.pkl": "a pickle, which could run code and is never opened; "
@@ -64,16 +64,18 @@ def read_word_vectors(
             elif other := next((what for start, what in _OTHER_FORMATS.items() if re.match(start, head)), None):
                 raise ModelError(f"{path} is {other}")
             elif b"\0" in head[:256]:
-                raise ModelError(f"{path} is in no format that textembed knows; {_FORMS}")
+                raise ModelError(f"{path} is in no format that textembed knows; {option('Model.load')} {_FORMS}")
             elif b"\n" not in head and b"\r" in head.rstrip():
                 raise ModelError(f"the lines of {path} end in CR alone; save it with LF or CRLF line ends")
             else:
                 text, values = _read_text(corpus, width, threads, progress)
     except InputError as error:
-        raise ModelError(str(error).replace("--encoding", "--model-encoding")) from None
+        raise ModelError(str(error)) from None
     words = text.split("\n")[:-1]
     if not words or count not in (None, len(words)):
-        promised = f", but its header promises {count:,}; it may be cut off" if count else f"; {_FORMS}"
+        promised = (
+            f", but its header promises {count:,}; it may be cut off" if count else f"; {option('Model.load')} {_FORMS}"
+        )
         raise ModelError(f"{path} holds {len(words):,} vectors{promised}")
     if "\\u00" in text:
         words = [_ESCAPED.sub(lambda match: chr(int(match[1], 16)), word) for word in words]
@@ -158,7 +160,7 @@ def _decode(spelled: bytes, path: str, encoding: str | None) -> str:
     except UnicodeDecodeError as error:
         row = spelled.count(b"\n", 0, error.start) + 1
         raise ModelError(
-            f"{path}: word {row:,} is not valid {error.encoding.upper()}; name the encoding with --model-encoding"
+            f"{path}: word {row:,} is not valid {error.encoding.upper()}; name the encoding with {option('encoding')}"
         ) from None
 
 
@@ -174,7 +176,10 @@ def _read_text(corpus: Corpus, width: int | None, threads: int | None, progress:
         if bad >= 0:
             line = list(block.texts())[bad]
             if not wanted:
-                raise ModelError(f"{block.locate(bad)}: expected a word and numbers, not {line[:40]!r}; {_FORMS}")
+                raise ModelError(
+                    f"{block.locate(bad)}: expected a word and numbers, not {line[:40]!r}; "
+                    f"{option('Model.load')} {_FORMS}"
+                )
             found = _count_numbers(line.encode()) or "text that is no finite number"
             raise ModelError(f"{block.locate(bad)}: expected a word and {wanted} numbers, found {found}: {line[:40]!r}")
         return bytes(words), values, part.done
