@@ -160,9 +160,9 @@ def test_ids_outside_the_vocabulary_are_refused(ids):
         ({"dim": 5, "positions": "rope"}, ModelError, "even"),
         ({"dim": 0}, UsageError, "dimension"),
         ({"dim": 10**9}, UsageError, "dimension"),
-        ({"positions": "learned", "max_positions": 10**12}, UsageError, "max-positions"),
+        ({"positions": "learned", "max_positions": 10**12}, UsageError, "`max_positions`"),
         ({"positions": "alibi"}, UsageError, "alibi"),
-        ({"rope_layout": "half"}, UsageError, "--positions rope"),
+        ({"rope_layout": "half"}, UsageError, '`positions="rope"`'),
     ],
 )
 def test_tables_and_options_that_do_not_fit_are_refused(keywords, error, words):
