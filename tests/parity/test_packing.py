@@ -35,9 +35,12 @@ def test_tiny_shakespeare_gives_the_counts_of_nanogpt(shakespeare, published, tm
 def packed(vocabulary, texts, folder, layout):
     """The documents that the pack should hold, as tokenizers encodes them."""
     tokenizer, library = Tokenizer.load(vocabulary), tokenizers.Tokenizer.from_file(str(vocabulary))
-    pack(tokenizer, write_jsonl(folder / "a.jsonl", texts), folder / "out", layout=layout, shard_tokens=50_000)
+    # DeepSeek's file alone has two tokens that could end a document.
+    eot = "<｜end▁of▁sentence｜>" if "deepseek" in vocabulary.name else tokenizer.token(tokenizer.end_id)
+    source, end = write_jsonl(folder / "a.jsonl", texts), library.token_to_id(eot)
+    pack(tokenizer, source, folder / "out", layout=layout, shard_tokens=50_000, eot=eot)
     encodings = library.encode_batch(texts)
-    return [each.ids + [tokenizer.end_id] * (each.ids[-1:] != [tokenizer.end_id]) for each in encodings]
+    return [each.ids + [end] * (each.ids[-1:] != [end]) for each in encodings]
 
 
 @pytest.mark.parametrize("name", ["gpt2.json", "deepseek.json"])
