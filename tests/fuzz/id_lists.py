@@ -4,7 +4,7 @@ import re
 
 from textembed.errors import InputError
 from textembed.ids.block import whole_documents
-from textembed.ids.parsing import parse_ids
+from textembed.ids.reading import parse_ids
 
 
 def seeds():

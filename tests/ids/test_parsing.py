@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textembed.errors import InputError
-from textembed.ids import parsing
+from textembed.ids import reading
 from textembed.ids.block import whole_documents
-from textembed.ids.parsing import parse_ids
-from textembed.ids.reading import read_ids
+from textembed.ids.reading import parse_ids, read_ids
 
 
 def lists(blocks):
@@ -63,7 +62,7 @@ def test_what_is_not_an_id_is_named(text, message):
 @given(documents=st.lists(st.lists(st.integers(0, 2**32 - 1), max_size=20), min_size=1), size=st.integers(41, 70))
 def test_windows_may_end_anywhere(documents, size):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parsing, "BLOCK_SIZE", size)
+        patch.setattr(reading, "BLOCK_SIZE", size)
         assert lists(parse_ids("".join(" ".join(map(str, ids)) + "\n" for ids in documents))) == documents
         assert lists(parse_ids(json.dumps(documents, indent=1))) == documents
 

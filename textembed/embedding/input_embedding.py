@@ -17,9 +17,9 @@ from textembed.embedding.positions import Learned, RopeLayout
 from textembed.embedding.recycling import Recycler
 from textembed.embedding.tables import Floats
 from textembed.errors import UsageError, option
+from textembed.ids.arrays import draw_windows, random_starts
 from textembed.ids.id_file import IdFile
 from textembed.ids.stream import EncodeOptions, IdCounts
-from textembed.ids.windows import draw_windows, random_starts
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 from textembed.support.scalars import plain_arguments

@@ -1,4 +1,4 @@
-"""One long array that lies in several files."""
+"""One long array that lies in several files, and random windows of one."""
 
 import os
 from bisect import bisect_right
@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textembed.errors import InputError, UsageError
 from textembed.support.files import unreadable
 from textembed.support.inputs import changed, identity, note_input, version
 
@@ -144,3 +145,17 @@ class Chain:
                 mapped = np.asarray(np.memmap(file, piece.dtype, "r", piece.header, (piece.size,)))
             self._mapped[index] = mapped
         return mapped
+
+
+def random_starts(tokens: int, count: int, length: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Where `count` windows of `length` start among `tokens` IDs. Every whole window is as likely as any other."""
+    if count < 1 or length < 1:
+        raise UsageError(f"a batch needs at least 1 window of at least 1 token, not {count} of {length}")
+    if tokens < length:
+        raise InputError(f"a window needs {length:,} tokens, and there are only {tokens:,}; use a shorter sequence")
+    return rng.integers(tokens - length + 1, size=count)
+
+
+def draw_windows(ids: NDArray[Any], count: int, length: int, rng: np.random.Generator) -> NDArray[Any]:
+    """`(count, length)` IDs from a flat array. Only these are read from one that is memory-mapped."""
+    return np.asarray(ids[random_starts(len(ids), count, length, rng)[:, None] + np.arange(length)])

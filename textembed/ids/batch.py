@@ -1,7 +1,7 @@
 """The IDs of many documents, in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
-from operator import index, itemgetter
+from collections.abc import Iterable, Iterator
+from operator import index
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -79,21 +79,18 @@ class Batch:
 def encode_texts(
     encoder: BlockEncoder, texts: Iterable[str], threads: int | None, limit: LengthLimit | None = None
 ) -> Batch:
-    def located(block: IdBlock, text: Block) -> tuple[IdBlock, Callable[[int], str]]:
-        return block, text.locate
-
-    blocks: Iterable[tuple[IdBlock, Callable[[int], str]]]
+    blocks: Iterable[tuple[IdBlock, Block]]
     if threads is None and 0 < rough_length(texts) <= WORTH_SHARING:
-        # Setting up a corpus and its threads would be a fifth of the time.
+        # Setting up a corpus and the loop's threads would take as long as encoding a few sentences.
         parts = string_parts(texts, encoder.cut, 2 * WORTH_SHARING)
-        blocks = map(itemgetter(0), encoder.map_parts(located, parts, 0, 1))
+        blocks = ((encoder.encode(text := part.block()), text) for part in parts)
     else:
-        blocks = encoder.map(located, Corpus.from_texts(texts), threads, None)
+        blocks = encoder.map(lambda block, text: (block, text), Corpus.from_texts(texts), threads, None)
     ids, offsets, count, unknown = Buffer(), Buffer(), 0, 0
     offsets.extend(bytes(8))
-    for block, locate in blocks:
+    for block, source in blocks:
         unknown += block.unknown
-        kept = limit.apply(block, locate) if limit else block
+        kept = limit.apply(block, source.locate) if limit else block
         ids.extend(kept.ids)
         offsets.extend(shifted(kept.ends, count))
         count += len(kept.ids)

@@ -1,7 +1,5 @@
 """Documents of IDs, a block at a time."""
 
-from array import array
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -35,6 +33,9 @@ class IdBlock:
 
     def divided(self, most: int) -> Iterator["IdBlock"]:
         """The same documents, in blocks of up to `most` IDs."""
+        from array import array
+        from bisect import bisect_right
+
         start, first, continued = 0, 0, self.continued
         for stop in (*range(most, len(self.ids), most), len(self.ids)):
             last = bisect_right(self.ends, stop)
@@ -55,7 +56,9 @@ def as_ids(data: Buffer | bytes | bytearray | memoryview, width: int) -> memoryv
 
 
 def one_document(ids: Sequence[int]) -> IdBlock:
-    return IdBlock(memoryview(array("I", ids)), memoryview(array("q", [len(ids)])))
+    import array
+
+    return IdBlock(memoryview(array.array("I", ids)), memoryview(array.array("q", [len(ids)])))
 
 
 def whole_documents(blocks: Iterable[IdBlock]) -> Iterator[memoryview]:

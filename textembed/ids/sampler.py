@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.errors import UsageError
+from textembed.ids.arrays import random_starts
 from textembed.ids.id_file import IdFile
-from textembed.ids.windows import random_starts
 from textembed.support.files import StrPath
 from textembed.support.scalars import plain_arguments
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 from textembed.corpus import Block, Corpus, CorpusLike, Cut, Progress, as_corpus
 from textembed.corpus.parts import Part, int64s
 from textembed.engine.encoding._encoder import Encoder, UnrepresentableError, allows_special, skips_unknown
-from textembed.engine.encoding.encoders import id_size
-from textembed.ids.block import IdBlock, as_ids
+from textembed.ids.block import IdBlock
 from textembed.ids.length_limit import length_limit
 from textembed.support.workers import ordered_map
 
@@ -32,7 +31,8 @@ class BlockEncoder:
     ) -> None:
         self.tokenizer = tokenizer
         self._encoders = tokenizer._encoders[allows_special(allow_special)]
-        self._options = template, skips_unknown(unknown)
+        self._template, self._skips = template, skips_unknown(unknown)
+        self._typecode: Literal["H", "I"] = "H" if tokenizer.dtype == "uint16" else "I"
 
     @property
     def cut(self) -> Cut:
@@ -43,12 +43,15 @@ class BlockEncoder:
         """Any thread may call this."""
         encoder: Encoder = self._encoders.take()
         try:
-            ids, ends, unknown = encoder.encode_block(block.text, block.ends, block.continued, *self._options)
+            ids, ends, unknown = encoder.encode_block(
+                block.text, block.ends, block.continued, self._template, self._skips
+            )
         except UnrepresentableError as error:
             raise error.explained(f"{block.locate(error.args[1])}: ") from None
         self._encoders.give_back(encoder, len(block.text))
-        width = id_size(self.tokenizer.size)
-        encoded = IdBlock(as_ids(ids, width), int64s(ends), continued=block.continued, unfinished=block.unfinished)
+        encoded = IdBlock(
+            memoryview(ids).cast(self._typecode), int64s(ends), continued=block.continued, unfinished=block.unfinished
+        )
         encoded.unknown = unknown
         return encoded
 

@@ -48,8 +48,7 @@ def decode(
       textembed decode -i shards/ -v gpt2 --doc 17
     """
     from textembed.ids.decoding import print_texts
-    from textembed.ids.parsing import parse_ids
-    from textembed.ids.reading import only_document, read_ids
+    from textembed.ids.reading import only_document, parse_ids, read_ids
 
     _check(ids or [], inputs or [], document, split)
     chosen = output.choose_format(format or (FORMAT_BY_SUFFIX.get(out.suffix.lower(), "plain") if out else None))

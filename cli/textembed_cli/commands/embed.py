@@ -137,8 +137,7 @@ def _parts(show: str | None) -> list["Part"]:
 
 def _read_ids(text: TextInput, tokenizer: "Tokenizer") -> "IdFile | Iterator[IdBlock]":
     from textembed.ids.id_file import IdFile
-    from textembed.ids.parsing import parse_ids
-    from textembed.ids.reading import is_id_file, read_ids
+    from textembed.ids.reading import is_id_file, parse_ids, read_ids
 
     if text.texts:
         # `1 5 31` is one document, as it is for decode, and `"1 5" "31 6"` is two.

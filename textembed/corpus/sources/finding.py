@@ -78,8 +78,8 @@ def _walk(name: str, folder: str, excluded: set[object]) -> Iterator[Source]:
         if entry.is_dir():
             above[path] = _listing(name, path)
         elif entry.is_file():
-            if identity(entry.stat()) not in excluded:
-                yield _local(name, path, entry.stat())
+            if identity(status := entry.stat()) not in excluded:
+                yield _local(name, path, status)
         elif not os.path.exists(path):
             raise InputError(f"cannot read {name}: it is a link to a file that does not exist")
 

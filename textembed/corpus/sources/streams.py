@@ -119,22 +119,30 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
             text = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
         else:
             stored = Stream(file.readinto, source.name)
-            text = _as_text(stored, source.compression, encoding)
+            text = _as_text(stored, _head(source, file) or stored.peek(HEAD_SIZE), source.compression, encoding)
         yield text, stored
         source.check_unchanged(file)
 
 
-def _as_text(stream: Stream, named: str | None, encoding: str | None) -> Stream:
-    """`named` is the compression that the file's extension promises."""
-    head = stream.read(HEAD_SIZE)
+def _head(source: Source, file: object) -> bytes | None:
+    """The first bytes of a file on a disk. Its own buffer shows them at less cost than `Stream.peek` does."""
+    try:
+        head = file.peek()[:HEAD_SIZE] if source.size and isinstance(file, io.BufferedReader) else b""
+    except OSError as error:
+        raise unreadable(source.name, error) from None
+    return head if len(head) == HEAD_SIZE else None
+
+
+def _as_text(stream: Stream, head: bytes, named: str | None, encoding: str | None) -> Stream:
+    """The stream starts with `head`. `named` is the compression that the file's extension promises."""
     if compression := compression_of(head) or named:
         if not head:
             raise _damaged(stream.name, EOFError())
-        stream.unread(head)
         stream = _decompressed(stream, compression)
-        head = stream.read(HEAD_SIZE)
+        head = stream.peek(HEAD_SIZE)
     codec, mark = encoding_of(stream.name, head, encoding)
-    stream.unread(head[mark:])
+    if mark:
+        stream.read(mark)
     return stream if codec == "utf-8" else Stream.of_chunks(_transcode(stream, codec), stream.name)
 
 

@@ -7,7 +7,6 @@ A long stretch passes the memo and the gaps by.
 IDs are written at their final width, two bytes or four.
 """
 
-from array import array
 from typing import Any
 
 import cython
@@ -66,24 +65,30 @@ class Pool:
     def make(self) -> Any:
         raise NotImplementedError
 
-    @cython.ccall
     def take(self) -> Any:
+        return self._take()
+
+    def give_back(self, lent: object, text_size: Size = 0) -> None:
+        """`text_size` is how many bytes it had to handle at once."""
+        self._give_back(lent, text_size)
+
+    def drain(self) -> list[Any]:
+        """Take all that are idle."""
+        return [self.take() for _ in range(len(self.others) + (self.latest is not None))]
+
+    @cython.cfunc
+    def _take(self) -> Any:
         lent, self.latest = self.latest, None
         if lent is not None:
             return lent
         return self.others.pop() if self.others else self.make()
 
-    @cython.ccall
-    def give_back(self, lent: object, text_size: Size = 0) -> None:
-        """`text_size` is how many bytes it had to handle at once."""
+    @cython.cfunc
+    def _give_back(self, lent: object, text_size: Size) -> None:
         if text_size <= LONGEST_BEFORE_REUSE:
             if self.latest is not None:
                 self.others.append(self.latest)
             self.latest = lent
-
-    def drain(self) -> list[Any]:
-        """Take all that are idle."""
-        return [self.take() for _ in range(len(self.others) + (self.latest is not None))]
 
 
 @cython.cclass
@@ -105,9 +110,8 @@ class Encoder(Walker):
         self.gaps = Gaps(None if self.cutter is None else self.pretokenizer, model, id_size)
         self.long_stretches = LongStretches(self.gaps.pretokenizer, model, find_break)
         model.sink_id_size = id_size
-        self.before, self.after, self.text, self.own_out = Buffer(), Buffer(), Buffer(), Buffer()
-        self.before.extend(array("I", markers[0]))
-        self.after.extend(array("I", markers[1]))
+        self.before, self.after = _as_uint32(markers[0]), _as_uint32(markers[1])
+        self.text, self.own_out = Buffer(), Buffer()
         self.numbers = [0] * NUMBERS
 
     def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
@@ -283,17 +287,26 @@ class Encoder(Walker):
         return count - self.unknown_as_markup + self.model.dropped
 
 
+@cython.cfunc
+def _as_uint32(ids: Any) -> Buffer:
+    packed: Buffer = Buffer()
+    id: uint32_t
+    for id in ids:
+        packed.append(cython.address(id), 4)
+    return packed
+
+
 def encode_text(
     pools: tuple[Any, Any], text: object, allow_special: object, template: cython.bint, unknown: object
 ) -> list[int]:
     """One document's IDs, from a borrowed Encoder. There is a Pool of them for each value of `allow_special`."""
     skip_unknown: cython.bint = skips_unknown(unknown)
     pool: Pool = pools[allows_special(allow_special)]
-    encoder: Encoder = pool.take()
+    encoder: Encoder = pool._take()
     try:
         return encoder.encode(text, template, skip_unknown)
     finally:
-        pool.give_back(encoder, encoder.text.capacity)
+        pool._give_back(encoder, encoder.text.capacity)
 
 
 @cython.ccall

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from textembed.embedding.tables import Floats
-from textembed.ids.windows import draw_windows
+from textembed.ids.arrays import draw_windows
 from textembed.training.embeddings.adam import Adam
 from textembed.training.embeddings.causal_block import Array
 from textembed.training.embeddings.language_model import LanguageModel
