@@ -50,7 +50,7 @@ def test_no_option_is_spelled_on_import():
 
 def test_every_flag_shown_exists():
     helps = " ".join(run(*command.split(), "--help").ok().out for command in COMMANDS)
-    existing = {flag for line in re.findall(r"^  (-\S+(?:, -\S+)?)", helps, re.MULTILINE) for flag in line.split(", ")}
+    existing = {flag for line in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)?)", helps, re.MULTILINE) for flag in line.split(", ")}
     with as_flags(FLAGS):
         spellings = {option(*arguments) for arguments in named_options()}
     assert len(spellings) > 40
@@ -64,7 +64,7 @@ def test_every_keyword_and_call_named_exists():
     for name, kind in list(public.items()):
         if inspect.isclass(kind):
             public |= {f"{name}.{member}": each for member, each in inspect.getmembers(kind, inspect.isroutine)}
-    functions = (each for each in public.values() if inspect.isfunction(each) or inspect.ismethod(each))
+    functions = (each for each in public.values() if inspect.isfunction(getattr(each, "__func__", each)))
     keywords = {keyword for function in functions for keyword in inspect.signature(function).parameters}
     assert {name.partition("(")[0] for name, *_ in named_options()} <= keywords | public.keys()
 

@@ -27,7 +27,7 @@ def write_help(command: Any, context: Any, formatter: Any) -> None:
     }
     for option in (each for each in parameters if each not in arguments):
         panel = getattr(option, "rich_help_panel", None) or "Options"
-        sections.setdefault(panel, []).append((_spelling(option), _description(option)))
+        sections.setdefault(panel, []).append((option.get_help_record(context)[0], _description(option)))
     for title, records in sections.items():
         if records:
             with formatter.section(_heading(title)):
@@ -40,11 +40,6 @@ def write_help(command: Any, context: Any, formatter: Any) -> None:
 
 def _usage(argument: Any) -> str:
     return str(argument.metavar) if argument.required or argument.metavar.startswith("[") else f"[{argument.metavar}]"
-
-
-def _spelling(option: Any) -> str:
-    names = ", ".join(sorted(option.opts, key=len))
-    return names if option.is_flag else f"{names} {option.metavar or '<' + '|'.join(option.type.choices) + '>'}"
 
 
 def _description(parameter: Any) -> str:
