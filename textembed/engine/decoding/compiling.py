@@ -17,6 +17,7 @@ from textembed.engine.decoding.steps import ByteFallback, ByteLevel, DecoderTabl
 from textembed.engine.models._model import SPECIAL
 from textembed.engine.models.loading import TokenTables
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
+from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
 from textembed.spec import Spec
 
@@ -115,7 +116,7 @@ def _token_texts(spec: Spec, respelled: dict[int, str], edits: list[Step], to_by
     texts: list[str | bytes] = list(tokens)
     if isinstance(to_bytes, ByteLevel):
         plain = {added.id for added in spec.added_tokens if added.content not in vocab}
-        texts = [token if id in plain else decoding.byte_level_bytes(token) for id, token in enumerate(tokens)]
+        texts = [token if id in plain else standins.decoded(token) for id, token in enumerate(tokens)]
     if isinstance(to_bytes, ByteFallback):
         for id, byte in _fallback_bytes(spec, tokens):
             texts[id] = bytes([byte])

@@ -109,7 +109,7 @@ class Decoder:
             token = run_steps(self._edits, [token, ""])[0]
             byte = fallback_byte(token) if self._falls_back else None
             text = (
-                bytes([byte]) if byte is not None else byte_level_bytes(token) if self._byte_level else token.encode()
+                bytes([byte]) if byte is not None else standins.decoded(token) if self._byte_level else token.encode()
             )
         count = state // _STRIP
         kept = text[:count].lstrip(self._stripped) + text[count:]

@@ -8,7 +8,6 @@ from itertools import chain, groupby
 from typing import Literal
 
 from textembed.engine.cache import Array, Record
-from textembed.engine.unicode import standins
 
 # No token holds a lone surrogate, so it can separate them while all are edited as one string.
 _SEPARATOR = "\udcff"
@@ -59,13 +58,6 @@ def fallback_byte(token: str) -> int | None:
     if len(token) == 6 and token.startswith("<0x") and token[5] == ">" and _HEX_DIGITS.issuperset(token[3:5]):
         return int(token[3:5], 16)
     return None
-
-
-def byte_level_bytes(token: str) -> bytes:
-    try:
-        return standins.to_bytes(token)
-    except UnicodeEncodeError:
-        return token.encode()
 
 
 def _replace_each(tokens: list[str], *pairs: tuple[str, str]) -> list[str]:
@@ -159,7 +151,9 @@ class ByteFallback(Step):
 
 class ByteLevel(Step):
     def run(self, tokens: list[str]) -> list[str]:
-        return [b"".join(map(byte_level_bytes, tokens)).decode(errors="replace")]
+        from textembed.engine.unicode import standins
+
+        return [b"".join(map(standins.decoded, tokens)).decode(errors="replace")]
 
 
 class Fuse(Step):

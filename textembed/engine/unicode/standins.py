@@ -15,3 +15,11 @@ def from_bytes(data: bytes) -> str:
 def to_bytes(token: str) -> bytes:
     """Raises UnicodeEncodeError where the token has a character that stands for no byte."""
     return codecs.charmap_encode(token, "strict", _BYTES)[0]
+
+
+def decoded(token: str) -> bytes:
+    """As the ByteLevel decoder reads a token: one that is not all stand-ins is plain text."""
+    try:
+        return to_bytes(token)
+    except UnicodeEncodeError:
+        return token.encode()
