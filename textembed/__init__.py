@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from textembed.inspection.tokens import search_tokens as search_tokens
     from textembed.inspection.usage import Usage as Usage
     from textembed.inspection.usage import measure_usage as measure_usage
+    from textembed.packing.checksums import verify_pack as verify_pack
     from textembed.packing.packer import pack as pack
-    from textembed.packing.verifying import verify_pack as verify_pack
     from textembed.similarity.evaluation import Score as Score
     from textembed.similarity.evaluation import evaluate as evaluate
     from textembed.similarity.neighbors import Neighbors as Neighbors
@@ -90,7 +90,7 @@ _HOMES = {
     "IdFile": "ids.id_file",
     "Manifest": "ids.manifest",
     "pack": "packing.packer",
-    "verify_pack": "packing.verifying",
+    "verify_pack": "packing.checksums",
     "print_ids": "ids.printing",
     "read_ids": "ids.reading",
     "write_ids": "ids.npy",

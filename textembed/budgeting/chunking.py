@@ -19,6 +19,7 @@ from textembed.budgeting._ruler import Ruler, matching_start
 from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, overlap_starts
 from textembed.corpus.block import Progress
 from textembed.corpus.corpus import Corpus, CorpusLike, as_corpus
+from textembed.corpus.long_documents import character_start
 from textembed.engine.encoding._encoder import UnrepresentableError, allows_special, skips_unknown
 from textembed.engine.encoding.encoders import Encoders
 from textembed.errors import InputError, UsageError, lone_surrogate
@@ -238,4 +239,4 @@ def _document_parts(corpus: Corpus, threads: int | None, progress: Progress | No
 
 
 def _last_character(text: memoryview) -> int:
-    return next((at for at in reversed(range(len(text))) if text[at] & 0xC0 != 0x80), 0)
+    return character_start(text, len(text) - 1) if text else 0

@@ -16,7 +16,7 @@ from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
 from textembed.training.bpe._counted_pieces import MAX_SIZE, CountedPieces
 from textembed.training.bpe.merges import learn_merges
-from textembed.training.counting.counts import count_corpus
+from textembed.training.counting.pieces import count_corpus
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens, with_special_tokens
 from textembed.vocab.checks import shown
 from textembed.vocab.merge_lists import merges_of_ranks

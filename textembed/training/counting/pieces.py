@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from textembed.corpus import Block, Corpus, Progress
+from textembed.corpus import Block, Corpus, CorpusLike, Progress, as_corpus
 from textembed.engine.compiler import compile_text_stages
 from textembed.engine.encoding.encoders import Walkers
 from textembed.errors import InputError
@@ -69,3 +69,37 @@ class PieceCounter(Walkers):
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
         return self.counts
+
+
+def count_corpus(
+    spec: Spec, paths: CorpusLike, *, threads: int | None, progress: Progress | None, scheduler: str | None = None
+) -> PieceCounts:
+    if scheduler:
+        counts = _count_on_cluster(spec, as_corpus(paths), scheduler, progress)
+    else:
+        counts = PieceCounter(spec).count(as_corpus(paths), threads=threads, progress=progress)
+    if not len(counts):
+        raise InputError("the corpus has no text to learn a vocabulary from")
+    return counts
+
+
+def _count_on_cluster(spec: Spec, corpus: Corpus, scheduler: str, progress: Progress | None) -> PieceCounts:
+    from textembed.corpus.cluster import Cluster, require_files
+    from textembed.corpus.ranges import divide
+
+    require_files(corpus)
+    tasks = divide(corpus, PieceCounter(spec).cut)
+    counts, skipped, done, total = PieceCounts(), corpus.begin_pass(), 0, corpus.size
+    with Cluster(scheduler) as cluster:
+        for index, (found, bad_records, first) in cluster.map(_count_task, spec, tasks):
+            counts.update(found)
+            if first:
+                skipped.add(bad_records, index, first)
+            done += tasks[index].size or 0
+            if progress:
+                progress(done, total)
+    return counts
+
+
+def _count_task(spec: Spec, task: Corpus) -> tuple[PieceCounts, int, str | None]:
+    return PieceCounter(spec).count(task, threads=1), task.skipped, task.first_skipped

@@ -21,7 +21,7 @@ from textembed.support.inputs import tracked
 from textembed.support.outputs import unwritable
 from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
-from textembed.training.counting.counts import count_corpus
+from textembed.training.counting.pieces import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged

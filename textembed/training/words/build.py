@@ -11,7 +11,7 @@ from textembed.errors import InputError, UsageError, option
 from textembed.spec import MAX_VOCABULARY_SIZE
 from textembed.support.inputs import tracked
 from textembed.tokenizer import Tokenizer
-from textembed.training.counting.counts import count_corpus
+from textembed.training.counting.pieces import count_corpus
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens
 from textembed.training.words.levels import Level, pipeline, with_tokens
 
