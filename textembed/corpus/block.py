@@ -1,6 +1,7 @@
 """The unit of work that passes from the reader to the engine."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from textembed.native._buffers import Buffer
 
@@ -11,17 +12,14 @@ Cut = Callable[[memoryview], int]
 Progress = Callable[[int, int | None], None]
 
 
-class Origin:
+class Origin(NamedTuple):
     """The file that a block's documents come from, starting with its `first`."""
 
-    __slots__ = ("file", "first", "place")
-
-    def __init__(self, file: int, first: int, place: Callable[[int], str]) -> None:
-        # An index into `Corpus.names`.
-        self.file = file
-        self.first = first
-        # Turns a line number into "file:line".
-        self.place = place
+    # An index into `Corpus.names`.
+    file: int
+    first: int
+    # Turns a line number into "file:line".
+    place: Callable[[int], str]
 
 
 class Block:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from textembed.corpus.block import Block, Cut, Progress
 from textembed.corpus.limits import BLOCK_SIZE
@@ -200,12 +200,6 @@ class Corpus:
         """Start counting bad records from zero, for a pass that `parts` or a cluster makes."""
         self._skipped = Skipped()
         return self._skipped
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_skipped": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _skipped=Skipped())
 
 
 CorpusLike = Corpus | StrPath | Iterable[StrPath]

@@ -52,6 +52,9 @@ class Skipped:
         # The number of the earliest part that had one, and what was wrong with it.
         self.first: tuple[int, str] | None = None
 
+    def __reduce__(self) -> tuple[type["Skipped"], tuple[()]]:
+        return Skipped, ()  # A copy on a cluster counts for itself.
+
     def add(self, count: int, part: int, error: str) -> None:
         with self._lock:
             self.count += count

@@ -23,7 +23,7 @@ from textembed.ids.manifest import MANIFEST, WORK, Manifest, read_manifest
 from textembed.support.drafts import delete, is_draft, keep_access, strictest
 from textembed.support.files import StrPath
 from textembed.support.inputs import both_input_and_output, is_input
-from textembed.support.outputs import atomic_write, make_folder, unwritable
+from textembed.support.outputs import atomic_write, check_folder, make_folder, unwritable
 
 _LOCK = ".lock"
 _PLAN = "plan.json"
@@ -34,8 +34,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Create the folder, and keep other runs out of it. The system frees the lock of a run that is killed."""
     import fcntl
 
-    if folder.exists() and not folder.is_dir():
-        raise OutputError(f"cannot write the folder {folder}: a file has that name")
+    check_folder(folder)
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         make_folder(folder)

@@ -55,6 +55,11 @@ def check_room(path: Path, size: int, what: str, remedy: str) -> None:
         raise OutputError(f"cannot write {path}: {what} takes {size / 1e9:,.1f} GB, more than is free; {remedy}")
 
 
+def check_folder(path: StrPath) -> None:
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise OutputError(f"cannot write the folder {path}: a file has that name")
+
+
 def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     """Fail before any work if one of `paths` is a file, or a folder with something in it, and `force` is not set."""
     for path in paths:
@@ -102,8 +107,7 @@ class Outputs:
 
     def folder(self, path: StrPath) -> Path:
         """An empty folder to fill. Where `path` exists, the new files join it and its other files stay."""
-        if os.path.exists(path) and not os.path.isdir(path):
-            raise OutputError(f"cannot write the folder {path}: a file has that name")
+        check_folder(path)
         try:
             return self._draft(path, is_folder=True).path
         except OSError as error:

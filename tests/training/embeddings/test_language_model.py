@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from textembed.training.embeddings import language_model
-from textembed.training.embeddings.adam import Adam
 from textembed.training.embeddings.causal_block import block
 from textembed.training.embeddings.language_model import LanguageModel
-from textembed.training.embeddings.next_token import Candidates
+from textembed.training.embeddings.next_token import Adam, Candidates
 
 SIZE, LENGTH = 9, 5
 X = np.array([[1, 2, 2, 5, 1], [7, 1, 3, 3, 2]])

@@ -96,17 +96,6 @@ class Stream:
         return data
 
 
-class _File(io.RawIOBase):
-    def __init__(self, readinto: ReadInto) -> None:
-        self._readinto = readinto
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, room: Any) -> int:
-        return self._readinto(memoryview(room))
-
-
 @contextmanager
 def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, Stream]]:
     """The source's text, and the stream of the file's own bytes, whose offset measures progress."""
@@ -150,8 +139,7 @@ def _decompressed(stored: Stream, compression: str) -> Stream:
     if compression == "gz":
         from isal import igzip
 
-        file = io.BufferedReader(_File(stored.readinto), 1 << 17)
-        return Stream(cast(Any, igzip).open(file, "rb").readinto, stored.name)
+        return Stream(cast(Any, igzip).open(stored, "rb").readinto, stored.name)
     return Stream.of_chunks(decompress(stored.read, compression), stored.name)
 
 

@@ -7,8 +7,10 @@ The head is not tied to the table, because a tied table would change in every ro
 
 import numpy as np
 
-from textembed.training.embeddings.adam import ALL_ROWS, Rows
 from textembed.training.embeddings.causal_block import Array, Backward, Weights, block, initial_weights, softmax
+
+Rows = Array | slice
+ALL_ROWS = slice(None)
 
 # For each weight, the rows that a batch used and their gradient.
 Gradients = dict[str, tuple[Rows, Array]]

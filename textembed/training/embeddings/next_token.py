@@ -8,9 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from textembed.embedding.tables import Floats
 from textembed.ids.arrays import draw_windows
-from textembed.training.embeddings.adam import Adam
 from textembed.training.embeddings.causal_block import Array
-from textembed.training.embeddings.language_model import LanguageModel
+from textembed.training.embeddings.language_model import LanguageModel, Rows
 from textembed.training.embeddings.recipe import Recipe
 from textembed.training.embeddings.steps import Step, ends_part
 
@@ -24,6 +23,9 @@ VALIDATIONS = 5
 WARM_UP_SHARE = 0.03
 # With more distinct tokens than this, a step's softmax is over its answers and about this many other tokens.
 SAMPLED_TOKENS = 512
+MOMENTUM_DECAY = 0.9
+VARIANCE_DECAY = 0.99
+EPSILON = 1e-8
 
 
 class NextTokenTrainer:
@@ -92,3 +94,22 @@ def _side_by_side(ids: Array, window: int, most: int) -> Array:
     """Windows that do not overlap, spread evenly over `ids`."""
     windows = ids[: len(ids) // window * window].reshape(-1, window)
     return windows[:: max(math.ceil(len(windows) / most), 1)]
+
+
+class Adam:
+    """Updates `values` in place. A row that a step leaves out does not move, not even by its momentum."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.momentum = np.zeros_like(values)
+        self.variance = np.zeros_like(values)
+        # Counted by row, so that a rare token's first step is corrected for its empty averages too.
+        self.updates = np.zeros((len(values), 1), values.dtype)
+
+    def step(self, rows: Rows, gradient: Array, rate: float) -> None:
+        """`rows` must be distinct."""
+        self.updates[rows] = updates = self.updates[rows] + 1
+        self.momentum[rows] = momentum = MOMENTUM_DECAY * self.momentum[rows] + (1 - MOMENTUM_DECAY) * gradient
+        self.variance[rows] = variance = VARIANCE_DECAY * self.variance[rows] + (1 - VARIANCE_DECAY) * gradient**2
+        correction = np.sqrt(1 - VARIANCE_DECAY**updates) / (1 - MOMENTUM_DECAY**updates)
+        self.values[rows] -= rate * correction * momentum / (np.sqrt(variance) + EPSILON)

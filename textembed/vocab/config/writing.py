@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from textembed.engine.roles import find_roles
-from textembed.errors import OutputError
 from textembed.spec import ByteLevel, Spec
 from textembed.support.files import StrPath
-from textembed.support.outputs import Outputs, check_file, refuse_existing
+from textembed.support.outputs import Outputs, check_file, check_folder, refuse_existing
 from textembed.vocab.config.reading import CONFIG, DEFAULT_TEMPLATE, OTHER_TEMPLATES
 from textembed.vocab.tokenizer_json import to_json
 from textembed.vocab.tokenizer_json.settings import write_settings
@@ -19,8 +18,7 @@ _EARLIER_FILES = ("special_tokens_map.json", "added_tokens.json", DEFAULT_TEMPLA
 
 def check_pretrained(folder: StrPath, *, force: bool = False) -> None:
     """Fail before any work if the folder may not be written."""
-    if Path(folder).is_file():
-        raise OutputError(f"cannot write the folder {folder}: a file has that name")
+    check_folder(folder)
     refuse_existing(folder, force=force)
     for name in "tokenizer.json", CONFIG:
         check_file(Path(folder, name), force=force)
