@@ -19,8 +19,7 @@ from textembed.ids.stream import BlockEncoder
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import Workspace, how_to_resume, locked
-from textembed.packing.layouts import Layout
-from textembed.packing.options import choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
+from textembed.packing.layouts import Layout, choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
