@@ -97,12 +97,8 @@ def train_embed(
     out: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The model folder to write.")],
     vocab: Annotated[
         str | None,
-        Option(
-            "-v",
-            "--vocab",
-            metavar="VOCAB",
-            help="A file, a model folder or a Hub name. Default: the corpus's words.",
-            rich_help_panel=VOCABULARY,
+        in_panel(
+            VOCABULARY, "-v, --vocab", "VOCAB", "A file, a model folder or a Hub name. Default: the corpus's words."
         ),
     ] = None,
     pattern: Pattern = None,

@@ -9,7 +9,7 @@ from textembed.errors import OutputError, UsageError, as_flags
 from textembed.support.inputs import note_output
 from textembed.support.outputs import refuse_existing
 from textembed_cli import output
-from textembed_cli.options.shared import OptionGroup
+from textembed_cli.options.shared import OptionGroup, in_panel
 from textembed_cli.progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -19,8 +19,7 @@ MODEL = "Model"
 
 PlotFile = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
 ModelEncoding = Annotated[
-    str | None,
-    Option("--model-encoding", metavar="NAME", help="A vector file's encoding. Default: UTF-8.", rich_help_panel=MODEL),
+    str | None, in_panel(MODEL, "--model-encoding", "NAME", "A vector file's encoding. Default: UTF-8.")
 ]
 
 
@@ -42,12 +41,11 @@ class ModelOptions(OptionGroup):
         self,
         model: Annotated[
             str | None,
-            Option(
-                "-m",
-                "--model",
-                metavar="MODEL",
-                help="A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
-                rich_help_panel=MODEL,
+            in_panel(
+                MODEL,
+                "-m, --model",
+                "MODEL",
+                "A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
             ),
         ] = None,
         model_encoding: ModelEncoding = None,

@@ -13,11 +13,16 @@ from textembed.errors import InputError, UsageError, option
 from textembed_cli import output
 
 if TYPE_CHECKING:
-    from textembed.corpus import Corpus
-    from textembed.tokenizer import Tokenizer
+    from textembed import Corpus, Tokenizer
 
 VOCABULARY = "Vocabulary"
 INPUT = "Input"
+
+
+def in_panel(panel: str, names: str, metavar: str | None, help: str) -> Any:
+    """An option that --help lists under the heading `panel`. `names` are as it shows them: "-v, --vocab"."""
+    return Option(*names.split(", "), metavar=metavar, help=help, rich_help_panel=panel)
+
 
 FormatOption = Annotated[
     Literal["table", "plain", "ids", "json", "jsonl"] | None,
@@ -36,18 +41,13 @@ Scheduler = Annotated[
 CorpusPaths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")]
 Pattern = Annotated[
     str | None,
-    Option(
+    in_panel(
+        VOCABULARY,
         "--pattern",
-        metavar="PATTERN",
-        help="The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
-        rich_help_panel=VOCABULARY,
+        "PATTERN",
+        "The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
     ),
 ]
-
-
-def in_panel(panel: str, name: str, metavar: str | None, help: str) -> Any:
-    """An option that --help lists under the heading `panel`."""
-    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
 class OptionGroup:
@@ -59,12 +59,11 @@ class VocabularyOptions(OptionGroup):
         self,
         vocab: Annotated[
             str | None,
-            Option(
-                "-v",
-                "--vocab",
-                metavar="VOCAB",
-                help="A file, a folder, or a Hub or OpenAI name. Default: $TEXTEMBED_VOCAB, ./vocab.json, built-in.",
-                rich_help_panel=VOCABULARY,
+            in_panel(
+                VOCABULARY,
+                "-v, --vocab",
+                "VOCAB",
+                "A file, a folder, or a Hub or OpenAI name. Default: $TEXTEMBED_VOCAB, ./vocab.json, built-in.",
             ),
         ] = None,
         pattern: Pattern = None,
@@ -86,15 +85,15 @@ class MatchingOptions(OptionGroup):
     def __init__(
         self,
         allow_special: Annotated[
-            bool,
-            Option("--allow-special", help="Read <|endoftext|> or [SEP] as that token.", rich_help_panel=VOCABULARY),
+            bool, in_panel(VOCABULARY, "--allow-special", None, "Read <|endoftext|> or [SEP] as that token.")
         ] = False,
         unknown: Annotated[
             Literal["token", "skip"],
-            Option(
+            in_panel(
+                VOCABULARY,
                 "--unknown",
-                help="Text with no token becomes the unknown token (an error where there is none), or is skipped.",
-                rich_help_panel=VOCABULARY,
+                None,
+                "Text with no token becomes the unknown token (an error where there is none), or is skipped.",
             ),
         ] = "token",
     ) -> None:
@@ -108,7 +107,7 @@ class EncodingOptions(OptionGroup):
         self,
         matching: MatchingOptions,
         no_template: Annotated[
-            bool, Option("--no-template", help="Add no markers, such as [CLS] and [SEP].", rich_help_panel=VOCABULARY)
+            bool, in_panel(VOCABULARY, "--no-template", None, "Add no markers, such as [CLS] and [SEP].")
         ] = False,
     ) -> None:
         self.keywords: dict[str, Any] = {**matching.keywords, "template": not no_template}
@@ -197,13 +196,7 @@ class TextInput(OptionGroup):
         ] = None,
         inputs: Annotated[
             list[str] | None,
-            Option(
-                "-i",
-                "--input",
-                metavar="PATH",
-                help="Read a file, a folder, a URL, or - for stdin. Repeatable.",
-                rich_help_panel=INPUT,
-            ),
+            in_panel(INPUT, "-i, --input", "PATH", "Read a file, a folder, a URL, or - for stdin. Repeatable."),
         ] = None,
         literals: Annotated[
             list[str] | None, in_panel(INPUT, "--text", "TEXT", "A document, even if it names a file. Repeatable.")
