@@ -1,4 +1,4 @@
-"""Average the table's rows over each run of IDs.
+"""Average the table's rows over each document's IDs.
 
     ids:     | 7 7 2 | | 5 1 |        out:  | mean of rows 7, 7, 2 | zeros | mean of rows 5, 1 |
     bounds:  0       3 3     5
@@ -76,18 +76,18 @@ def average(
 
 
 def mean_rows(table: Rows, ids: object, bounds: object, out: object) -> None:
-    """`ids` is uint32, `bounds` int64, and `out` float32 with a row for each run."""
+    """`ids` is uint32, `bounds` int64, and `out` float32 with a row for each document."""
     id_view: View = View(ids)
     bound_view: View = View(bounds)
     out_view: View = View(out)
     tokens = cython.cast(cython.pointer[cython.const[uint32_t]], id_view.data)
     edges = cython.cast(cython.pointer[cython.const[int64_t]], bound_view.data)
     means = cython.cast(cython.p_float, out_view.data)
-    runs: cython.Py_ssize_t = bound_view.size // 8 - 1
+    documents: cython.Py_ssize_t = bound_view.size // 8 - 1
     i: cython.Py_ssize_t
-    if out_view.size != 4 * runs * table.width:
-        raise ValueError("the output does not fit the runs")
-    for i in range(runs):
+    if out_view.size != 4 * documents * table.width:
+        raise ValueError("the output does not fit the documents")
+    for i in range(documents):
         if not 0 <= edges[i] <= edges[i + 1] <= id_view.size // 4:
             raise ValueError("the bounds must rise, and stay within the IDs")
     highest: uint32_t = 0
@@ -98,5 +98,5 @@ def mean_rows(table: Rows, ids: object, bounds: object, out: object) -> None:
     memory: Buffer = Buffer((8 + 4 * 4) * table.width)
     totals = cython.cast(cython.p_double, memory.data)
     with cython.nogil:
-        for i in range(runs):
+        for i in range(documents):
             average(table, tokens + edges[i], edges[i + 1] - edges[i], means + i * table.width, totals)

@@ -13,7 +13,7 @@ from cython.cimports.textembed.native._intrinsics import trailing_zeros, unlikel
 
 Id = cython.fused_type(uint16_t, uint32_t)
 # Punctuation of up to 8 bytes, stored at a fixed width.
-Mark = cython.struct(word=uint64_t, size=Size)
+Punctuation = cython.struct(word=uint64_t, size=Size)
 
 ZEROS = cython.declare(cython.const[uint64_t], 0x3030303030303030)
 LARGEST_ID = cython.declare(cython.const[uint64_t], 0xFFFFFFFF)
@@ -31,8 +31,9 @@ for _number in range(10000):
 def put_digits(out: cython.pointer[uint8_t], number: uint32_t, trim: cython.bint) -> cython.pointer[uint8_t]:
     """Write a number below 10^8, with its leading zeros unless `trim`."""
     digits: uint64_t = DIGITS[number // 10000] | cython.cast(uint64_t, DIGITS[number % 10000]) << 32
+    # The first digit is the lowest byte, so leading zeros are trailing zero bits. The last digit always stays.
     last_digit: uint64_t = cython.cast(uint64_t, 1) << 56
-    zero_bits: cython.int = trailing_zeros(digits | last_digit) & 56 if trim else 0
+    zero_bits: cython.int = trailing_zeros(digits | last_digit) & ~7 if trim else 0
     digits = (digits | ZEROS) >> zero_bits
     memcpy(out, cython.address(digits), 8)
     return out + 8 - (zero_bits >> 3)
@@ -42,16 +43,16 @@ def put_digits(out: cython.pointer[uint8_t], number: uint32_t, trim: cython.bint
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def put_mark(out: cython.pointer[uint8_t], mark: Mark) -> cython.pointer[uint8_t]:
-    memcpy(out, cython.address(mark.word), 8)
-    return out + mark.size
+def put_punctuation(out: cython.pointer[uint8_t], punctuation: Punctuation) -> cython.pointer[uint8_t]:
+    memcpy(out, cython.address(punctuation.word), 8)
+    return out + punctuation.size
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def put_ids(
-    out: cython.pointer[uint8_t], ids: cython.pointer[Id], count: Size, separator: Mark
+    out: cython.pointer[uint8_t], ids: cython.pointer[Id], count: Size, separator: Punctuation
 ) -> cython.pointer[uint8_t]:
     index: Size
     for index in range(count):
@@ -60,15 +61,15 @@ def put_ids(
             out = put_digits(put_digits(out, number // 100_000_000, True), number % 100_000_000, False)
         else:
             out = put_digits(out, number, True)
-        out = put_mark(out, separator)
+        out = put_punctuation(out, separator)
     return out - separator.size if count else out
 
 
 @cython.cfunc
-def as_mark(text: bytes) -> Mark:
+def as_punctuation(text: bytes) -> Punctuation:
     if len(text) > 8:
         raise ValueError("punctuation is at most 8 bytes long")
-    return Mark(word=int.from_bytes(text, "little"), size=len(text))
+    return Punctuation(word=int.from_bytes(text, "little"), size=len(text))
 
 
 def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes) -> Buffer:
@@ -80,11 +81,12 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
         raise ValueError("IDs are 2 or 4 bytes wide")
     count: Size = numbers.size // width
     documents: Size = stops.size // 8
-    between: Mark = as_mark(separator)
-    after: Mark = as_mark(boundary)
+    between: Punctuation = as_punctuation(separator)
+    after: Punctuation = as_punctuation(boundary)
     # Rounded up, so that one block's allocation fits the next.
     room: Size = count * (LONGEST_NUMBER * width // 4 + between.size) + documents * after.size
-    text: Buffer = Buffer(room if room < 1 << 17 else (room | (1 << 19) - 1) + 1)
+    step: Size = 1 if room < 1 << 17 else 1 << 19
+    text: Buffer = Buffer((room // step + 1) * step)
     out: cython.pointer[uint8_t] = text.data
     start: int64_t = 0
     index: Size
@@ -99,7 +101,7 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
             else:
                 out = put_ids(out, cython.cast(cython.pointer[uint32_t], numbers.data) + start, end - start, between)
             if index < documents:
-                out = put_mark(out, after)
+                out = put_punctuation(out, after)
             start = end
     text.size = out - text.data
     return text
@@ -109,7 +111,7 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def is_gap(byte: uint8_t) -> cython.bint:
+def is_separator(byte: uint8_t) -> cython.bint:
     return byte == ord(" ") or byte == ord(",") or byte == ord("\t") or byte == ord("\r")
 
 
@@ -162,7 +164,7 @@ class IdParser:
                         break
                     self.punctuate(ord("\n"), ends, count)
                     at += 1
-                elif is_gap(at[0]):
+                elif is_separator(at[0]):
                     at += 1
                 elif at[0] == 0xC2 and at[1] == 0xA0 and at + 1 < end:  # a no-break space, from a web page
                     at += 2
@@ -180,7 +182,7 @@ class IdParser:
     @cython.nogil
     @cython.exceptval(check=False)
     def may_follow_number(self, at: cython.pointer[uint8_t]) -> cython.bint:
-        return is_gap(at[0]) or at[0] == ord("\n") or at[0] == ord("]") or at[0] == ord(")") or at[0] == 0xC2
+        return is_separator(at[0]) or at[0] == ord("\n") or at[0] == ord("]") or at[0] == ord(")") or at[0] == 0xC2
 
     @cython.cfunc
     @cython.nogil

@@ -9,6 +9,7 @@ import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._intrinsics import is_continuation
 
 # Sums of this many bytes fit a byte, which lets the compiler add 16 at a time.
 STRIDE = cython.declare(cython.Py_ssize_t, 240)
@@ -89,7 +90,7 @@ def count_ids(
 @cython.exceptval(check=False)
 def is_space(byte: uint8_t) -> uint8_t:
     """ASCII whitespace: a space, or tab to carriage return."""
-    return (byte == 32) | (cython.cast(uint8_t, byte - 9) <= 4)
+    return (byte == ord(" ")) | (cython.cast(uint8_t, byte - ord("\t")) <= ord("\r") - ord("\t"))
 
 
 def count_words(text: object, ends: object) -> tuple[int, int]:
@@ -111,7 +112,7 @@ def count_words(text: object, ends: object) -> tuple[int, int]:
             new_characters: uint8_t = 0
             for at in range(start, min(start + STRIDE, view.size)):
                 new_words += is_space(data[at - 1]) & (is_space(data[at]) ^ 1)
-                new_characters += (data[at] & 0xC0) != 0x80
+                new_characters += not is_continuation(data[at])
             words += new_words
             characters += new_characters
             start += STRIDE

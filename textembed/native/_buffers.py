@@ -6,12 +6,16 @@ SLACK bytes past the capacity may always be read and overwritten, so a kernel ca
 width without a check at the end.
 """
 
+import mmap
+from contextlib import suppress
+
 import cython
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.stdlib import free, malloc, realloc
 from cython.cimports.libc.string import memcpy
 
+HUGE_PAGE = 1 << 21
 # Fresh pages cost more than encoding the text in them, so a few block-sized allocations are kept for reuse.
 SPARE_COUNT = cython.declare(cython.int, 12)
 SMALLEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 17)
@@ -108,3 +112,18 @@ class View:
 
     def __dealloc__(self) -> None:
         PyBuffer_Release(cython.address(self.held))
+
+
+def zeroed_pages(size: int, *, touched_in_order: bool = False) -> mmap.mmap:
+    """At least `size` bytes of zeros, for a large table. A page takes up memory only once it is touched.
+
+    Huge pages, where the system has them, spare look-ups at random addresses: encoding a corpus gains 10% or more.
+    Memory that is `touched_in_order` starts with small pages, so that a little use costs little.
+    """
+    huge = size > HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
+    memory = mmap.mmap(-1, (size // HUGE_PAGE + 2) * HUGE_PAGE if huge else size, access=mmap.ACCESS_COPY)
+    if huge:
+        # Linux can be built without them.
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE, HUGE_PAGE * touched_in_order)
+    return memory

@@ -20,8 +20,8 @@ cdef class Lexicon:
     cdef Buffer own_text, own_starts, own_slots
 
     cdef int find(self, Bytes text, Size size) noexcept nogil
-    cdef uint64_t expect(self, Bytes text, Size size) noexcept nogil
-    cdef int find_expected(self, Bytes text, Size size, uint64_t tag) noexcept nogil
+    cdef uint64_t prefetch_slot(self, Bytes text, Size size) noexcept nogil
+    cdef int find_tagged(self, Bytes text, Size size, uint64_t tag) noexcept nogil
     cdef int add(self, Bytes text, Size size, bint findable) except -1 nogil
     cdef int _resize(self, Size slot_count) except -1 nogil
     cdef void _place(self, uint64_t slot) noexcept nogil

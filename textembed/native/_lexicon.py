@@ -2,24 +2,14 @@
 
 text:    | string 0 | string 1 | ...
 starts:  uint32[count + 1], where each begins
-slots:   uint64[a power of two]: | 32 bits of hash | number + 1 |, or 0. Linear probing, at most half full.
+slots:   uint64[a power of two]: | tag: 32 bits of the hash | number + 1 |, or 0. Linear probing, at most half full.
 """
 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.native._intrinsics import prefetch
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _load(text: Bytes, size: cython.size_t) -> uint64_t:
-    word: uint64_t = 0
-    memcpy(cython.address(word), text, size)
-    return word
+from cython.cimports.textembed.native._intrinsics import load_bytes, prefetch
 
 
 @cython.cfunc
@@ -37,10 +27,10 @@ def hash_bytes(text: Bytes, size: Size) -> uint64_t:
     at: Size
     if size >= 8:
         for at in range(0, size - 8, 8):
-            state = _absorb(state, _load(text + at, 8))
-        state = _absorb(state, _load(text + size - 8, 8))
+            state = _absorb(state, load_bytes(text + at, 8))
+        state = _absorb(state, load_bytes(text + size - 8, 8))
     elif size >= 4:
-        state = _absorb(state, _load(text, 4) << 32 | _load(text + size - 4, 4))
+        state = _absorb(state, load_bytes(text, 4) << 32 | load_bytes(text + size - 4, 4))
     elif size:
         state = _absorb(state, text[0] << 16 | text[size >> 1] << 8 | text[size - 1])
     return state * SPREAD
@@ -72,15 +62,15 @@ class Lexicon:
 
     def find(self, text: Bytes, size: Size) -> cython.int:
         """The string's number, or -1."""
-        return self.find_expected(text, size, hash_bytes(text, size) >> 32)
+        return self.find_tagged(text, size, hash_bytes(text, size) >> 32)
 
-    def expect(self, text: Bytes, size: Size) -> uint64_t:
-        """Start to fetch a string's slot, and return its tag for `find_expected`."""
+    def prefetch_slot(self, text: Bytes, size: Size) -> uint64_t:
+        """Prefetch a string's slot, and return its tag for `find_tagged`."""
         tag: uint64_t = hash_bytes(text, size) >> 32
         prefetch(self.slots + (tag & self.mask))
         return tag
 
-    def find_expected(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
+    def find_tagged(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
         at: uint64_t = tag & self.mask
         while self.slots[at]:
             if self.slots[at] >> 32 == tag:

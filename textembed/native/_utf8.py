@@ -9,6 +9,7 @@ Other kernels reach these functions through a pointer: a hot loop deals with ASC
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.textembed.native._buffers import Bytes, Size
+from cython.cimports.textembed.native._intrinsics import is_continuation
 
 
 def decode(at: Bytes) -> Character:
@@ -33,14 +34,15 @@ def encode(code: uint32_t, into: cython.pointer[uint8_t]) -> cython.int:
     for index in range(width - 1, 0, -1):
         into[index] = 0x80 | code & 0x3F
         code >>= 6
-    into[0] = 0xFF00 >> width & 0xFF | code
+    leading_ones: uint8_t = 0xFF00 >> width & 0xFF
+    into[0] = leading_ones | code
     return width
 
 
 def step_back(text: Bytes, position: Size) -> Size:
     """Where the character starts that holds the byte before `position`, which is above 0."""
     position -= 1
-    while text[position] & 0xC0 == 0x80:
+    while is_continuation(text[position]):
         position -= 1
     return position
 
@@ -49,7 +51,7 @@ def count_characters(text: Bytes, size: Size) -> Size:
     count: Size = 0
     index: Size
     for index in range(size):
-        count += text[index] & 0xC0 != 0x80
+        count += not is_continuation(text[index])
     return count
 
 

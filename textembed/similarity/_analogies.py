@@ -9,6 +9,7 @@ A NaN rules its candidate out. Of equal scores, the first wins. Sizes and rows a
 import cython
 from cython.cimports.libc.stdint import int32_t
 from cython.cimports.textembed.native._buffers import View
+from cython.cimports.textembed.native._intrinsics import all_ones_if
 
 # This many candidates of a thousand words fit the second-level cache.
 TILE = cython.declare(cython.Py_ssize_t, 128)
@@ -46,7 +47,7 @@ def improve_answers(
                 record: cython.float = scores[question]
                 better: cython.int = 0
                 for i in range(start, stop):
-                    better |= -cython.cast(cython.int, b[i] - a[i] + c[i] > record)
+                    better |= all_ones_if(b[i] - a[i] + c[i] > record)
                 for i in range(start, stop if better else start):
                     if b[i] - a[i] + c[i] > scores[question]:
                         scores[question] = b[i] - a[i] + c[i]

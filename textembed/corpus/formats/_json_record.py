@@ -14,7 +14,7 @@ import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
-from cython.cimports.textembed.native._intrinsics import likely, trailing_zeros
+from cython.cimports.textembed.native._intrinsics import likely, load_bytes, trailing_zeros
 from cython.cimports.textembed.native._utf8 import encode
 
 SPAN = cython.declare(cython.const[cython.int], 64)
@@ -46,11 +46,27 @@ def stops_in(at: Bytes) -> uint64_t:
         flipped: uint8_t = at[index] ^ 0x02
         flags[index] = (flipped <= 0x20) | (at[index] == ord("\\"))
     stops: uint64_t = 0
-    word: uint64_t = 0
     for index in range(0, 64, 8):
-        memcpy(cython.address(word), flags + index, 8)
-        stops |= word * GATHER >> 56 << index
+        stops |= load_bytes(flags + index, 8) * GATHER >> 56 << index
     return stops
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def without_first(stops: uint64_t) -> uint64_t:
+    return stops & (stops - 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def without_escape(stops: uint64_t) -> uint64_t:
+    """Clear the first stop, a backslash, and the bit after it: an escaped quote or backslash is no stop."""
+    first: uint64_t = stops & -stops
+    return stops & ~(first * 0b11)
 
 
 @cython.cfunc
@@ -88,7 +104,7 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
             out[0] = UNESCAPED[at[1]]
             at += 2
             out += 1
-            stops &= ~((stops & -stops) * 3)
+            stops = without_escape(stops)
             continue
         if at[0] == ord('"'):
             at += 1
@@ -103,13 +119,13 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
             if code < 0xDC00 and 0xDC00 <= second < 0xE000:
                 code = 0x10000 + ((code - 0xD800) << 10) + (second - 0xDC00)
                 at += 6
-                stops &= stops - 1
+                stops = without_first(stops)
             elif strict:
                 fault = LONE_SURROGATE
                 break
         at += 6
         out += encode(code, out)
-        stops &= stops - 1
+        stops = without_first(stops)
     scan.at = at
     scan.out = out
     return fault

@@ -1,4 +1,4 @@
-"""Turn raw bytes into documents: whole stretches, separated ones, JSONL records, or the cells of a column.
+"""Turn raw bytes into documents: whole files, separated ones, JSONL records, or the cells of a column.
 
     text:   | a document | a document | ...
     ends:   int64, where each document ends in `text`
@@ -42,7 +42,7 @@ FAULT_NAMES = {
     LONE_SURROGATE: "surrogate",
 }
 # Room for ends and lines is reserved this many bytes at a time.
-BATCH = cython.declare(cython.const[Size], 1024)
+RESERVED_AT_ONCE = cython.declare(cython.const[Size], 1024)
 Match = cython.struct(start=Bytes, end=Bytes)
 
 
@@ -126,7 +126,7 @@ def last_boundary(raw: Buffer, start: Size, separator: bytes) -> int:
 @cython.final
 @cython.cclass
 class Records:
-    """Documents, gathered from stretches of raw bytes."""
+    """Documents, gathered from ranges of raw bytes."""
 
     text = cython.declare(Buffer, visibility="readonly")
     ends = cython.declare(Buffer, visibility="readonly")
@@ -149,9 +149,9 @@ class Records:
     @cython.exceptval(-1, check=False)
     def finish(self, line: int64_t) -> cython.int:
         size: Size = self.ends.size
-        if size % BATCH == 0:
-            self.ends.reserve(BATCH)
-            self.lines.reserve(BATCH)
+        if size % RESERVED_AT_ONCE == 0:
+            self.ends.reserve(RESERVED_AT_ONCE)
+            self.lines.reserve(RESERVED_AT_ONCE)
         cython.cast(cython.pointer[int64_t], self.ends.data + size)[0] = self.text.size
         cython.cast(cython.pointer[int64_t], self.lines.data + size)[0] = line
         self.ends.size = self.lines.size = size + 8

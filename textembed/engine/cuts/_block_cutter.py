@@ -4,6 +4,7 @@ import cython
 from cython.cimports.textembed.engine.cuts._cutter import Cutter, Scan
 from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
 from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import is_continuation
 
 WINDOW = cython.declare(cython.const[Size], 256)
 # The two characters that a rule looks at on either side of a cut.
@@ -38,7 +39,7 @@ class BlockCutter:
         stop: Size = size - self.reach
         while stop > 0:
             start: Size = max(0, stop - WINDOW)
-            while start < stop and text[start] & 0xC0 == 0x80:
+            while start < stop and is_continuation(text[start]):
                 start += 1
             scan: Scan = self.cutter.begin(start)
             count: Size = self.cutter.scan(cython.address(scan), text, stop, cuts)

@@ -7,6 +7,7 @@ cdef enum:
     CLASSIFIED_CHARACTERS = 0x20000
 
 cdef extern from *:
+    # `failed` is at least this when all 16 rules fail.
     const uint64_t ALL_FAIL "0xFFFF000000000000ULL"
     const uint64_t HIGH_BITS "0x8080808080808080ULL"
 

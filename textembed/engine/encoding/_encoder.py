@@ -2,8 +2,8 @@
 
     stretch -> its IDs from the memo; or a gap, filled later by normalizer -> pre-tokenizer -> pieces -> model
 
-Stretches wait as keys while their slots are fetched, across the ends of short documents.
-A long stretch passes the memo and the gaps by.
+Stretches wait in a queue, as keys, while their slots of the memo are prefetched. Added tokens and the ends of documents
+wait among them, as Marks, so that short documents fill the queue too. A long stretch skips the memo and the gaps.
 IDs are written at their final width, two bytes or four.
 """
 
@@ -17,7 +17,7 @@ from cython.cimports.libc.string import memset
 from cython.cimports.textembed.engine.encoding._gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
 from cython.cimports.textembed.engine.encoding._long_stretches import LongStretches
 from cython.cimports.textembed.engine.encoding._memo import Memo
-from cython.cimports.textembed.engine.encoding._walker import STARTS, Batch, Walker
+from cython.cimports.textembed.engine.encoding._walker import STARTS, Stretches, Walker
 from cython.cimports.textembed.engine.models._model import Model, append_ids
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
@@ -91,6 +91,15 @@ class Pool:
             self.latest = lent
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def count_ids(size: Size, id_size: cython.int) -> Size:
+    """How many IDs of 2 or 4 bytes fill `size` bytes. A shift is faster than a division."""
+    return size >> id_size // 2
+
+
 @cython.cclass
 class Encoder(Walker):
     """`stages` are a Walker's. `markers` go before and after a document. `find_break` is for LongStretches."""
@@ -139,12 +148,12 @@ class Encoder(Walker):
                 self.document(self.text.data, self.text.size, STARTS | ENDS_SEGMENT)
                 self.leave_text()
         self._end(skip_unknown)
-        return size >> self.id_size // 2
+        return count_ids(size, self.id_size)
 
     def ids_from(self, first: Size) -> list[int]:
         shorts = cython.cast(cython.pointer[uint16_t], self.own_out.data) + first
         longs = cython.cast(cython.pointer[uint32_t], self.own_out.data) + first
-        count: Size = (self.own_out.size >> self.id_size // 2) - first
+        count: Size = count_ids(self.own_out.size, self.id_size) - first
         ids: list = PyList_New(count)  # type: ignore[type-arg]
         index: Size
         for index in range(count):
@@ -172,7 +181,7 @@ class Encoder(Walker):
         with cython.nogil:
             self.leave_text()
             for index in range(finished):
-                sizes[index] = (sizes[index] >> self.id_size // 2) + (sizes[index - 1] if index else 0)
+                sizes[index] = count_ids(sizes[index], self.id_size) + (sizes[index - 1] if index else 0)
             unknown: Size = self._count_unknown()
         self._end(skip_unknown)
         id_ends.size = 8 * finished
@@ -205,9 +214,9 @@ class Encoder(Walker):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def visit(self, batch: cython.pointer[Batch]) -> cython.int:
-        self.table.prepare(batch, self.keys + self.key_count)
-        self.key_count += batch.count
+    def visit(self, stretches: cython.pointer[Stretches]) -> cython.int:
+        self.table.prepare(stretches, self.keys + self.key_count)
+        self.key_count += stretches.count
         return self._recall() if self.key_count >= WORTH_RECALLING else 0
 
     @cython.cfunc

@@ -5,14 +5,14 @@ from textembed.native._buffers cimport Buffer, Bytes, Size
 from textembed.engine.encoding._memo cimport Gap, Table
 from textembed.engine.models._model cimport Model
 from textembed.engine.pretokenizers._pretokenizer cimport Pretokenizer
-from textembed.engine.encoding._walker cimport BATCH
+from textembed.engine.encoding._walker cimport MOST_STRETCHES
 
 cdef enum:
     # Enough for the model to have other work while one piece waits for memory.
     WORTH_FILLING = 256
     # Enough that the first slots have arrived by the time that they are read.
     WORTH_RECALLING = 192
-    MOST_KEYS = WORTH_RECALLING + BATCH
+    MOST_KEYS = WORTH_RECALLING + MOST_STRETCHES
     RECENT = 2048
 
 @cython.final

@@ -10,7 +10,7 @@ model's tables. Together they wait once.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcmp, memcpy, memmove
-from cython.cimports.textembed.engine.encoding._memo import LONG, PLACE_SHIFT, Gap, Table
+from cython.cimports.textembed.engine.encoding._memo import LONG, Gap, Slot, Table, key_place
 from cython.cimports.textembed.engine.models._model import Job, Model, narrow
 from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Pretokenizer
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
@@ -55,7 +55,8 @@ class Gaps:
     def _plan(self, index: Size) -> cython.int:
         """Give a gap the jobs for its pieces, or those of an earlier gap with the same text."""
         gap = self.open + index
-        recent = self.recent + cython.cast(cython.size_t, gap.key.home) // 32 % RECENT
+        # `recent` is a small hash table of gaps, by the number of their slot in the memo.
+        recent = self.recent + cython.cast(cython.size_t, gap.key.home) // cython.sizeof(Slot) % RECENT
         twin = self.open + recent[0]
         gap.is_new = not (recent[0] < index and not twin.ids and _are_twins(twin, gap))
         if not gap.is_new:
@@ -66,7 +67,7 @@ class Gaps:
         if self.pretokenizer is None:
             self._add_job(gap.text, gap.size)
         else:
-            self.pretokenizer.split(gap.text, gap.size, gap.key.high >> PLACE_SHIFT & 7)
+            self.pretokenizer.split(gap.text, gap.size, key_place(cython.address(gap.key)))
             for piece in self.pretokenizer.pieces[: self.pretokenizer.count]:
                 self._add_job(self.pretokenizer.text + piece.start, piece.end - piece.start)
         gap.job_end = self.jobs.size // cython.sizeof(Job)
@@ -109,7 +110,7 @@ class Gaps:
             more += self.open[index].ids_size
             sizes[self.open[index].document] += self.open[index].ids_size
         out.reserve(more)
-        # From the back, so that each run of IDs moves once.
+        # From the back, so that each ID moves once.
         end: Size = out.size
         out.size += more
         for index in range(self.count - 1, -1, -1):

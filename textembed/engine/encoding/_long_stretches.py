@@ -46,6 +46,7 @@ class LongStretches(Taker):
         while start < size:
             end: Size = self._window_end(text, start, size)
             self.continues, self.holds = start > 0, end < size
+            # Only the first window has the stretch's start, and only the last its end.
             window_place: cython.int = place & (0 if start else ~ENDS_SEGMENT) | place & ENDS_SEGMENT * (end == size)
             self.pretokenizer.stream(text + start, end - start, window_place, self)
             start = end

@@ -2,9 +2,11 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
-from textembed.engine.encoding._walker cimport Batch
+from textembed.engine.encoding._walker cimport Stretches
 
 cdef enum:
+    # Where the fields of the tag start in `high`. See the diagram in _memo.py.
+    SIZE_SHIFT = 56
     PLACE_SHIFT = 60
 
 cdef extern from *:
@@ -23,7 +25,14 @@ cdef struct Key:
     # Set only for LONG text. Shorter text is spelled out in `low` and `high`.
     Bytes text
 
-# A stretch whose IDs belong at byte `at` of the output, but were not at hand.
+cdef inline int key_place(Key* key) noexcept nogil:
+    return key.high >> PLACE_SHIFT & 7
+
+# The size of the text is in the tag, or for LONG text in all the bits below the place.
+cdef inline Size key_size(Key* key) noexcept nogil:
+    return key.high << (64 - PLACE_SHIFT) >> (64 - PLACE_SHIFT + (0 if key.high & LONG else SIZE_SHIFT))
+
+# A stretch whose IDs belong at byte `at` of the output, but were not in the first two slots that were tried.
 cdef struct Gap:
     Key key
     Bytes text
@@ -54,7 +63,7 @@ cdef class Table:
     cdef uint8_t before[64]
     cdef uint64_t refusals
 
-    cdef void prepare(self, Batch* batch, Key* keys) noexcept nogil
+    cdef void prepare(self, Stretches* stretches, Key* keys) noexcept nogil
     cdef Size recall(self, Key* keys, Size count, Buffer out, Gap* gaps, Size document) except -1 nogil
     cdef bint search(self, Gap* gap) noexcept nogil
     cdef void store(self, Gap* gap) noexcept nogil

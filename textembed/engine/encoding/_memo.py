@@ -1,20 +1,21 @@
-"""Remember the IDs of each short stretch of text, in a hash table that all threads share without a lock.
+"""The cache of IDs for each short stretch of text: a hash table that all threads share without a lock.
 
     slot, 32 bytes:  | low: 8 bytes of text | high: 7 bytes of text, tag | 15 bytes of IDs | their size |
     tag:             | LONG | place: 3 bits | size of the text: 4 bits |
 
 Up to 15 bytes are their own key. For more, `low` is a hash and `high` has the size. Such a stretch, and one
-with many IDs, is SPILLED: the slot points into an arena, at | size of the IDs | IDs | text |.
+with many IDs, is SPILLED: the slot points into an arena (one block of memory, filled from the front), at
+| size of the IDs | IDs | text |.
 
 A slot is written once. A thread claims it by swapping `high` from 0 to BUSY, and publishes it by storing `high`
 last. A table that fills up is copied to a larger one, and lives on until its last user is done. At the largest size,
-the memo starts afresh once much has been refused.
+the memo starts afresh once many stretches have found no free slot.
 """
 
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.textembed.engine.encoding._walker import Batch
+from cython.cimports.textembed.engine.encoding._walker import Stretches
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import (
     ACQUIRE,
@@ -25,12 +26,13 @@ from cython.cimports.textembed.native._intrinsics import (
     atomic_store,
     compare_and_swap,
     likely,
+    load_bytes,
     prefetch,
     unlikely,
 )
 from cython.cimports.textembed.native._lexicon import SPREAD, hash_bytes
 
-from textembed.native._pages import zeroed_pages
+from textembed.native._buffers import zeroed_pages
 
 OTHER_SPREAD = cython.declare(cython.const[uint64_t], 0x2545F4914F6CDD1D)
 BUSY = cython.declare(cython.const[uint64_t], 1)
@@ -74,13 +76,11 @@ def _make_key(
     size: uint64_t,
     place: uint64_t,
 ) -> cython.void:
-    low: uint64_t = 0
-    high: uint64_t = 0
+    low: uint64_t
+    high: uint64_t
     if likely(size < 16):
-        memcpy(cython.address(low), text, 8)
-        memcpy(cython.address(high), text + 8, 8)
-        low &= _low_masks[size]
-        high = high & _high_masks[size] | size << 56 | place << PLACE_SHIFT
+        low = load_bytes(text, 8) & _low_masks[size]
+        high = load_bytes(text + 8, 8) & _high_masks[size] | size << SIZE_SHIFT | place << PLACE_SHIFT
     else:
         low = hash_bytes(text, min(size, cython.cast(uint64_t, LONGEST)))
         high = LONG | place << PLACE_SHIFT | size
@@ -129,28 +129,29 @@ class Arena:
 class Table:
     def __init__(self, slot_count: uint64_t, arena: Arena) -> None:
         self.slot_count, self.arena = slot_count, arena
+        # A hash's top bits are the number of its slot.
         self.shift = 65 - int(slot_count).bit_length()
         # Copies of IDs run past their slot.
         self.memory = View(zeroed_pages((slot_count + 1) * cython.sizeof(Slot)))
         self.slots = cython.cast(cython.pointer[Slot], self.memory.data)
 
-    def prepare(self, batch: cython.pointer[Batch], keys: cython.pointer[Key]) -> cython.void:
-        """Make all the keys, and start to fetch their slots."""
+    def prepare(self, stretches: cython.pointer[Stretches], keys: cython.pointer[Key]) -> cython.void:
+        """Make all the keys, and prefetch their slots."""
         slots, shift = self.slots, self.shift
-        text, starts, ends = batch.text, batch.starts, batch.ends
-        last: Size = batch.count - 1
-        place: cython.int = batch.first_place | (0 if last else batch.last_place)
+        text, starts, ends = stretches.text, stretches.starts, stretches.ends
+        last: Size = stretches.count - 1
+        place: cython.int = stretches.first_place | (0 if last else stretches.last_place)
         _make_key(keys, slots, shift, text + starts[0], ends[0] - starts[0], place)
         index: Size
         for index in range(1, last):
             _make_key(keys + index, slots, shift, text + starts[index], ends[index] - starts[index], 0)
         if last:
-            _make_key(keys + last, slots, shift, text + starts[last], ends[last] - starts[last], batch.last_place)
+            _make_key(keys + last, slots, shift, text + starts[last], ends[last] - starts[last], stretches.last_place)
 
     def recall(
         self, keys: cython.pointer[Key], count: Size, out: Buffer, gaps: cython.pointer[Gap], document: Size
     ) -> Size:
-        """Append the IDs that are at hand, leave a Gap for each other stretch, and count those."""
+        """Append the IDs of each key that is in its first two slots. Leave a Gap for each other, and count those."""
         into = out.reserve(SHORT_SPILL * count)
         gap = gaps
         index: Size
@@ -175,7 +176,7 @@ class Table:
             gap.key, gap.at, gap.document = keys[index], into - out.data, document
             is_long: cython.bint = gap.key.high & LONG != 0
             gap.text = gap.key.text if is_long else cython.cast(Bytes, cython.address(gap.key))
-            gap.size = gap.key.high << 4 >> (4 if is_long else 60)
+            gap.size = key_size(cython.address(gap.key))
             gap += 1
         out.size = into - out.data
         return gap - gaps
@@ -194,8 +195,7 @@ class Table:
             gap.ids, gap.ids_size = slot.ids, slot.size
             return True
         spill: Bytes = _spill_of(slot)
-        size: uint32_t = 0
-        memcpy(cython.address(size), spill, 4)
+        size: uint32_t = load_bytes(spill, 4)
         if gap.key.high & LONG and memcmp(spill + 4 + size, gap.text, gap.size):
             return False
         gap.ids, gap.ids_size = spill + 4, size

@@ -17,6 +17,7 @@ from cython.cimports.textembed.engine.normalizers._normalizer import Span
 from cython.cimports.textembed.engine.pretokenizers._added_tokens import Match
 from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Piece
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
+from cython.cimports.textembed.native._intrinsics import is_continuation
 from cython.cimports.textembed.native._utf8 import count_characters, skip_white_space, skip_white_space_back
 
 # A byte of the document, and how many characters begin before it.
@@ -77,7 +78,7 @@ class OffsetEncoder(Encoder):
             if piece.added >= 0:
                 self.visit_added(piece.added)
                 margins: Margins = self.added_margins(self.pretokenizer.text, piece.start, piece.end)
-                self.note_part(base, piece.start, piece.end, margins)
+                self.note_token(base, piece.start, piece.end, margins)
             else:
                 self.encode_piece(base, piece)
         return 0
@@ -103,14 +104,14 @@ class OffsetEncoder(Encoder):
             if noted < noted_end and noted.index == index:
                 start = piece.start + noted.position
                 noted += 1
-            self.note_part(base, start, end, self.token_margins(ids[index]))
+            self.note_token(base, start, end, self.token_margins(ids[index]))
         return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def note_part(self, base: Size, start: Size, end: Size, margins: Margins) -> cython.int:
+    def note_token(self, base: Size, start: Size, end: Size, margins: Margins) -> cython.int:
         """For a token in the pre-tokenizer's text. Its segment begins at byte `base` of the document."""
         if self.pretokenizer.origins:
             start, end = self.pretokenizer.origins[start].start, self.pretokenizer.origins[end - 1].end
@@ -143,7 +144,7 @@ class OffsetEncoder(Encoder):
     def note(self, source: Span, margins: Margins) -> cython.int:
         text: Bytes = self.text.data
         start: Size = move(cython.address(self.start_cursor), text, source.start)
-        start -= source.start < self.text.size and text[source.start] & 0xC0 == 0x80
+        start -= source.start < self.text.size and is_continuation(text[source.start])
         end: Size = move(cython.address(self.end_cursor), text, source.end)
         is_first: cython.bint = self.spans.size == 0 or start == 0
         if margins.leading and not (is_first and self.keeps_prefix and margins.leading == 1):

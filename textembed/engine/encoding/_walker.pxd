@@ -7,18 +7,18 @@ from textembed.engine.normalizers._normalizer cimport STARTS_DOCUMENT, STARTS_SE
 from textembed.engine.pretokenizers._pretokenizer cimport Piece, Pretokenizer, Taker
 
 cdef enum:
-    BATCH = 1024
+    MOST_STRETCHES = 1024
     # A longer stretch, in bytes, is visited alone.
-    LONGEST_IN_BATCH = 4096
+    LONGEST_SHORT_STRETCH = 4096
     STARTS = STARTS_DOCUMENT | STARTS_SEGMENT
 
-# Up to BATCH stretches of one text, which must have a Buffer's slack behind it.
-cdef struct Batch:
+# Up to MOST_STRETCHES stretches of one text, which must have a Buffer's slack behind it.
+cdef struct Stretches:
     Bytes text
     const Size* starts
     const Size* ends
     Size count
-    # Of the first stretch and of the last. Those between them have none.
+    # The place flags (see _normalizer.pxd) of the first stretch and of the last. Those between them have none.
     int first_place
     int last_place
 
@@ -26,14 +26,14 @@ cdef class Walker(Taker):
     cdef AddedTokens added
     cdef Cutter cutter
     cdef Pretokenizer front, pretokenizer
-    cdef Size starts[BATCH + 2]
-    cdef Size ends[BATCH]
+    cdef Size starts[MOST_STRETCHES + 2]
+    cdef Size ends[MOST_STRETCHES]
 
     cdef int walk(self, Buffer text, object ends, bint continued) except -1
     cdef int document(self, Bytes text, Size size, int place) except -1 nogil
     cdef int added_token(self, Bytes text, Match* match) except -1 nogil
     cdef int segment(self, Bytes text, Size size, int place) except -1 nogil
-    cdef int visit(self, Batch* batch) except -1 nogil
+    cdef int visit(self, Stretches* stretches) except -1 nogil
     cdef int visit_long(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit_added(self, uint32_t token) except -1 nogil
     cdef int leave_text(self) except -1 nogil

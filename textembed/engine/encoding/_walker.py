@@ -1,9 +1,9 @@
 """One thread's way through text, which encoding and counting share.
 
-    block -> documents -> added tokens, and the segments between them -> batches of stretches
+    block -> documents -> added tokens, and the segments between them -> stretches, many at a time
 
 A stretch is about a word, cut where that cannot change the pieces. Without a Cutter, the whole segment goes through
-the pre-tokenizer, and the batches hold its pieces instead. All text must have a Buffer's slack behind it.
+the pre-tokenizer, and its pieces are visited instead. All text must have a Buffer's slack behind it.
 """
 
 import cython
@@ -27,14 +27,16 @@ class Walker(Taker):
     ) -> None:
         self.added, self.cutter, self.front, self.pretokenizer = added, cutter, front, pretokenizer
 
-    def visit(self, batch: cython.pointer[Batch]) -> cython.int:
+    def visit(self, stretches: cython.pointer[Stretches]) -> cython.int:
         return 0
 
     def visit_long(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         """A stretch of any length."""
         start: Size = 0
-        batch = Batch(text, cython.address(start), cython.address(size), 1, place & STARTS, place & ENDS_SEGMENT)
-        return self.visit(cython.address(batch))
+        stretches = Stretches(
+            text, cython.address(start), cython.address(size), 1, place & STARTS, place & ENDS_SEGMENT
+        )
+        return self.visit(cython.address(stretches))
 
     def visit_added(self, token: uint32_t) -> cython.int:
         return 0
@@ -86,57 +88,59 @@ class Walker(Taker):
         self.front.split(text, size, place)
         index: Size
         for index in range(self.front.count):
-            part = self.front.pieces + index
-            if part.added >= 0:
-                self.visit_added(part.added)
+            segment = self.front.pieces + index
+            if segment.added >= 0:
+                self.visit_added(segment.added)
                 continue
             starts: cython.int = STARTS_SEGMENT if index else place & STARTS
             ends: cython.int = ENDS_SEGMENT if index + 1 < self.front.count else place & ENDS_SEGMENT
-            self._by_stretches(self.front.text + part.start, part.end - part.start, starts | ends)
+            self._by_stretches(self.front.text + segment.start, segment.end - segment.start, starts | ends)
         return self.leave_text()
 
     def _by_stretches(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         place &= self.cutter.places
         # One stretch ends where the next starts, so one array holds both.
         cuts: cython.pointer[Size] = self.starts + 1
-        batch = Batch(text, cuts - 1, cuts, 0, place & STARTS, 0)
+        stretches = Stretches(text, cuts - 1, cuts, 0, place & STARTS, 0)
         scan: Scan = self.cutter.begin(0)
         self.starts[0] = 0
         while scan.at < size:
-            batch.count = self.cutter.scan(cython.address(scan), text, min(size, scan.at + BATCH - 2), cuts)
+            stretches.count = self.cutter.scan(
+                cython.address(scan), text, min(size, scan.at + MOST_STRETCHES - 2), cuts
+            )
             if scan.at >= size:
-                batch.count += self.cutter.finish(cython.address(scan), cuts + batch.count) + 1
-                cuts[batch.count - 1] = size
-                batch.last_place = place & ENDS_SEGMENT
-            if not batch.count:
+                stretches.count += self.cutter.finish(cython.address(scan), cuts + stretches.count) + 1
+                cuts[stretches.count - 1] = size
+                stretches.last_place = place & ENDS_SEGMENT
+            if not stretches.count:
                 continue
-            end: Size = cuts[batch.count - 1]
+            end: Size = cuts[stretches.count - 1]
             # Only the first stretch can have begun before this scan.
-            if cuts[0] - self.starts[0] > LONGEST_IN_BATCH:
-                last_place: cython.int = batch.last_place if batch.count == 1 else 0
-                self.visit_long(text + self.starts[0], cuts[0] - self.starts[0], batch.first_place | last_place)
-                batch = Batch(text, cuts, cuts + 1, batch.count - 1, 0, batch.last_place)
-            if batch.count:
-                self.visit(cython.address(batch))
+            if cuts[0] - self.starts[0] > LONGEST_SHORT_STRETCH:
+                last_place: cython.int = stretches.last_place if stretches.count == 1 else 0
+                self.visit_long(text + self.starts[0], cuts[0] - self.starts[0], stretches.first_place | last_place)
+                stretches = Stretches(text, cuts, cuts + 1, stretches.count - 1, 0, stretches.last_place)
+            if stretches.count:
+                self.visit(cython.address(stretches))
             self.starts[0] = end
-            batch.starts, batch.ends, batch.first_place = cuts - 1, cuts, 0
+            stretches.starts, stretches.ends, stretches.first_place = cuts - 1, cuts, 0
         return 0
 
     def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
         """Without a Cutter, pieces are visited in the place of stretches."""
-        batch = Batch(text, cython.address(self.starts[0]), cython.address(self.ends[0]), 0, 0, 0)
+        stretches = Stretches(text, cython.address(self.starts[0]), cython.address(self.ends[0]), 0, 0, 0)
         index: Size
         for index in range(count):
             piece = pieces + index
-            is_batched: cython.bint = piece.added < 0 and piece.end - piece.start <= LONGEST_IN_BATCH
-            if is_batched:
-                self.starts[batch.count], self.ends[batch.count] = piece.start, piece.end
-                batch.count += 1
-            if batch.count and (not is_batched or batch.count == BATCH or index + 1 == count):
-                self.visit(cython.address(batch))
-                batch.count = 0
+            is_short: cython.bint = piece.added < 0 and piece.end - piece.start <= LONGEST_SHORT_STRETCH
+            if is_short:
+                self.starts[stretches.count], self.ends[stretches.count] = piece.start, piece.end
+                stretches.count += 1
+            if stretches.count and (not is_short or stretches.count == MOST_STRETCHES or index + 1 == count):
+                self.visit(cython.address(stretches))
+                stretches.count = 0
             if piece.added >= 0:
                 self.visit_added(piece.added)
-            elif not is_batched:
+            elif not is_short:
                 self.visit_long(text + piece.start, piece.end - piece.start, 0)
         return self.leave_text()

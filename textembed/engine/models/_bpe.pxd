@@ -8,13 +8,14 @@ from textembed.engine.models._model cimport Job, Model
 cdef enum:
     FOLDED_CHARACTERS = 0x10000
 
-# What BPE makes of one character's bytes, unless a byte beside it interferes.
+# The one or two tokens that a character's bytes merge to. `blocked_` has a bit for each group of bytes beside which
+# the result may be another. See _early_merges.py.
 cdef struct Fold:
     uint32_t tokens[2]
     uint32_t blocked_before
     uint32_t blocked_after
 
-# Two neighbouring bytes: their merge, and the lowest rank at which either alone merges across the gap.
+# Two neighbouring bytes: their merge, and the lowest rank of a merge across them that takes the left (right) alone.
 cdef struct BytePair:
     uint32_t rank
     uint32_t token
@@ -27,7 +28,7 @@ cdef class BytePairModel(Model):
     cdef bint byte_level, fuse_unknown, ignore_merges
     cdef View prefix, suffix, whole, folds, byte_pairs
     cdef int byte_symbols[256]
-    cdef uint8_t neighbour_bits[256]
+    cdef uint8_t byte_groups[256]
     cdef Size symbols_per_byte
     cdef Buffer spelling, kept, sources
     # Whether text was dropped from the start, or the end, of the piece that is being spelled.

@@ -1,9 +1,9 @@
 """The BPE model: spell a piece as symbols (bytes, or characters), and merge them.
 
-A long piece is merged a window at a time, so that time is linear and the work stays in cache. That is exact,
-because tokens are BPE's result just when every two neighbours are BPE's result for their own text. Each window
-starts a few tokens back; if it begins with the token that stood there, every neighbouring pair has been seen
-within one window. If not, it starts twice as far back.
+A long piece is merged a window at a time, so that time is linear and the work stays in cache. That is exact: a list
+of tokens is BPE's result if and only if each two neighbours are BPE's result for their own text. So each window starts
+a few tokens back. If it begins with the token that stood there, every pair of neighbours has been confirmed by some
+window. If not, the window is tried again from twice as far back.
 
     | tokens so far        t1 t2 t3 |
                            | t1 ...      window      |
@@ -13,15 +13,28 @@ from typing import Any
 
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
-from cython.cimports.textembed.engine.models._merger import MOST_RUNS, NO_TOKEN, Merger, Run, Step, Symbol
+from cython.cimports.textembed.engine.models._merger import MOST_AT_ONCE, NO_TOKEN, Merger, Merging, Symbol, Traced
 from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, Model
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import all_ones_if, is_continuation
 
 WINDOW = cython.declare(cython.const[Size], 224)
 OVERLAP = cython.declare(cython.const[Size], 3)
 # The tokens that stay at hand when the rest are flushed. Published vocabularies go back a few dozen at most.
 TAIL = cython.declare(cython.const[Size], 1 << 12)
 UNSPELLABLE = cython.declare(cython.const[Size], -1)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _byte_group(byte: uint8_t) -> uint8_t:
+    """Which of a Fold's 32 bits stands for this neighbour. A byte that blocks the Fold does so for its whole group.
+
+    Bytes outside ASCII, the usual neighbours, get 24 groups. A space blocks most often, so it has one to itself.
+    """
+    if byte >= 0x80:
+        return byte % 24
+    return 24 if byte == ord(" ") else 25 + byte % 7
 
 
 @cython.final
@@ -55,18 +68,17 @@ class BytePairModel(Model):
         for value in range(256):
             byte = value
             self.byte_symbols[byte] = self.find(cython.address(byte), 1)
-            # A space blocks more folds than any other byte, so it shares its bit with none.
-            self.neighbour_bits[byte] = byte % 24 if byte >= 0x80 else 24 if byte == 0x20 else 25 + byte % 7
+            self.byte_groups[byte] = _byte_group(byte)
 
     def encode(self, text: Bytes, size: Size) -> cython.int:
-        token: cython.int = self._whole_token(text, size, self.tokens.expect(text, size))
+        token: cython.int = self._whole_token(text, size, self.tokens.prefetch_slot(text, size))
         if token >= 0:
             return self.emit(token, size)
         return 0 if self._encode_windows(text, size) else self._encode_known(text, size)
 
     def encode_all(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> cython.int:
         while count:
-            done: Size = self._encode_together(text, jobs, min(count, MOST_RUNS))
+            done: Size = self._encode_together(text, jobs, min(count, MOST_AT_ONCE))
             if not done:
                 done = 1 + Model.encode_all(self, text, jobs, 1)
             jobs += done
@@ -75,15 +87,15 @@ class BytePairModel(Model):
 
     def _encode_together(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> Size:
         """Stops at the first piece that is long or has text with no token, and returns how many came before it."""
-        tags = cython.declare(uint64_t[MOST_RUNS])
-        runs = cython.declare(Run[MOST_RUNS])
+        tags = cython.declare(uint64_t[MOST_AT_ONCE])
+        merging = cython.declare(Merging[MOST_AT_ONCE])
         room: Size = 0
         index: Size
         for index in range(count):
             if jobs[index].size > WINDOW:
                 count = index
                 break
-            tags[index] = self.tokens.expect(text + jobs[index].start, jobs[index].size)
+            tags[index] = self.tokens.prefetch_slot(text + jobs[index].start, jobs[index].size)
             room += jobs[index].size * self.symbols_per_byte + 2
         symbols = self.merger.reserve(room)
         for index in range(count):
@@ -95,19 +107,19 @@ class BytePairModel(Model):
             if length == UNSPELLABLE:
                 count = index
                 break
-            runs[index].symbols, runs[index].count = symbols, length
+            merging[index].symbols, merging[index].count = symbols, length
             symbols += length + 2
-        self.merger.merge_all(cython.address(runs[0]), count)
+        self.merger.merge_all(cython.address(merging[0]), count)
         self.ids.reserve(4 * room)
         self.ends.reserve(4 * room)
         for index in range(count):
-            self._emit_symbols(runs[index].symbols, runs[index].count)
+            self._emit_symbols(merging[index].symbols, merging[index].count)
             jobs[index].ids_end, jobs[index].dropped = self.ids.size // 4, self.dropped
         return count
 
     def _whole_token(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
         """The one token that the piece becomes, where that is known without merging; or -1."""
-        token: cython.int = self.tokens.find_expected(text, size, tag)
+        token: cython.int = self.tokens.find_tagged(text, size, tag)
         if token < 0 or self.flags.data[token] & self.barred:
             return -1
         return token if self.ignore_merges or (self.whole.size and self.whole.data[token]) else -1
@@ -136,7 +148,7 @@ class BytePairModel(Model):
             ids = cython.cast(cython.pointer[uint32_t], self.ids.data)
             ends = cython.cast(cython.pointer[uint32_t], self.ends.data)
             kept: Size = max(first, self.ids.size // 4 - overlap)
-            while kept > first and not self.byte_level and text[ends[kept - 1]] & 0xC0 == 0x80:
+            while kept > first and not self.byte_level and is_continuation(text[ends[kept - 1]]):
                 kept -= 1
             if has_flushed and not kept:
                 # The window would start among tokens that are gone. Begin again, and hold them all.
@@ -225,34 +237,35 @@ class BytePairModel(Model):
         return self._spell_units(text, size, start, end, symbols) if count == UNSPELLABLE else count
 
     def _spell_bytes(self, text: Bytes, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
-        """A symbol per byte, with those merges done ahead of their turn that nothing nearby can get in the way of."""
+        """A symbol per byte, with the early merges done. `rival` is the lowest rank that could take either byte."""
         pairs = cython.cast(cython.pointer[BytePair], self.byte_pairs.data)
         count: Size = 0
         lacking: cython.int = 0
-        threat: uint32_t = UINT32_MAX
+        rival: uint32_t = UINT32_MAX
         is_taken: cython.bint = False
         at: Size = start
         while at < end:
-            if 0xC0 <= text[at] < 0xF0 and not is_taken:
+            if 0xC0 <= text[at] < 0xF0 and not is_taken:  # a character of two or three bytes
                 folded: Size = self._fold(text, start, end, at, symbols + count)
                 if folded:
                     count += folded
                     at = symbols[count - 1].end
-                    threat = pairs[text[at - 1] << 8 | text[min(at, end - 1)]].takes_right
+                    rival = pairs[text[at - 1] << 8 | text[min(at, end - 1)]].takes_right
                     continue
             # Near the end the last byte is read again, and its result is ignored.
             second: uint8_t = text[min(at + 1, end - 1)]
             pair = pairs + (text[at] << 8 | second)
-            threat = min(threat, pairs[second << 8 | text[min(at + 2, end - 1)]].takes_left | -(at + 2 >= end))
-            merges: cython.bint = (pair.rank < threat) & (at + 1 < end)
+            rival = min(rival, pairs[second << 8 | text[min(at + 2, end - 1)]].takes_left | all_ones_if(at + 2 >= end))
+            merges: cython.bint = (pair.rank < rival) & (at + 1 < end)
             single: cython.int = self.byte_symbols[text[at]]
             lacking |= single
             at += 1
-            # No branch: the symbol of a byte that has been taken is written, and then written over.
-            symbols[count].token = single ^ (single ^ pair.token) & -merges
+            # The pair's token if they merge, else the byte's, with no branch. The symbol of a byte that the last pair
+            # took is written too, and then written over.
+            symbols[count].token = single ^ (single ^ pair.token) & all_ones_if(merges)
             symbols[count].end = at + merges
             count += not is_taken
-            is_taken, threat = merges, pair.takes_right
+            is_taken, rival = merges, pair.takes_right
         return UNSPELLABLE if lacking < 0 else count
 
     def _fold(self, text: Bytes, start: Size, end: Size, at: Size, symbols: cython.pointer[Symbol]) -> Size:
@@ -264,8 +277,8 @@ class BytePairModel(Model):
         fold = cython.cast(cython.pointer[Fold], self.folds.data)
         fold += character << 6 | text[at + 2] & 0x3F if text[at] >= 0xE0 else character
         blocked: uint32_t = fold.tokens[0] == NO_TOKEN
-        blocked |= fold.blocked_before >> self.neighbour_bits[text[at - 1]] if at > start else 0
-        blocked |= fold.blocked_after >> self.neighbour_bits[text[stop]] if stop < end else 0
+        blocked |= fold.blocked_before >> self.byte_groups[text[at - 1]] if at > start else 0
+        blocked |= fold.blocked_after >> self.byte_groups[text[stop]] if stop < end else 0
         if blocked & 1:
             return 0
         symbols[0] = Symbol(fold.tokens[0], stop, 0, 0, 0)
@@ -313,7 +326,7 @@ class BytePairModel(Model):
 
     def _unit_end(self, text: Bytes, size: Size, start: Size) -> Size:
         start += 1
-        while not self.byte_level and start < size and text[start] & 0xC0 == 0x80:
+        while not self.byte_level and start < size and is_continuation(text[start]):
             start += 1
         return start
 
@@ -328,8 +341,8 @@ class BytePairModel(Model):
         """The piece's tokens, and the merges that led there: (left, right, rank, token, start, end) each."""
         count: Size = self.trace_whole(piece, len(piece))
         symbols = self.merger.reserve(0)
-        steps = cython.cast(cython.pointer[Step], self.merger.history.data)
+        steps = cython.cast(cython.pointer[Traced], self.merger.history.data)
         return [symbols[index].token for index in range(count)], [
             (step.merge.left, step.merge.right, step.merge.rank, step.merge.token, step.start, step.end)
-            for step in steps[: self.merger.history.size // cython.sizeof(Step)]
+            for step in steps[: self.merger.history.size // cython.sizeof(Traced)]
         ]

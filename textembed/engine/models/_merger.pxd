@@ -1,33 +1,26 @@
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 cimport cython
 
+from textembed.engine.models._merge_table cimport Merge
 from textembed.native._buffers cimport Buffer, Size, View
 
 cdef enum:
-    # In `Merge.token`, above the ID.
-    MAKES_SPECIAL = 1 << 30
     NO_TOKEN = 0x7FFFFFFF
-    MOST_RUNS = 32
+    MOST_AT_ONCE = 32
 
 cdef extern from *:
     const uint64_t NO_MERGE "0xFFFFFFFF00000000ULL"
-
-cdef struct Merge:
-    uint32_t left
-    uint32_t right
-    uint32_t rank
-    uint32_t token
 
 cdef struct Symbol:
     uint32_t token
     uint32_t end
     uint32_t previous
     uint32_t next
-    # With its right neighbour, if they merge.
+    # The token that it makes with its right neighbour, if they merge.
     uint32_t makes
 
 # One piece's symbols while they merge. There is a free Symbol on either side of them.
-cdef struct Run:
+cdef struct Merging:
     Symbol* symbols
     Size count
     uint64_t* tree
@@ -38,7 +31,8 @@ cdef struct Run:
     const Merge* with_before
     const Merge* with_after
 
-cdef struct Step:
+# A merge that was made, and the bytes of the piece that its result covers.
+cdef struct Traced:
     Merge merge
     uint32_t start
     uint32_t end
@@ -56,5 +50,5 @@ cdef class Merger:
 
     cdef Symbol* reserve(self, Size count) except NULL nogil
     cdef Size merge(self, Size count) except -1 nogil
-    cdef int merge_all(self, Run* runs, Size count) except -1 nogil
+    cdef int merge_all(self, Merging* pieces, Size count) except -1 nogil
     cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank) except -1 nogil

@@ -3,7 +3,8 @@
     nodes[hash(parent, character)] = | parent | character | token or -1 | a bit per child's character |
 
 A node's number is its slot + FIRST_NODE; 0 marks a free slot. There are two roots: WHOLE for tokens as they
-are spelled, and CONTINUING for WordPiece's without their "##". The bits spare most look-ups that would fail.
+are spelled, and CONTINUING for WordPiece's without their "##". The bits are a filter: most look-ups that would
+fail are never made.
 """
 
 import cython
@@ -11,6 +12,7 @@ from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memset
 from cython.cimports.textembed.engine.models._model import IN_MODEL
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import hash_below
 from cython.cimports.textembed.native._lexicon import SPREAD, Lexicon
 
 
@@ -21,6 +23,7 @@ from cython.cimports.textembed.native._lexicon import SPREAD, Lexicon
 def _take_character(text: Bytes, at: cython.pointer[Size]) -> uint32_t:
     """The character's UTF-8 bytes as one number, which tells characters apart without decoding them."""
     packed: uint32_t = text[at[0]]
+    # The first byte has a leading 1 for each byte of the character.
     more: uint8_t = packed << 1 if packed >= 0x80 else 0
     at[0] += 1
     while more & 0x80:
@@ -46,7 +49,7 @@ def _slot(
     nodes: cython.pointer[cython.const[Node]], capacity: uint64_t, parent: uint64_t, character: uint32_t
 ) -> uint64_t:
     """Where the edge is, or the free slot where it would go."""
-    at: uint64_t = ((character * SPREAD + parent) * SPREAD >> 32) * capacity >> 32
+    at: uint64_t = hash_below((character * SPREAD + parent) * SPREAD, capacity)
     while nodes[at].parent and (nodes[at].parent != parent or nodes[at].character != character):
         at = at + 1 if at + 1 < capacity else 0
     return at

@@ -4,7 +4,7 @@
 
 A character with no token of its own may be unknown, at a score below every token's; neighbouring unknowns
 become one. Among equal scores the longer last token stays, as in the references. A long piece is searched in
-parts, which end where no token crosses. The score is carried on, since rounding decides near ties.
+sections, which end where no token crosses. The score is carried on, since rounding decides near ties.
 Where tokens cross everywhere, as in DNA, `best` slides along, and only the lengths of its tokens are kept.
 """
 
@@ -18,14 +18,15 @@ from cython.cimports.libc.string import memmove
 from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Model
 from cython.cimports.textembed.engine.models._trie import WHOLE, Prefix, Trie
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import is_continuation
 
-PART = cython.declare(cython.const[cython.int], 1024)
+SHORTEST_SECTION = cython.declare(cython.const[cython.int], 1024)
 WINDOW = cython.declare(cython.const[Size], 1 << 16)
 NOT_REACHED = cython.declare(cython.const[int32_t], -2)
 # In single precision, sentencepiece starts again from zero once a sum is beyond this.
 LARGEST_SUM = cython.declare(cython.const[cython.double], 100000.0)
-# On the way back, `link` is turned round: from where the token starts to where the next one ends.
-Step = cython.struct(score=cython.double, link=uint32_t, token=int32_t)
+# The best split that ends at one position. `link` is where its last token starts; once reversed, where the next ends.
+Ending = cython.struct(score=cython.double, link=uint32_t, token=int32_t)
 
 
 @cython.final
@@ -35,7 +36,7 @@ class UnigramModel(Model):
     scores: View
     unknown_score: cython.double
     single_precision: cython.bint
-    steps: Buffer
+    endings: Buffer
     lengths: Buffer
     # How far `_search` goes at once, and how far the tokens that it has seen reach.
     window: Size
@@ -51,24 +52,24 @@ class UnigramModel(Model):
         self.scores = View(scores)
         self.single_precision = single_precision
         self.unknown_score = self._rounded(unknown_score)
-        self.steps, self.lengths = Buffer(cython.sizeof(Step)), Buffer()
+        self.endings, self.lengths = Buffer(cython.sizeof(Ending)), Buffer()
         self.window = WINDOW if trie.room.capacity // cython.sizeof(Prefix) <= UINT16_MAX else PY_SSIZE_T_MAX
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode(self, text: Bytes, size: Size) -> cython.int:
-        cython.cast(cython.pointer[Step], self.steps.data).score = 0
+        cython.cast(cython.pointer[Ending], self.endings.data).score = 0
         self.emitted = 0
         base: Size = 0
         while base < size:
             length: Size = self._search(text + base, size - base, 0)
             if length < self.frontier:
-                base = self._encode_long_part(text, size, base, length)
+                base = self._encode_long_section(text, size, base, length)
                 continue
-            best = cython.cast(cython.pointer[Step], self.steps.data)
+            best = cython.cast(cython.pointer[Ending], self.endings.data)
             start: Size = 0
-            end: Size = _turn_round(best, length)
+            end: Size = _reverse_links(best, length)
             while end:
                 if best[end].token != self.unknown_id:
                     self._emit_unknown_up_to(text, base + start)
@@ -83,8 +84,8 @@ class UnigramModel(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _encode_long_part(self, text: Bytes, size: Size, base: Size, length: Size) -> Size:
-        """Finish the part at `base`, of which `length` bytes have been searched, and return where it ends."""
+    def _encode_long_section(self, text: Bytes, size: Size, base: Size, length: Size) -> Size:
+        """Finish the section at `base`, of which `length` bytes have been searched, and return where it ends."""
         self.lengths.size = 0
         self.lengths.reserve(2 * (size - base))
         end: Size = base + length
@@ -120,14 +121,14 @@ class UnigramModel(Model):
     @cython.exceptval(-1, check=False)
     def _slide(self, length: Size) -> Size:
         """Move `best` on by `length` bytes, and return how far tokens reach from there."""
-        best = cython.cast(cython.pointer[Step], self.steps.data)
+        best = cython.cast(cython.pointer[Ending], self.endings.data)
         lengths = cython.cast(cython.pointer[uint16_t], self.lengths.reserve(2 * length))
         self.lengths.size += 2 * length
         index: Size
         for index in range(1, length + 1):
             lengths[index - 1] = index - best[index].link
         ahead: Size = self.frontier - length
-        memmove(best, best + length, (ahead + 1) * cython.sizeof(Step))
+        memmove(best, best + length, (ahead + 1) * cython.sizeof(Ending))
         for index in range(1, ahead + 1):
             # This may wrap round, and the subtraction above then wraps back.
             best[index].link -= length
@@ -162,24 +163,24 @@ class UnigramModel(Model):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _search(self, text: Bytes, size: Size, frontier: Size) -> Size:
-        """Fill in `best`, which is begun up to `frontier`, for one part or window of the text. Returns its length."""
+        """Fill in `best`, which is begun up to `frontier`, for one section or window of text. Returns its length."""
         scores = cython.cast(cython.p_double, self.scores.data)
         found = self.trie.found
         start: Size = 0
         stop: Size = min(size, self.window)
-        while start < stop and (start < PART or start < frontier):
+        while start < stop and (start < SHORTEST_SECTION or start < frontier):
             width: Size = 1
-            while start + width < size and text[start + width] & 0xC0 == 0x80:
+            while start + width < size and is_continuation(text[start + width]):
                 width += 1
             count: Size = self.trie.prefixes(WHOLE, text + start, size - start)
             reach: Size = start + (found[count - 1].size if count else width)
-            room: Size = (reach + 1) * cython.sizeof(Step)
-            if room > self.steps.capacity:
-                self.steps.reserve(room)
-            best = cython.cast(cython.pointer[Step], self.steps.data)
+            room: Size = (reach + 1) * cython.sizeof(Ending)
+            if room > self.endings.capacity:
+                self.endings.reserve(room)
+            best = cython.cast(cython.pointer[Ending], self.endings.data)
             while frontier < reach:
                 frontier += 1
-                best[frontier] = Step(0, 0, NOT_REACHED)
+                best[frontier] = Ending(0, 0, NOT_REACHED)
             if self.single_precision and fabs(best[start].score) > LARGEST_SUM:
                 index: Size
                 for index in range(frontier, start - 1, -1):
@@ -200,11 +201,11 @@ class UnigramModel(Model):
     @cython.nogil
     @cython.exceptval(check=False)
     def _offer(
-        self, best: cython.pointer[Step], start: Size, end: Size, token: int32_t, score: cython.double
+        self, best: cython.pointer[Ending], start: Size, end: Size, token: int32_t, score: cython.double
     ) -> cython.void:
         score = self._rounded(score + best[start].score)
         if score > best[end].score or best[end].token == NOT_REACHED:
-            best[end] = Step(score, start, token)
+            best[end] = Ending(score, start, token)
 
     @cython.cfunc
     @cython.inline
@@ -218,8 +219,8 @@ class UnigramModel(Model):
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _turn_round(best: cython.pointer[Step], start: Size) -> Size:
-    """Follow the links back from the end of the part, and return where the first token ends."""
+def _reverse_links(best: cython.pointer[Ending], start: Size) -> Size:
+    """Follow the links back from the end of the section, and return where the first token ends."""
     end: Size = 0
     while start:
         earlier: Size = best[start].link

@@ -14,6 +14,7 @@ most LONGEST_KEY bytes, in case the trie has a cycle. An empty map has no rules.
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import is_continuation
 from cython.cimports.textembed.native._utf8 import MAX_CHARACTER_BYTES, decode
 
 LEAF = cython.declare(uint32_t, 1 << 31)
@@ -41,7 +42,7 @@ class Charsmap:
             if self.units[index] & (LEAF | ENDS_KEY) == ENDS_KEY:
                 node: uint32_t = index ^ offset_of(self.units[index])
                 start: Size = self.units[node] & ~LEAF if node < self.unit_count else self.contents_size
-                if start >= self.contents_size or self.contents[start] & 0xC0 == 0x80:
+                if start >= self.contents_size or is_continuation(self.contents[start]):
                     return False
         try:
             return bool(self.unit_count) and self.contents[: self.contents_size].decode() is not None
@@ -80,7 +81,7 @@ class Charsmap:
             if not unit:
                 break
             node ^= text[index] ^ offset_of(unit)
-            if unit & ENDS_KEY and (index + 1 == size or text[index + 1] & 0xC0 != 0x80):
+            if unit & ENDS_KEY and (index + 1 == size or not is_continuation(text[index + 1])):
                 rule = Rule(index + 1, self.contents + (self.units[node] & ~LEAF), 0)
                 if not longest:
                     break
@@ -131,7 +132,7 @@ class KeyWalk:
         for byte in range(0x80 if depth else 1, 0xC0 if depth else 0xF5):
             self.probes += 1
             unit: uint32_t = self.rules.unit_for(node, byte)
-            if not unit or (not depth and byte & 0xC0 == 0x80) or self.probes >= MOST_PROBES:
+            if not unit or (not depth and is_continuation(byte)) or self.probes >= MOST_PROBES:
                 continue
             self.character[depth] = byte
             child: uint32_t = node ^ byte ^ offset_of(unit)

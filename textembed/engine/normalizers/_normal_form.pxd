@@ -19,7 +19,7 @@ cpdef enum:
     TAILS = 28
     SYLLABLES = LEADS * VOWELS * TAILS
 
-cdef struct Part:
+cdef struct Component:
     uint32_t code
     uint8_t combining_class
     uint8_t may_compose
@@ -28,7 +28,7 @@ cdef struct Part:
 cdef class NormalForm(Step):
     cdef CharacterTable table
     cdef View compositions
-    cdef Buffer parts, unsorted
+    cdef Buffer components, unsorted
 
     cdef int apply(self, Normalizer normalizer, int place) except -1 nogil
     cdef bint is_independent(self, uint32_t first, uint32_t last) noexcept nogil

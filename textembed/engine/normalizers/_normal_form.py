@@ -22,14 +22,14 @@ from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._utf8 import decode, encode, step_back
 
 # The room for a larger stack of marks is given back before the model needs its own.
-MOST_PARTS_KEPT = cython.declare(cython.const[Size], 1 << 16)
+MOST_COMPONENTS_KEPT = cython.declare(cython.const[Size], 1 << 16)
 
 
 @cython.cclass
 class NormalForm(Step):
     def __init__(self, table: object, compositions: object = b"") -> None:
         self.table, self.compositions = CharacterTable(table), View(compositions)
-        self.parts, self.unsorted = Buffer(), Buffer()
+        self.components, self.unsorted = Buffer(), Buffer()
 
     def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
         text: Bytes = normalizer.text
@@ -41,16 +41,16 @@ class NormalForm(Step):
             while start > 0 and self.table.read(text + start).value & ATTACHES:
                 start = step_back(text, start)
             end = decompose_cluster(self, text, start, normalizer.size)
-            parts: cython.pointer[Part] = cython.cast(cython.pointer[Part], self.parts.data)
-            count: Size = self.parts.size // cython.sizeof(Part)
-            order_marks(self, parts, count)
+            components: cython.pointer[Component] = cython.cast(cython.pointer[Component], self.components.data)
+            count: Size = self.components.size // cython.sizeof(Component)
+            order_marks(self, components, count)
             if self.compositions.size:
-                count = compose(self, parts, count)
+                count = compose(self, components, count)
             normalizer.drop(start, end)
-            write_parts(normalizer, parts, count, start)
-            if count > MOST_PARTS_KEPT:
+            write_components(normalizer, components, count, start)
+            if count > MOST_COMPONENTS_KEPT:
                 with cython.gil:
-                    self.parts, self.unsorted = Buffer(), Buffer()
+                    self.components, self.unsorted = Buffer(), Buffer()
 
     def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
         return not self.table.get(first) & ATTACHES
@@ -77,28 +77,28 @@ def find_abnormal(form: NormalForm, text: Bytes, position: Size, end: Size) -> S
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def decompose_cluster(form: NormalForm, text: Bytes, position: Size, end: Size) -> Size:
-    """Fill `form.parts` from the cluster at `position`, and return where it ends."""
-    form.parts.size = 0
+    """Fill `form.components` from the cluster at `position`, and return where it ends."""
+    form.components.size = 0
     while position < end:
         entry: Entry = form.table.read(text + position)
-        if form.parts.size and not entry.value & ATTACHES:
+        if form.components.size and not entry.value & ATTACHES:
             break
         position += entry.width
         syllable: uint32_t = entry.code - FIRST_SYLLABLE
         if syllable < SYLLABLES:
-            add_part(form, FIRST_LEAD + syllable // (VOWELS * TAILS), 1)
-            add_part(form, FIRST_VOWEL + syllable // TAILS % VOWELS, 0)
+            add_component(form, FIRST_LEAD + syllable // (VOWELS * TAILS), 1)
+            add_component(form, FIRST_VOWEL + syllable // TAILS % VOWELS, 0)
             if syllable % TAILS:
-                add_part(form, NO_TAIL + syllable % TAILS, 0)
+                add_component(form, NO_TAIL + syllable % TAILS, 0)
         elif entry.value >> TEXT_SHIFT:
             decomposition: Bytes = form.table.texts + (entry.value >> TEXT_SHIFT)
             offset: Size = 1
             while offset <= decomposition[0]:
                 entry = form.table.read(decomposition + offset)
-                add_part(form, entry.code, offset == 1)
+                add_component(form, entry.code, offset == 1)
                 offset += entry.width
         else:
-            add_part(form, entry.code, 1)
+            add_component(form, entry.code, 1)
     return position
 
 
@@ -106,29 +106,29 @@ def decompose_cluster(form: NormalForm, text: Bytes, position: Size, end: Size) 
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def add_part(form: NormalForm, code: uint32_t, characters: cython.int) -> cython.int:
-    """`characters` is how many of the text's characters the part stands for: the first part stands for the whole."""
+def add_component(form: NormalForm, code: uint32_t, characters: cython.int) -> cython.int:
+    """`characters` is how many of the text's characters it stands for: the first component stands for the whole."""
     value: uint32_t = form.table.get(code)
-    part: cython.pointer[Part] = cython.cast(cython.pointer[Part], form.parts.reserve(cython.sizeof(Part)))
-    part[0] = Part(code, value & COMBINING_CLASS, value & UNSTABLE != 0, characters)
-    form.parts.size += cython.sizeof(Part)
+    component = cython.cast(cython.pointer[Component], form.components.reserve(cython.sizeof(Component)))
+    component[0] = Component(code, value & COMBINING_CLASS, value & UNSTABLE != 0, characters)
+    form.components.size += cython.sizeof(Component)
     return 0
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def order_marks(form: NormalForm, parts: cython.pointer[Part], count: Size) -> cython.int:
+def order_marks(form: NormalForm, components: cython.pointer[Component], count: Size) -> cython.int:
     """Sort each run of marks by combining class."""
     start: Size = 0
     while start < count:
         end: Size = start
         ordered: cython.bint = True
-        while end < count and parts[end].combining_class:
-            ordered &= end == start or parts[end - 1].combining_class <= parts[end].combining_class
+        while end < count and components[end].combining_class:
+            ordered &= end == start or components[end - 1].combining_class <= components[end].combining_class
             end += 1
         if not ordered:
-            sort_marks(form, parts + start, end - start)
+            sort_marks(form, components + start, end - start)
         start = end + 1
     return 0
 
@@ -136,11 +136,11 @@ def order_marks(form: NormalForm, parts: cython.pointer[Part], count: Size) -> c
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: Size) -> cython.int:
+def sort_marks(form: NormalForm, marks: cython.pointer[Component], count: Size) -> cython.int:
     """A counting sort: it is stable, and linear on a stack of a million marks."""
     form.unsorted.size = 0
-    form.unsorted.append(marks, count * cython.sizeof(Part))
-    unsorted: cython.pointer[Part] = cython.cast(cython.pointer[Part], form.unsorted.data)
+    form.unsorted.append(marks, count * cython.sizeof(Component))
+    unsorted: cython.pointer[Component] = cython.cast(cython.pointer[Component], form.unsorted.data)
     starts = cython.declare(Size[257])
     memset(starts, 0, cython.sizeof(starts))
     index: Size
@@ -157,23 +157,25 @@ def sort_marks(form: NormalForm, marks: cython.pointer[Part], count: Size) -> cy
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def compose(form: NormalForm, parts: cython.pointer[Part], count: Size) -> Size:
-    """Compose in place, and return how many parts are left."""
+def compose(form: NormalForm, components: cython.pointer[Component], count: Size) -> Size:
+    """Compose in place, and return how many components are left."""
     kept: Size = 0
     base: Size = -1
     index: Size
     for index in range(count):
-        part: Part = parts[index]
-        if part.may_compose and base >= 0:
-            blocked: cython.bint = base != kept - 1 and parts[kept - 1].combining_class >= part.combining_class
-            composed: uint32_t = 0 if blocked else composition(form, parts[base].code, part.code)
+        component: Component = components[index]
+        if component.may_compose and base >= 0:
+            blocked: cython.bint = (
+                base != kept - 1 and components[kept - 1].combining_class >= component.combining_class
+            )
+            composed: uint32_t = 0 if blocked else composition(form, components[base].code, component.code)
             if composed:
-                parts[base].code = composed
-                parts[base].characters += part.characters
+                components[base].code = composed
+                components[base].characters += component.characters
                 continue
-        if not part.combining_class:
+        if not component.combining_class:
             base = kept
-        parts[kept] = part
+        components[kept] = component
         kept += 1
     return kept
 
@@ -205,15 +207,17 @@ def composition(form: NormalForm, first: uint32_t, second: uint32_t) -> uint32_t
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def write_parts(normalizer: Normalizer, parts: cython.pointer[Part], count: Size, source: Size) -> cython.int:
-    """As in tokenizers, the parts take the cluster's characters as their origins in turn, whatever moved."""
+def write_components(
+    normalizer: Normalizer, components: cython.pointer[Component], count: Size, source: Size
+) -> cython.int:
+    """As in tokenizers, the components take the cluster's characters as their origins in turn, whatever moved."""
     encoded = cython.declare(uint8_t[4])
     index: Size
     _: cython.int
     for index in range(count):
-        part: Part = parts[index]
-        normalizer.write(encoded, encode(part.code, encoded), source if part.characters else source - 1)
+        component: Component = components[index]
+        normalizer.write(encoded, encode(component.code, encoded), source if component.characters else source - 1)
         if normalizer.track:
-            for _ in range(part.characters):
+            for _ in range(component.characters):
                 source += decode(normalizer.text + source).width
     return 0

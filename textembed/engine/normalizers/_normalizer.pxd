@@ -4,7 +4,8 @@ cimport cython
 
 from textembed.native._buffers cimport Buffer
 
-# Where a text stands. A segment is the text between added tokens; without its flags, the text is a slice of one.
+# The flags of a `place`: which edges of a text are real ones. A segment is the text between added tokens. An edge
+# without its flag is only a cut, so nothing is stripped or prefixed there.
 cdef enum:
     STARTS_DOCUMENT = 1
     STARTS_SEGMENT = 2

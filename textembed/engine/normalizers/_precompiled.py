@@ -53,7 +53,7 @@ class Precompiled(Step):
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def rewrite(step: Precompiled, normalizer: Normalizer, start: Size, end: Size) -> cython.int:
-    """Replace a stretch if a key starts it, and return whether one did."""
+    """Replace the text from `start` to `end` if a key starts it, and return whether one did."""
     rule: Rule = step.rules.match(normalizer.text + start, end - start, False)
     if not rule.key_size:
         return False

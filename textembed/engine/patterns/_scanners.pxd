@@ -5,7 +5,7 @@ from textembed.native._buffers cimport View
 from textembed.engine.normalizers._normalizer cimport Span
 
 cdef enum:
-    BATCH = 64
+    MOST_MATCHES = 64
 
 # The classes of the "letters" table. A caseless letter is both UPPER and LOWER; others have one class.
 cpdef enum:

@@ -2,7 +2,7 @@
 
     Classes:  | index: uint16[PAGE_COUNT], a page for each 256 code points | pages of 256 one-byte classes |
 
-`scan` writes the next matches from `start` on, in order, and returns how many; fewer than BATCH means that
+`scan` writes the next matches from `start` on, in order, and returns how many; fewer than MOST_MATCHES means that
 they were the last. No scanner reads a character more than three times, or a byte outside the text, even where
 the text is not valid UTF-8. Each `..._end` function returns where a match that begins at `start` ends, or `start`
 when none begins there; its docstring is the part of the pattern that it stands for.
@@ -251,7 +251,7 @@ class Gpt2Scanner(ClassScanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         text: Text = self.read(data, size)
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             end: Size = contraction_end(text, start, False)
             if end == start:
                 end += data[start] == ord(" ")
@@ -292,7 +292,7 @@ class Cl100kScanner(ClassScanner):
         text: Text = self.read(data, size)
         symbols: cython.int = (MARK | SYMBOL | OTHER) & ~self.letters
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
             end: Size = contraction_end(text, start, True)
             if end == start:
@@ -328,7 +328,7 @@ class O200kScanner(ClassScanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         text: Text = self.read(data, size)
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
             # A mark could be a prefix too, but matches as much as part of the word.
             word: Size = start + first.width if first.kind & (SPACE | SYMBOL | OTHER) else start
@@ -359,7 +359,7 @@ class DeepSeekScanner(ClassScanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         text: Text = self.read(data, size)
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
             end: Size = start + 1
             if first.kind & SYMBOL and first.width == 1:
@@ -388,7 +388,7 @@ class WordScanner(ClassScanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         text: Text = self.read(data, size)
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
             end: Size = start + first.width
             if first.kind & SPACED:
@@ -424,7 +424,7 @@ class RunScanner(ClassScanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         text: Text = self.read(data, size)
         count: cython.int = 0
-        while start < size and count < BATCH:
+        while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
             end: Size = start + first.width
             if first.kind != GAP:

@@ -5,7 +5,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.string import memchr, memcmp
 from cython.cimports.textembed.engine.normalizers._normalizer import Span
-from cython.cimports.textembed.engine.patterns._scanners import BATCH, Scanner
+from cython.cimports.textembed.engine.patterns._scanners import MOST_MATCHES, Scanner
 from cython.cimports.textembed.native._buffers import Bytes, Size, View
 
 
@@ -25,7 +25,7 @@ class LiteralScanner(Scanner):
     def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         width: Size = self.literal.size
         count: cython.int = 0
-        while start + width <= size and count < BATCH:
+        while start + width <= size and count < MOST_MATCHES:
             hit: Bytes = cython.cast(Bytes, memchr(data + start, self.literal.data[0], size - width - start + 1))
             if hit == cython.NULL:
                 break
@@ -68,6 +68,6 @@ class CallbackScanner(Scanner):
                 raise ValueError("a pattern's matches are out of order")
             start = found[count].end
             count += 1
-            if count == BATCH:
+            if count == MOST_MATCHES:
                 break
         return count

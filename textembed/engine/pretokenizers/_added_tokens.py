@@ -78,7 +78,8 @@ def note_beginning(tokens: AddedTokens, spelling: Bytes, size: Size) -> cython.v
         tokens.first_byte_count += 1
     second: cython.int
     for second in range(0 if size == 1 else spelling[1], 256 if size == 1 else spelling[1] + 1):
-        tokens.pairs[spelling[0] << 5 | second >> 3] |= 1 << (second & 7)
+        pair: cython.uint = spelling[0] << 8 | second
+        tokens.pairs[pair // 8] |= 1 << pair % 8
 
 
 @cython.cfunc
@@ -86,15 +87,15 @@ def note_beginning(tokens: AddedTokens, spelling: Bytes, size: Size) -> cython.v
 @cython.nogil
 @cython.exceptval(check=False)
 def may_begin(tokens: AddedTokens, text: Bytes, size: Size, position: Size) -> cython.bint:
-    second: cython.int = text[position + 1] if position + 1 < size else 0
-    return tokens.pairs[text[position] << 5 | second >> 3] >> (second & 7) & 1
+    pair: cython.uint = text[position] << 8 | (text[position + 1] if position + 1 < size else 0)
+    return tokens.pairs[pair // 8] >> pair % 8 & 1
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def next_candidate(tokens: AddedTokens, text: Bytes, size: Size, start: Size) -> Size:
-    """The first place from `start` on whose two bytes begin some token, or `size`."""
+    """The first position from `start` on whose two bytes begin some token, or `size`."""
     if tokens.first_byte_count > FEW_FIRST_BYTES:
         while start < size and not may_begin(tokens, text, size, start):
             start += 1

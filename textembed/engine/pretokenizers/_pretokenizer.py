@@ -20,7 +20,7 @@ from cython.cimports.textembed.engine.normalizers._normalizer import (
     Normalizer,
     Span,
 )
-from cython.cimports.textembed.engine.patterns._scanners import BATCH, Scanner
+from cython.cimports.textembed.engine.patterns._scanners import MOST_MATCHES, Scanner
 from cython.cimports.textembed.engine.pretokenizers._added_tokens import AddedTokens, Match
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
@@ -112,10 +112,10 @@ class Splitter(Stage):
     @cython.exceptval(-1, check=False)
     def feed(self, text: Bytes, origins: Spans, start: Size, end: Size, place: cython.int) -> cython.int:
         walk: Walk = Walk(text, origins, Span(start, end), place, Span(start, start), False)
-        found = cython.declare(Span[BATCH])
-        count: cython.int = BATCH
+        found = cython.declare(Span[MOST_MATCHES])
+        count: cython.int = MOST_MATCHES
         index: cython.int
-        while count == BATCH:
+        while count == MOST_MATCHES:
             count = self.scanner.scan(text + start, end - start, walk.held.end - start, place, found)
             for index in range(count):
                 if start + found[index].start > walk.held.end:
@@ -130,7 +130,8 @@ class Splitter(Stage):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def advance(self, walk: cython.pointer[Walk], end: Size, matched: cython.bint) -> cython.int:
-        if not self.joins >> (2 * walk.held_matched + matched) & 1:
+        is_joined: cython.bint = self.joins >> (2 * walk.held_matched + matched) & 1
+        if not is_joined:
             self.release(walk)
             walk.held.start = walk.held.end
         walk.held.end = end

@@ -4,7 +4,7 @@
     ends:         4     9 10       ascending, so no piece is empty
     counts:      12     3  7       at least 1
 
-Bytes and pieces together are fewer than MAX_SIZE, so a place among them fits in 32 bits.
+Bytes and pieces together are fewer than MAX_SIZE, so a position among them fits in 32 bits.
 """
 
 import cython

@@ -5,7 +5,7 @@ cdef enum:
     # A cell's weight when its piece's count does not fit.
     HEAVY = 255
     BYTE_PAIRS = 0x10000
-    # How many places ahead a loop asks for memory.
+    # How many positions ahead a loop asks for memory.
     AHEAD = 16
 
 cdef struct HeavyPiece:
@@ -13,6 +13,6 @@ cdef struct HeavyPiece:
     int64_t count
 
 cdef struct Join:
-    uint32_t place
+    uint32_t position
     uint32_t before
     uint32_t after

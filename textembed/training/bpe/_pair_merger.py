@@ -5,12 +5,12 @@ neighbours are one step away, and nothing moves when two tokens join:
 
     cells:  | edge | the | ... | the | n | edge | a | n | edge |        a cell: ID << 8 | its piece's count
 
-A pair's place is the first cell of its left token. A merge visits only its own pair's places, so all merges together
-take time in proportion to the bytes, however long a piece is.
+A pair's position is the first cell of its left token. A merge visits only its own pair's positions, so all merges
+together take time in proportion to the bytes, however long a piece is.
 
 Invariants:
 - An ID is made once. So it always covers the same number of cells, and its pairs all begin in that merge.
-- A cell that stops being a token's first one gets a newer ID, which is how a stale place shows.
+- A cell that stops being a token's first one gets a newer ID, which is how a stale position shows.
 """
 
 import cython
@@ -20,7 +20,7 @@ from cython.cimports.textembed.native._intrinsics import prefetch, unlikely
 from cython.cimports.textembed.training.bpe._counted_pieces import CountedPieces
 from cython.cimports.textembed.training.bpe._pair_table import Neighbors, PairCount, PairTable, Slot
 
-from textembed.native._pages import zeroed_pages
+from textembed.native._buffers import zeroed_pages
 
 MAX_ID_COUNT = (1 << (32 - WEIGHT_BITS)) - 1
 
@@ -32,6 +32,7 @@ MAX_ID_COUNT = (1 << (32 - WEIGHT_BITS)) - 1
 def count_neighbor(neighbors: cython.pointer[Neighbors], cell: uint32_t, count: int64_t) -> uint32_t:
     token: uint32_t = cell >> WEIGHT_BITS
     tally: cython.pointer[PairCount] = neighbors.tallies + token
+    # Always written, but kept only the first time: no branch.
     neighbors.seen[neighbors.seen_count] = token
     neighbors.seen_count += tally.cursor == 0
     tally.cursor += 1
@@ -54,9 +55,12 @@ def forget(neighbors: cython.pointer[Neighbors]) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def write_place(places: cython.pointer[uint32_t], tally: cython.pointer[PairCount], place: uint32_t) -> cython.void:
+def write_position(
+    positions: cython.pointer[uint32_t], tally: cython.pointer[PairCount], position: uint32_t
+) -> cython.void:
     cursor: Size = tally.cursor
-    places[cursor] = place
+    positions[cursor] = position
+    # The cursor of a pair that is not kept stays at 0, the unused position.
     tally.cursor = cursor + (cursor != 0)
 
 
@@ -89,7 +93,7 @@ class PairMerger:
         if id_count > MAX_ID_COUNT or len(byte_ids) != 256 or len({id for id in byte_ids if 0 <= id < id_count}) < 256:
             raise ValueError("each byte needs an ID of its own, and IDs must fit in a cell")
         self.edge = id_count
-        # Each byte begins with a place, and is joined to the next at most once, which makes two more.
+        # Each byte begins with a position, and is joined to the next at most once, which makes two more.
         self.pairs = PairTable(floor, 3 * pieces.text.size)
         self.heavy_pieces, self.joins, self.allocations = Buffer(), Buffer(), []
         cell_count = pieces.text.size + pieces.count + 1
@@ -174,12 +178,12 @@ class PairMerger:
         index: Size
         for index in range(BYTE_PAIRS):
             self.pairs.add(ids[index >> 8], ids[index & 0xFF], tallies + index)
-        places = self.pairs.places
+        positions = self.pairs.positions
         for piece in range(pieces.count):
             for index in range(start, pieces.ends[piece] - 1):
                 tally: cython.pointer[PairCount] = tallies + (text[index] << 8 | text[index + 1])
-                prefetch(places + tally.cursor + AHEAD)
-                write_place(places, tally, index + piece + 1)
+                prefetch(positions + tally.cursor + AHEAD)
+                write_position(positions, tally, index + piece + 1)
             start = pieces.ends[piece]
         return 0
 
@@ -187,8 +191,8 @@ class PairMerger:
     def join(self, slot: Slot, left: uint32_t, right: uint32_t, token: uint32_t) -> Size:
         """Rewrite the pair's cells, note each join and tally its neighbours. Returns the number of joins."""
         cells: cython.pointer[uint32_t] = self.cells
-        places = self.pairs.places + slot.places.first
-        size: Size = slot.places.size
+        positions = self.pairs.positions + slot.positions.first
+        size: Size = slot.positions.size
         joins = cython.cast(cython.pointer[Join], self.joins.reserve(size * cython.sizeof(Join)))
         before: Neighbors = self.before
         after: Neighbors = self.after
@@ -197,19 +201,19 @@ class PairMerger:
         done: Size = 0
         index: Size
         for index in range(min(AHEAD, size)):
-            prefetch_around(cells + places[index], length)
+            prefetch_around(cells + positions[index], length)
         for index in range(size):
-            prefetch_around(cells + places[min(index + AHEAD, size - 1)], length)
-            place: uint32_t = places[index]
-            cell: cython.pointer[uint32_t] = cells + place
+            prefetch_around(cells + positions[min(index + AHEAD, size - 1)], length)
+            position: uint32_t = positions[index]
+            cell: cython.pointer[uint32_t] = cells + position
             if (cell[0] >> WEIGHT_BITS != left) | (cell[middle] >> WEIGHT_BITS != right):
                 continue
             count: int64_t = cell[0] & HEAVY
             cell[0] = cell[middle] = cell[length - 1] = token << WEIGHT_BITS | count
             if unlikely(count == HEAVY):
-                count = self.heavy_count(place)
-            joins[done].place = place
-            joins[done].before = count_neighbor(cython.address(before), cells[place - 1], count)
+                count = self.heavy_count(position)
+            joins[done].position = position
+            joins[done].before = count_neighbor(cython.address(before), cells[position - 1], count)
             joins[done].after = count_neighbor(cython.address(after), cell[length], count)
             done += 1
         self.before, self.after = before, after
@@ -217,25 +221,25 @@ class PairMerger:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def heavy_count(self, place: Size) -> int64_t:
+    def heavy_count(self, position: Size) -> int64_t:
         piece = cython.cast(cython.pointer[HeavyPiece], self.heavy_pieces.data)
         remaining: Size = self.heavy_pieces.size // cython.sizeof(HeavyPiece)
         while remaining > 1:
             half: Size = remaining // 2
-            piece += half if piece[half - 1].end <= place else 0
+            piece += half if piece[half - 1].end <= position else 0
             remaining -= half
         return piece.count
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def list_new_pairs(self, join_count: Size) -> cython.void:
-        """Write the places of the pairs that the joins made, and clear the tallies."""
-        places = self.pairs.places
+        """Write the positions of the pairs that the joins made, and clear the tallies."""
+        positions = self.pairs.positions
         joins = cython.cast(cython.pointer[Join], self.joins.data)
         index: Size
         for index in range(join_count):
             join: Join = joins[index]
-            write_place(places, self.before.tallies + join.before, join.place - self.lengths[join.before])
-            write_place(places, self.after.tallies + join.after, join.place)
+            write_position(positions, self.before.tallies + join.before, join.position - self.lengths[join.before])
+            write_position(positions, self.after.tallies + join.after, join.position)
         forget(cython.address(self.before))
         forget(cython.address(self.after))

@@ -1,19 +1,36 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 cimport cython
 
-from textembed.native._buffers cimport View
-from textembed.training.bpe._pair_heap cimport PairHeap
+from textembed.native._buffers cimport Buffer, View
 
-cdef struct Stretch:
+cdef enum:
+    # Four children are as large as a cache line.
+    ARITY = 4
+
+cdef struct Candidate:
+    int64_t count
+    uint64_t pair
+
+@cython.final
+cdef class PairHeap:
+    cdef Buffer memory
+    cdef Candidate* items
+    cdef Py_ssize_t size
+
+    cdef int push(self, Candidate candidate) except -1 nogil
+    cdef void pop(self) noexcept nogil
+    cdef void replace_top(self, Candidate candidate) noexcept nogil
+
+cdef struct Range:
     Py_ssize_t first
     Py_ssize_t size
 
 cdef struct Slot:
     uint64_t pair
     int64_t count
-    Stretch places
+    Range positions
 
-# A new pair's count. `cursor` counts its places; once the table has seen it, it says where the next one goes.
+# A new pair's count. `cursor` counts its positions; once the table has seen it, it says where the next one goes.
 cdef struct PairCount:
     int64_t count
     Py_ssize_t cursor
@@ -32,10 +49,10 @@ cdef class PairTable:
     cdef View slot_memory
     cdef int slot_bits
     cdef Py_ssize_t pair_count
-    cdef uint32_t* places
-    cdef View place_memory
-    cdef Py_ssize_t places_used
-    cdef Stretch spare
+    cdef uint32_t* positions
+    cdef View position_memory
+    cdef Py_ssize_t positions_used
+    cdef Range spare
     cdef PairHeap heap
 
     cdef Slot* best(self) noexcept nogil

@@ -1,24 +1,23 @@
 """The pairs of neighbouring tokens during BPE training: how often each occurs, where, and which is commonest.
 
-    slots:   left << 32 | right -> its count, and its stretch of `places`      open addressing, at most 3/4 full
-    places:  | unused | where one pair starts, ascending | another pair ... |  uint32
-    spare:   a merged pair's stretch, which new pairs use before fresh memory
+    slots:   left << 32 | right -> its count, and its range of `positions`      open addressing, at most 3/4 full
+    positions:  | unused | where one pair starts, ascending | another pair ... |  uint32
+    spare:   a merged pair's range, which new pairs use before fresh memory
     heap:    each pair, under a count that it once had
 
 Invariants:
-- A pair is added once, with all its places. From then on its count only falls, so a place may be stale and a count
-  in the heap too high. Each is checked when it is used.
-- A pair that starts below `floor` is not kept. Its cursor is 0, so its places all go to the unused first one.
-- An empty slot is all zeros; any other has at least one place.
+- A pair is added once, with all its positions. From then on its count only falls, so a position may be stale and a
+  count in the heap too high. Each is checked when it is used.
+- A pair that starts below `floor` is not kept. Its cursor is 0, so its positions all go to the unused first one.
+- An empty slot is all zeros; any other has at least one position.
 """
 
 import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
-from cython.cimports.textembed.native._buffers import Size
+from cython.cimports.textembed.native._buffers import Buffer, Size
 from cython.cimports.textembed.native._intrinsics import prefetch
-from cython.cimports.textembed.training.bpe._pair_heap import Candidate
 
-from textembed.native._pages import zeroed_pages
+from textembed.native._buffers import zeroed_pages
 
 GOLDEN_RATIO = cython.declare(uint64_t, 0x9E37_79B9_7F4A_7C15)
 
@@ -54,7 +53,7 @@ def home(table: PairTable, pair: uint64_t) -> uint64_t:
 def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
     """The pair's slot, or the empty one where it belongs."""
     index: uint64_t = home(table, pair)
-    while table.slots[index].pair != pair and table.slots[index].places.size:
+    while table.slots[index].pair != pair and table.slots[index].positions.size:
         index = (index + 1) & ((cython.cast(uint64_t, 1) << table.slot_bits) - 1)
     return table.slots + index
 
@@ -62,12 +61,12 @@ def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
 @cython.final
 @cython.cclass
 class PairTable:
-    def __init__(self, floor: int64_t, most_places: int) -> None:
+    def __init__(self, floor: int64_t, most_positions: int) -> None:
         self.floor = max(floor, 1)
         self.resize(12)
-        self.place_memory = View(zeroed_pages((1 + most_places) * cython.sizeof(uint32_t)))
-        self.places = cython.cast(cython.pointer[uint32_t], self.place_memory.data)
-        self.places_used = 1
+        self.position_memory = View(zeroed_pages((1 + most_positions) * cython.sizeof(uint32_t)))
+        self.positions = cython.cast(cython.pointer[uint32_t], self.position_memory.data)
+        self.positions_used = 1
         self.heap = PairHeap()
 
     def best(self) -> cython.pointer[Slot]:
@@ -83,32 +82,32 @@ class PairTable:
         return cython.NULL
 
     def take(self, left: uint32_t, right: uint32_t) -> Slot:
-        """A pair's slot as it was; its count is now 0. The next `add` may overwrite its places."""
+        """A pair's slot as it was; its count is now 0. The next `add` may overwrite its positions."""
         slot: cython.pointer[Slot] = find(self, pair_of(left, right))
         taken: Slot = slot[0]
         slot.count = 0
-        if taken.count and taken.places.size > self.spare.size:
-            self.spare = taken.places
+        if taken.count and taken.positions.size > self.spare.size:
+            self.spare = taken.positions
         return taken
 
     def add(self, left: uint32_t, right: uint32_t, tally: cython.pointer[PairCount]) -> cython.int:
-        """Keep a new pair if it reaches the floor, and point its cursor at the room for its places."""
+        """Keep a new pair if it reaches the floor, and point its cursor at the room for its positions."""
         size: Size = tally.cursor
         tally.cursor = 0
         if tally.count < self.floor:
             return 0
         if size <= self.spare.size:
             tally.cursor = self.spare.first
-            self.spare = Stretch(self.spare.first + size, self.spare.size - size)
+            self.spare = Range(self.spare.first + size, self.spare.size - size)
         else:
-            tally.cursor = self.places_used
-            self.places_used += size
-        if self.pair_count >> (self.slot_bits - 2) == 3:
+            tally.cursor = self.positions_used
+            self.positions_used += size
+        if 4 * self.pair_count >= cython.cast(Size, 3) << self.slot_bits:
             with cython.gil:
                 self.resize(self.slot_bits + 1)
         self.pair_count += 1
         pair: uint64_t = pair_of(left, right)
-        find(self, pair)[0] = Slot(pair, tally.count, Stretch(tally.cursor, size))
+        find(self, pair)[0] = Slot(pair, tally.count, Range(tally.cursor, size))
         return self.heap.push(Candidate(tally.count, pair))
 
     def move(self, neighbors: cython.pointer[Neighbors], old: uint32_t, new: uint32_t) -> cython.int:
@@ -145,3 +144,52 @@ class PairTable:
                 find(self, old_slots[index].pair)[0] = old_slots[index]
                 self.pair_count += 1
         return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def precedes(first: Candidate, second: Candidate) -> cython.bint:
+    return (first.count > second.count) | ((first.count == second.count) & (first.pair < second.pair))
+
+
+@cython.final
+@cython.cclass
+class PairHeap:
+    """The pairs that may merge next, with the highest count on top, then the smallest pair. ARITY children each."""
+
+    def __init__(self) -> None:
+        self.memory = Buffer()
+
+    def push(self, candidate: Candidate) -> cython.int:
+        self.memory.size = self.size * cython.sizeof(Candidate)
+        self.memory.append(cython.address(candidate), cython.sizeof(Candidate))
+        self.items = cython.cast(cython.pointer[Candidate], self.memory.data)
+        hole: Size = self.size
+        self.size += 1
+        while hole > 0 and precedes(candidate, self.items[(hole - 1) // ARITY]):
+            self.items[hole] = self.items[(hole - 1) // ARITY]
+            hole = (hole - 1) // ARITY
+        self.items[hole] = candidate
+        return 0
+
+    def pop(self) -> cython.void:
+        """Remove the top of a heap that is not empty."""
+        self.size -= 1
+        self.replace_top(self.items[self.size])
+
+    def replace_top(self, candidate: Candidate) -> cython.void:
+        hole: Size = 0
+        child: Size
+        while hole * ARITY + 1 < self.size:
+            best: Size = hole * ARITY + 1
+            for child in range(best, best + ARITY):
+                prefetch(self.items + child * ARITY + 2)
+            for child in range(best + 1, min(best + ARITY, self.size)):
+                best = child if precedes(self.items[child], self.items[best]) else best
+            if not precedes(self.items[best], candidate):
+                break
+            self.items[hole] = self.items[best]
+            hole = best
+        self.items[hole] = candidate

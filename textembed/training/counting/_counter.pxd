@@ -3,7 +3,7 @@ cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
 from textembed.training.counting._tally cimport Tally
-from textembed.engine.encoding._walker cimport BATCH, Batch, Walker
+from textembed.engine.encoding._walker cimport MOST_STRETCHES, Stretches, Walker
 
 cdef enum:
     # The size of the shortest stretch that does not fit a slot.
@@ -27,16 +27,16 @@ cdef class Counter(Walker):
     cdef Slot* slots
     # For each size, the bits of the loaded words that belong to the text.
     cdef Slot masks[TOO_LONG]
-    cdef Key sought[BATCH]
+    cdef Key sought[MOST_STRETCHES]
     cdef Buffer waiting
     cdef int64_t waiting_ends[MOST_WAITING]
     cdef int64_t waiting_counts[MOST_WAITING]
     cdef Size waiting_count
 
-    cdef void _prepare(self, Batch* batch) noexcept nogil
+    cdef void _prepare(self, Stretches* stretches) noexcept nogil
     cdef int _count_in_second(self, Slot* pair, Key* key) except -1 nogil
     cdef int _push_out(self, Slot* slot) except -1 nogil
-    cdef int _note_stretch(self, Batch* batch, Size index, int place) except -1 nogil
+    cdef int _note_stretch(self, Stretches* stretches, Size index, int place) except -1 nogil
     cdef int _note(self, Bytes text, Size size, int place, int64_t weight) except -1 nogil
     cdef int _note_piece(self, Bytes text, Size size, int64_t weight) except -1 nogil
     cdef int _hand_over(self) except -1 nogil

@@ -13,13 +13,13 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textembed.engine.encoding._walker import Batch, Walker
+from cython.cimports.textembed.engine.encoding._walker import Stretches, Walker
 from cython.cimports.textembed.native._buffers import SLACK, Buffer, Bytes, Size, View
-from cython.cimports.textembed.native._intrinsics import likely, prefetch
+from cython.cimports.textembed.native._intrinsics import likely, load_bytes, prefetch
 from cython.cimports.textembed.native._lexicon import SPREAD
 from cython.cimports.textembed.training.counting._tally import Tally
 
-from textembed.native._pages import zeroed_pages
+from textembed.native._buffers import zeroed_pages
 
 
 @cython.cfunc
@@ -28,16 +28,6 @@ from textembed.native._pages import zeroed_pages
 @cython.exceptval(check=False)
 def _holds(slot: cython.pointer[Slot], key: cython.pointer[Key]) -> cython.bint:
     return not (slot.words[0] ^ key.words[0]) | (slot.words[1] ^ key.words[1]) | (slot.words[2] ^ key.words[2])
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _load(text: Bytes) -> uint64_t:
-    word: uint64_t = 0
-    memcpy(cython.address(word), text, 8)
-    return word
 
 
 @cython.final
@@ -66,42 +56,43 @@ class Counter(Walker):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def visit(self, batch: cython.pointer[Batch]) -> cython.int:
-        self._prepare(batch)
-        last: Size = batch.count - 1
+    def visit(self, stretches: cython.pointer[Stretches]) -> cython.int:
+        self._prepare(stretches)
+        last: Size = stretches.count - 1
         # A stretch at the edge of a segment may have other pieces than it has elsewhere.
-        first: Size = batch.first_place != 0
-        stop: Size = batch.count - (batch.last_place != 0)
+        first: Size = stretches.first_place != 0
+        stop: Size = stretches.count - (stretches.last_place != 0)
         if first:
-            self._note_stretch(batch, 0, batch.first_place | (0 if last else batch.last_place))
+            self._note_stretch(stretches, 0, stretches.first_place | (0 if last else stretches.last_place))
         index: Size
         for index in range(first, stop):
             key: cython.pointer[Key] = self.sought + index
             if likely(_holds(key.home, key)):
                 key.home.count += 1
             elif key.words[0] == TOO_LONG:
-                self._note_stretch(batch, index, 0)
+                self._note_stretch(stretches, index, 0)
             else:
                 self._count_in_second(key.home, key)
         if first <= stop <= last:
-            self._note_stretch(batch, last, batch.last_place)
+            self._note_stretch(stretches, last, stretches.last_place)
         return 0
 
-    def _prepare(self, batch: cython.pointer[Batch]) -> cython.void:
-        """Make all the keys, and start to fetch their slots."""
-        text, starts, ends, slots = batch.text, batch.starts, batch.ends, self.slots
+    def _prepare(self, stretches: cython.pointer[Stretches]) -> cython.void:
+        """Make all the keys, and prefetch their slots."""
+        text, starts, ends, slots = stretches.text, stretches.starts, stretches.ends, self.slots
         index: Size
-        for index in range(batch.count):
+        for index in range(stretches.count):
             size: uint64_t = ends[index] - starts[index]
             source: Bytes = text + starts[index]
             first: uint64_t = TOO_LONG
             second: uint64_t = 0
             third: uint64_t = 0
             if likely(size < TOO_LONG):
-                first = (_load(source) << 8 | size) & self.masks[size].words[0]
-                second = _load(source + 7) & self.masks[size].words[1]
-                third = _load(source + 15) & self.masks[size].words[2]
-            home = slots + 2 * ((first ^ (second + 3 * third) * SPREAD) * SPREAD >> (64 - PAIR_BITS))
+                first = (load_bytes(source, 8) << 8 | size) & self.masks[size].words[0]
+                second = load_bytes(source + 7, 8) & self.masks[size].words[1]
+                third = load_bytes(source + 15, 8) & self.masks[size].words[2]
+            hashed: uint64_t = (first ^ (second + 3 * third) * SPREAD) * SPREAD
+            home = slots + 2 * (hashed >> (64 - PAIR_BITS))
             prefetch(home)
             key: cython.pointer[Key] = self.sought + index
             key.words[0], key.words[1], key.words[2], key.home = first, second, third, home
@@ -122,8 +113,10 @@ class Counter(Walker):
             slot.count = 0
         return 0
 
-    def _note_stretch(self, batch: cython.pointer[Batch], index: Size, place: cython.int) -> cython.int:
-        return self._note(batch.text + batch.starts[index], batch.ends[index] - batch.starts[index], place, 1)
+    def _note_stretch(self, stretches: cython.pointer[Stretches], index: Size, place: cython.int) -> cython.int:
+        return self._note(
+            stretches.text + stretches.starts[index], stretches.ends[index] - stretches.starts[index], place, 1
+        )
 
     def _note(self, text: Bytes, size: Size, place: cython.int, weight: int64_t) -> cython.int:
         """Pass on the pieces of a stretch that occurred `weight` times."""
