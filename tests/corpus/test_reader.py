@@ -16,7 +16,7 @@ from support.corpora import at_last_space, read_in_blocks
 from textembed.corpus import Corpus, as_corpus, limits
 from textembed.corpus.sources import compression
 from textembed.errors import InputError, UsageError
-from textembed.native._utf8_check import is_valid
+from textembed.native._utf8 import is_valid
 
 TEXT = "the ring fell\r\nкольцо 指輪 🍵\n"
 COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}

@@ -12,7 +12,7 @@ from textembed.corpus.parts import BadRecord, Part, int64s
 from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
-from textembed.native._utf8_check import is_valid
+from textembed.native._utf8 import is_valid
 from textembed.support.files import undecodable
 from textembed.support.outputs import unwritable
 

@@ -83,10 +83,8 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
     documents: Size = stops.size // 8
     between: Punctuation = as_punctuation(separator)
     after: Punctuation = as_punctuation(boundary)
-    # Rounded up, so that one block's allocation fits the next.
     room: Size = count * (LONGEST_NUMBER * width // 4 + between.size) + documents * after.size
-    step: Size = 1 if room < 1 << 17 else 1 << 19
-    text: Buffer = Buffer((room // step + 1) * step)
+    text: Buffer = Buffer(room)
     out: cython.pointer[uint8_t] = text.data
     start: int64_t = 0
     index: Size

@@ -16,11 +16,6 @@ from cython.cimports.libc.stdlib import free, malloc, realloc
 from cython.cimports.libc.string import memcpy
 
 HUGE_PAGE = 1 << 21
-# Fresh pages cost more than encoding the text in them, so a few block-sized allocations are kept for reuse.
-SPARE_COUNT = cython.declare(cython.int, 12)
-SMALLEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 17)
-LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
-_spares = cython.declare(list, [])  # (capacity, address); only touched with the GIL
 
 
 @cython.final
@@ -30,24 +25,12 @@ class Buffer:
 
     def __init__(self, capacity: cython.Py_ssize_t = 0) -> None:
         self.capacity = max(capacity, 0)
-        if capacity >= SMALLEST_SPARE:
-            for spare in reversed(_spares):
-                if capacity <= spare[0] <= 2 * capacity:
-                    _spares.remove(spare)
-                    self.capacity = spare[0]
-                    self.data = cython.cast(cython.pointer[uint8_t], cython.cast(cython.size_t, spare[1]))
-                    return
         self.data = cython.cast(cython.pointer[uint8_t], malloc(self.capacity + SLACK))
         if self.data == cython.NULL:
             raise MemoryError
 
     def __dealloc__(self) -> None:
-        if self.data and SMALLEST_SPARE <= self.capacity <= LARGEST_SPARE and _spares is not None:
-            _spares.append((self.capacity, cython.cast(cython.size_t, self.data)))
-            if len(_spares) > SPARE_COUNT:
-                free(cython.cast(cython.p_void, cython.cast(cython.size_t, _spares.pop(0)[1])))
-        else:
-            free(self.data)
+        free(self.data)
 
     def reserve(self, more: cython.Py_ssize_t) -> cython.pointer[uint8_t]:
         """Make room for `more` bytes, and return where they go. The caller then adds to `size`."""

@@ -14,3 +14,4 @@ cdef Py_ssize_t count_characters(const uint8_t* text, Py_ssize_t size) noexcept 
 cdef bint is_white_space(uint32_t code) noexcept nogil
 cdef Py_ssize_t skip_white_space(const uint8_t* text, Py_ssize_t position, Py_ssize_t end) noexcept nogil
 cdef Py_ssize_t skip_white_space_back(const uint8_t* text, Py_ssize_t position, Py_ssize_t start) noexcept nogil
+cdef bint is_utf8(const uint8_t* text, Py_ssize_t size) noexcept nogil

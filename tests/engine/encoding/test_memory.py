@@ -20,12 +20,12 @@ from tokenizers import pre_tokenizers
 from support.vocabularies import FAMILIES, load, pattern_for, reference, vocabulary_file
 from textembed import Chunker, Corpus, Tokenizer
 from textembed.corpus import limits
+from textembed.engine.decoding import _decoder
 from textembed.engine.encoding import _memo as memo
 from textembed.engine.encoding.encoders import Encoders
 from textembed.errors import InputError
 from textembed.ids.block import IdBlock, whole_documents
 from textembed.ids.printing import print_ids
-from textembed.native import _wide_text as wide_text
 from textembed.native._buffers import Buffer
 
 ALPHABETS = {
@@ -207,7 +207,7 @@ def test_another_thread_decodes_while_a_long_text_is_made(monkeypatch):
                 others.append(pool.submit(tokenizer.decode, other_ids).result())
             raise AttributeError(name)
 
-    monkeypatch.setattr(wide_text, "mmap", Pausing())
+    monkeypatch.setattr(_decoder, "mmap", Pausing())
     is_whole = tokenizer.decode(ids) == text
     assert is_whole and others == ["The owl"]
 

@@ -29,7 +29,7 @@ from cython.cimports.textembed.corpus.formats._json_record import (
     read_record,
 )
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
-from cython.cimports.textembed.native._utf8_check import is_utf8
+from cython.cimports.textembed.native._utf8 import is_utf8
 
 FAULT_NAMES = {
     NOT_UTF8: "not UTF-8",

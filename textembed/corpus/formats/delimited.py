@@ -14,7 +14,7 @@ from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import Stream, open_text
 from textembed.corpus.texts import string_parts
 from textembed.errors import InputError
-from textembed.native._utf8_check import is_valid
+from textembed.native._utf8 import is_valid
 from textembed.support.files import undecodable
 
 # Spreadsheets write semicolons where the comma is the decimal mark.

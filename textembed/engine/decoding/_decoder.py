@@ -27,8 +27,7 @@ from cython.cimports.textembed.engine.models._model import EXISTS, SPECIAL
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import all_ones_if, likely
 from cython.cimports.textembed.native._strings import units_of, width_of
-from cython.cimports.textembed.native._utf8 import count_characters, step_back
-from cython.cimports.textembed.native._utf8_check import is_utf8
+from cython.cimports.textembed.native._utf8 import count_characters, is_utf8, step_back
 
 # The output buffer is kept for the next call, which makes a short one 20% faster, unless it has grown past this.
 LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)

@@ -4,7 +4,7 @@ from textembed.native._buffers cimport Buffer, Bytes, Size
 from textembed.engine.encoding._gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
 from textembed.engine.encoding._long_stretches cimport LongStretches
 from textembed.engine.encoding._memo cimport Key, Memo, Table
-from textembed.engine.models._model cimport Model
+from textembed.engine.models._model cimport PieceModel
 from textembed.engine.encoding._walker cimport Walker
 
 cdef enum:
@@ -21,7 +21,7 @@ cdef class Encoder(Walker):
     cdef Table table
     cdef Gaps gaps
     cdef LongStretches long_stretches
-    cdef Model model
+    cdef PieceModel model
     cdef int id_size
     cdef bint template
     cdef Buffer before, after

@@ -18,7 +18,7 @@ from cython.cimports.textembed.engine.encoding._gaps import WORTH_FILLING, WORTH
 from cython.cimports.textembed.engine.encoding._long_stretches import LongStretches
 from cython.cimports.textembed.engine.encoding._memo import Memo
 from cython.cimports.textembed.engine.encoding._walker import STARTS, Stretches, Walker
-from cython.cimports.textembed.engine.models._model import Model, append_ids
+from cython.cimports.textembed.engine.models._model import PieceModel, append_ids
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._strings import write_utf8
@@ -107,7 +107,7 @@ class Encoder(Walker):
     def __init__(
         self,
         stages: Any,
-        model: Model,
+        model: PieceModel,
         memo: Memo,
         *,
         id_size: int,

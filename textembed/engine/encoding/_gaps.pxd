@@ -3,7 +3,7 @@ cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size
 from textembed.engine.encoding._memo cimport Gap, Table
-from textembed.engine.models._model cimport Model
+from textembed.engine.models._model cimport PieceModel
 from textembed.engine.pretokenizers._pretokenizer cimport Pretokenizer
 from textembed.engine.encoding._walker cimport MOST_STRETCHES
 
@@ -18,7 +18,7 @@ cdef enum:
 @cython.final
 cdef class Gaps:
     cdef Pretokenizer pretokenizer
-    cdef Model model
+    cdef PieceModel model
     cdef int id_size
     cdef Buffer text, jobs
     # The document in which the model first dropped text.

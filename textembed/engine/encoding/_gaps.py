@@ -11,7 +11,7 @@ import cython
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcmp, memcpy, memmove
 from cython.cimports.textembed.engine.encoding._memo import LONG, Gap, Slot, Table, key_place
-from cython.cimports.textembed.engine.models._model import Job, Model, narrow
+from cython.cimports.textembed.engine.models._model import Job, PieceModel, narrow
 from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Pretokenizer
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
@@ -31,7 +31,7 @@ def _are_twins(first: cython.pointer[Gap], second: cython.pointer[Gap]) -> cytho
 class Gaps:
     """The memo appends to `open`. Without a `pretokenizer`, each gap is one piece."""
 
-    def __init__(self, pretokenizer: Pretokenizer | None, model: Model, id_size: int) -> None:
+    def __init__(self, pretokenizer: Pretokenizer | None, model: PieceModel, id_size: int) -> None:
         self.pretokenizer, self.model, self.id_size = pretokenizer, model, id_size
         self.text, self.jobs = Buffer(), Buffer()
 

@@ -1,13 +1,13 @@
 cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size
-from textembed.engine.models._model cimport Model
+from textembed.engine.models._model cimport PieceModel
 from textembed.engine.pretokenizers._pretokenizer cimport Piece, Pretokenizer, Taker
 
 @cython.final
 cdef class LongStretches(Taker):
     cdef Pretokenizer pretokenizer
-    cdef Model model
+    cdef PieceModel model
     cdef object find_break
     cdef Buffer jobs, held
     # Whether the last piece so far is held back, and whether the next piece is more of it.

@@ -11,7 +11,7 @@ ends inside a word, whose halves are joined again before the model sees it:
 from collections.abc import Callable
 
 import cython
-from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, Model
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, PieceModel
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT
 from cython.cimports.textembed.engine.pretokenizers._pretokenizer import MOST_PIECES, Piece, Pretokenizer, Taker
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
@@ -27,7 +27,7 @@ class LongStretches(Taker):
     """Without a `pretokenizer`, a stretch is one piece. `find_break` gives a window's end in some bytes, or 0."""
 
     def __init__(
-        self, pretokenizer: Pretokenizer | None, model: Model, find_break: Callable[[bytes], int] | None
+        self, pretokenizer: Pretokenizer | None, model: PieceModel, find_break: Callable[[bytes], int] | None
     ) -> None:
         self.pretokenizer, self.model, self.find_break = pretokenizer, model, find_break
         self.jobs, self.held = Buffer(), Buffer()

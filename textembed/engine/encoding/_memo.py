@@ -39,8 +39,6 @@ BUSY = cython.declare(cython.const[uint64_t], 1)
 SPILLED = cython.declare(cython.const[uint8_t], 0xFF)
 # Longer stretches hardly ever come again.
 LONGEST = cython.declare(cython.const[Size], 1024)
-# Short text with this many bytes of IDs, such as an indent, is common enough to be copied without a Gap.
-SHORT_SPILL = cython.declare(cython.const[Size], 64)
 # At half load, one stretch in 50 finds no free slot within these.
 PROBES = cython.declare(cython.const[cython.int], 8)
 FEWEST_SLOTS = cython.declare(cython.const[uint64_t], 1 << 12)
@@ -121,7 +119,7 @@ def _probe(home: cython.pointer[Slot], number: cython.size_t) -> cython.pointer[
 @cython.cclass
 class Arena:
     def __init__(self) -> None:
-        self.memory = View(zeroed_pages(ARENA_SIZE + SHORT_SPILL, touched_in_order=True))
+        self.memory = View(zeroed_pages(ARENA_SIZE, touched_in_order=True))
 
 
 @cython.final
@@ -152,7 +150,7 @@ class Table:
         self, keys: cython.pointer[Key], count: Size, out: Buffer, gaps: cython.pointer[Gap], document: Size
     ) -> Size:
         """Append the IDs of each key that is in its first two slots. Leave a Gap for each other, and count those."""
-        into = out.reserve(SHORT_SPILL * count)
+        into = out.reserve(16 * count)
         gap = gaps
         index: Size
         for index in range(count):
@@ -162,16 +160,11 @@ class Table:
                 slot = _probe(slot, 1)
                 is_near = _holds(slot, keys + index)
             if likely(is_near and slot.size != SPILLED):
+                # Copying a fixed 16 bytes is one instruction. The next IDs overwrite what is too much.
                 size: uint32_t = slot.size
                 memcpy(into, slot.ids, 16)
                 into += size
                 continue
-            if is_near and not keys[index].high & LONG:
-                memcpy(cython.address(size), _spill_of(slot), 4)
-                memcpy(into, _spill_of(slot) + 4, SHORT_SPILL)
-                if size <= SHORT_SPILL:
-                    into += size
-                    continue
             prefetch(_spill_of(slot) if is_near else cython.cast(Bytes, _probe(slot, 2)))
             gap.key, gap.at, gap.document = keys[index], into - out.data, document
             is_long: cython.bint = gap.key.high & LONG != 0

@@ -37,7 +37,7 @@ class Walkers(Pool):
     @cached_property
     def cut(self) -> Callable[[memoryview], int]:
         """Finds where a long document may be divided without changing its IDs."""
-        from textembed.engine.cuts._block_cutter import BlockCutter
+        from textembed.engine.cuts._cutter import BlockCutter
 
         if not self._cuts:
             return lambda window: 0

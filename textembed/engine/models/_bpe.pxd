@@ -3,7 +3,7 @@ cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
 from textembed.engine.models._merger cimport Merger, Symbol
-from textembed.engine.models._model cimport Job, Model
+from textembed.engine.models._model cimport Job, PieceModel
 
 cdef enum:
     FOLDED_CHARACTERS = 0x10000
@@ -23,7 +23,7 @@ cdef struct BytePair:
     uint32_t takes_right
 
 @cython.final
-cdef class BytePairModel(Model):
+cdef class BytePairModel(PieceModel):
     cdef Merger merger
     cdef bint byte_level, fuse_unknown, ignore_merges
     cdef View prefix, suffix, whole, folds, byte_pairs

@@ -14,7 +14,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
 from cython.cimports.textembed.engine.models._merger import MOST_AT_ONCE, NO_TOKEN, Merger, Merging, Symbol, Traced
-from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, Model
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, PieceModel
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import all_ones_if, is_continuation
 
@@ -39,7 +39,7 @@ def _byte_group(byte: uint8_t) -> uint8_t:
 
 @cython.final
 @cython.cclass
-class BytePairModel(Model):
+class BytePairModel(PieceModel):
     """The last three arrays only save time: the tokens that merge to themselves, the Folds and the BytePairs."""
 
     def __init__(
@@ -80,7 +80,7 @@ class BytePairModel(Model):
         while count:
             done: Size = self._encode_together(text, jobs, min(count, MOST_AT_ONCE))
             if not done:
-                done = 1 + Model.encode_all(self, text, jobs, 1)
+                done = 1 + PieceModel.encode_all(self, text, jobs, 1)
             jobs += done
             count -= done
         return 0

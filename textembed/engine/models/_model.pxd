@@ -30,7 +30,7 @@ cdef struct Start:
 cdef void narrow(uint8_t* into, const uint32_t* ids, Size count, int id_size) noexcept nogil
 cdef int append_ids(Buffer out, const uint32_t* ids, Size count, int id_size) except -1 nogil
 
-cdef class Model:
+cdef class PieceModel:
     cdef Buffer ids
     cdef Buffer ends
     # The Buffer that `flush` appends to, or NULL; and the size of an ID there.

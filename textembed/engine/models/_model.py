@@ -48,7 +48,7 @@ def append_ids(
 
 
 @cython.cclass
-class Model:
+class PieceModel:
     def __init__(
         self,
         tokens: Lexicon,

@@ -15,7 +15,7 @@ from cython.cimports.cpython.pyport import PY_SSIZE_T_MAX
 from cython.cimports.libc.math import fabs
 from cython.cimports.libc.stdint import UINT16_MAX, int32_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memmove
-from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Model
+from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, PieceModel
 from cython.cimports.textembed.engine.models._trie import WHOLE, Prefix, Trie
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import is_continuation
@@ -31,7 +31,7 @@ Ending = cython.struct(score=cython.double, link=uint32_t, token=int32_t)
 
 @cython.final
 @cython.cclass
-class UnigramModel(Model):
+class UnigramModel(PieceModel):
     trie: Trie
     scores: View
     unknown_score: cython.double

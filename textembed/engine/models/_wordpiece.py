@@ -6,7 +6,7 @@
 from typing import Any
 
 import cython
-from cython.cimports.textembed.engine.models._model import Model
+from cython.cimports.textembed.engine.models._model import PieceModel
 from cython.cimports.textembed.engine.models._trie import CONTINUING, WHOLE, Trie
 from cython.cimports.textembed.native._buffers import Bytes, Size
 from cython.cimports.textembed.native._utf8 import count_characters
@@ -14,7 +14,7 @@ from cython.cimports.textembed.native._utf8 import count_characters
 
 @cython.final
 @cython.cclass
-class WordPieceModel(Model):
+class WordPieceModel(PieceModel):
     trie: Trie
     max_characters: Size
 

@@ -11,7 +11,6 @@ from textembed.engine.cuts.compiling import has_no_splitter
 from textembed.engine.models import _vocabulary_tables as loops
 from textembed.engine.models._bpe import BytePairModel
 from textembed.engine.models._early_merges import fold_characters, pair_bytes
-from textembed.engine.models._merger import index_merges
 from textembed.engine.models._model import ADDED, SPECIAL
 from textembed.engine.models._trie import build_trie
 from textembed.engine.models.loading import BpeTables, ModelTables, TokenTables, UnigramTables, WordPieceTables
@@ -77,7 +76,7 @@ def _compile_bpe(
     tables = BpeTables("BPE", unknown_id, *settings, prefix.decode("latin-1"), suffix.decode("latin-1"))
 
     def install(merges: Buffer) -> BytePairModel:
-        tables.merge_seeds, tables.merges = map(_as_array, index_merges(merges))
+        tables.merge_seeds, tables.merges = map(_as_array, loops.index_merges(merges))
         return tables.make(tokens, allow_special=True)
 
     lexicon, flags = tokens.lexicon(), bytes(tokens.flags)

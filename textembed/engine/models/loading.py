@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from textembed.engine.cache import Array, Record
-from textembed.engine.models._model import Model
+from textembed.engine.models._model import PieceModel
 from textembed.native._lexicon import Lexicon
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ class ModelTables(Record):
     unknown_id: int | None
     byte_fallback: bool
 
-    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> PieceModel:
         """A model for one thread."""
-        return Model(tokens.lexicon(), tokens.flags, **self._options(allow_special))
+        return PieceModel(tokens.lexicon(), tokens.flags, **self._options(allow_special))
 
     def _options(self, allow_special: bool) -> dict[str, Any]:
         return {"allow_special": allow_special, "unknown_id": self.unknown_id, "byte_fallback": self.byte_fallback}
@@ -88,7 +88,7 @@ class WordPieceTables(ModelTables):
     longest_token: int
     max_characters: int
 
-    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> PieceModel:
         from textembed.engine.models._trie import Trie
         from textembed.engine.models._wordpiece import WordPieceModel
 
@@ -103,7 +103,7 @@ class UnigramTables(ModelTables):
     unknown_score: float
     single_precision: bool
 
-    def make(self, tokens: TokenTables, *, allow_special: bool) -> Model:
+    def make(self, tokens: TokenTables, *, allow_special: bool) -> PieceModel:
         from textembed.engine.models._trie import Trie
         from textembed.engine.models._unigram import UnigramModel
 

@@ -86,7 +86,7 @@ class SplitStage(Record):
 
             scanner = CallbackScanner(planned_finder(self.pattern))
         if self.sees_standins:
-            from textembed.engine.patterns._standin_scanner import StandInScanner
+            from textembed.engine.patterns._searchers import StandInScanner
             from textembed.engine.unicode.standins import ALPHABET
 
             scanner = StandInScanner(scanner, ALPHABET)

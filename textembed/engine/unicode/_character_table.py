@@ -1,4 +1,4 @@
-"""A 32-bit value for every code point, and for some of them a text. `engine/unicode/character_tables.py` writes it.
+"""A 32-bit value for every code point, and for some of them a text. `engine/normalizers/characters.py` writes it.
 
     table:  | where the texts start: uint32 | blocks: uint16[BLOCK_COUNT] | values: uint32[][BLOCK_SIZE] | texts |
     value:  | where its text is, or 0: 20 bits | the user's own: 12 bits |
