@@ -182,7 +182,7 @@ def test_the_memo_restarts_while_another_thread_makes_it_larger(monkeypatch):
     # Long words are kept in the memo's arena, which a restart replaces.
     text = " ".join("".join(chance.choices("qxzj", k=1000)) for _ in range(50))
     tokenizer.encode("")
-    grower = threading.Thread(target=tokenizer.expect, args=(1 << 25,))
+    grower = threading.Thread(target=tokenizer._encoders[False].memo.expect, args=(1 << 25,))
     monkeypatch.setattr(memo, "zeroed_pages", pausing)
     grower.start()
     assert paused.wait(30)
