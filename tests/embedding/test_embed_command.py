@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from support.cli import on_terminal, run, spawn
 from support.models import WORDS, normal, word_tokenizer
-from textembed import rope, sinusoidal
+from textembed import InputEmbedding, rope, sinusoidal
 
 TABLE = normal(len(WORDS), 4)
 GIVEN = "--table", "W.npy"
@@ -203,6 +203,25 @@ def test_a_full_disk_leaves_the_earlier_files():
     spawn("embed", "the " * 100, "-o", "X.npy", "--force", **small).fails(1, "cannot write X.npy")
     spawn("embed", "the", "--save-model", "m", "--force", **small).fails(1, "cannot write m")
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("out", [[], ["-o", "X.npy"], ["-o", "m/X.npy"]])
+def test_a_model_that_another_run_saved_meanwhile_is_kept(monkeypatch, out):
+    save = InputEmbedding.save
+
+    def save_second(embedding, folder, **options):
+        spawn("embed", "the", "--dim", 3, "--save-model", folder, "--force").ok()
+        save(embedding, folder, **options)
+
+    monkeypatch.setattr(InputEmbedding, "save", save_second)
+    result = run("embed", "the", "--dim", 5, *out, "--save-model", "m")
+    assert (result.status, result.err.splitlines()[-1]) == (1, "error: m already exists; pass --force to replace it")
+    assert np.load("m/embeddings.npy").shape[1] == 3
+
+
+def test_x_and_a_picture_may_be_written_deep_into_the_new_model_folder():
+    run("embed", "a ring", "-o", "m/a/b/X.npy", "--plot", "m/X.svg", "--save-model", "m").ok()
+    assert {"a", "X.svg", "embeddings.npy"} <= set(os.listdir("m"))
 
 
 def test_x_may_be_written_into_the_new_model_folder(tmp_path):

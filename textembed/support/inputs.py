@@ -29,6 +29,7 @@ class _Run:
         self.inputs: Inputs = {}
         self.runs: list[_Run] = [self, *(outer.runs if outer else ())]
         self.outputs: dict[Identity, str] = outer.outputs if outer else {}
+        self.written: set[str] = outer.written if outer else set()
 
 
 _current: ContextVar[_Run | None] = ContextVar("run", default=None)
@@ -134,6 +135,16 @@ def note_output(path: str | os.PathLike[str]) -> None:
         if is_input(path):
             raise both_input_and_output(path)
         run.outputs[key] = os.fspath(path)
+
+
+def note_written(*paths: os.PathLike[str]) -> None:
+    """Report files and folders that the run has made, by their real paths."""
+    if run := _current.get():
+        run.written.update(map(os.fspath, paths))
+
+
+def is_written(path: str | os.PathLike[str]) -> bool:
+    return (run := _current.get()) is not None and os.path.realpath(path) in run.written
 
 
 def is_input(path: str | os.PathLike[str]) -> bool:

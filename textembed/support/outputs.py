@@ -11,7 +11,7 @@ from typing import BinaryIO, Self
 from textembed.errors import OutputError, UsageError, option
 from textembed.support.drafts import Draft, Leftovers, delete, hidden, is_draft, keep_access, strictest, taking_turns
 from textembed.support.files import StrPath
-from textembed.support.inputs import check_mapped_inputs, is_input, note_output
+from textembed.support.inputs import check_mapped_inputs, is_input, is_written, note_output, note_written
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
@@ -64,8 +64,13 @@ def refuse_existing(*paths: StrPath, force: bool = False) -> None:
     """Fail before any work if one of `paths` is a file, or a folder with something in it, and `force` is not set."""
     for path in paths:
         check_name(path)
-        if not force and (os.path.isfile(path) or (os.path.isdir(path) and not all(map(is_draft, os.listdir(path))))):
+        if not force and (os.path.isfile(path) or (os.path.isdir(path) and not _is_vacant(path))):
             raise OutputError(f"{path} already exists; pass {option('force', True)} to replace it")
+
+
+def _is_vacant(folder: StrPath) -> bool:
+    """Whether it holds only drafts and what this run has put there, such as the X that goes beside a model."""
+    return all(is_draft(name) or is_written(os.path.join(folder, name)) for name in os.listdir(folder))
 
 
 @contextmanager
@@ -175,6 +180,7 @@ class Outputs:
             _rename_together({target: new for target, (new, _) in news.items()} | dict.fromkeys(stale))
             for target in (*news, *self._stale):
                 self._leftovers.remove(target, "old")
+        note_written(*news, *self._new_parents)
         self._new_parents.clear()
 
     def _discard(self) -> None:

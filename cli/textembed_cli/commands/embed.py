@@ -123,8 +123,7 @@ def embed(
         if plot:
             output.note(f"Wrote {plot}")
     if save_model:
-        # The folder was checked above, and may by now hold this run's X or picture.
-        embedding.save(save_model, force=True)
+        embedding.save(save_model, force=force)
         output.note(f"Wrote the model folder {save_model}")
 
 
