@@ -52,6 +52,10 @@ def test_help_has_none_of_typers_notation(command):
     assert not re.search(r"x[<>]=?\d|\[\]|\{[A-Z]", run(*command.split(), "--help").ok().out)
 
 
+def test_an_argument_has_its_help():
+    assert "WORD  Inside a sentence" in run("vocab", "tree", "--help").ok().out
+
+
 def test_version():
     assert run("--version").ok().out == f"textembed {textembed.__version__}\n"
 

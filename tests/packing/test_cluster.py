@@ -54,6 +54,14 @@ def test_an_error_on_a_worker_has_its_place(cluster, tmp_path):
         pack(load("gpt2"), tmp_path / "a.jsonl", tmp_path / "out", scheduler=cluster[0], task_size=2000)
 
 
+def test_a_worker_names_options_as_its_client_does(cluster, tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"text": "a"}\n' * 500 + "{\n")
+    arguments = "-v", "built-in", "-o", tmp_path / "out", "--scheduler", cluster[0]
+    run("pack", path, *arguments).fails(1, "pass --on-error skip")
+    with pytest.raises(InputError, match='pass `on_error="skip"`'):
+        pack(load("gpt2"), path, tmp_path / "out", scheduler=cluster[0])
+
+
 def test_vocabularies_are_the_same_on_a_cluster(cluster, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(ranges, "_SMALLEST_TASK", 8000)
     (tmp_path / "in/c.jsonl").write_text('{\n{"text": "a"}\n')

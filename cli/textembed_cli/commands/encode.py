@@ -20,9 +20,8 @@ from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
-    from textembed.corpus import Corpus
+    from textembed import Corpus, Tokenizer
     from textembed.ids.stream import IdCounts
-    from textembed.tokenizer import Tokenizer
 
 
 def encode(

@@ -11,7 +11,6 @@ from rich.text import Text
 
 from textembed_cli.output import plural
 from textembed_cli.views import screen
-from textembed_cli.views.fitting import FRAME
 from textembed_cli.views.names import Name, short_names, without_folder
 
 if TYPE_CHECKING:
@@ -66,7 +65,9 @@ def _totals(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
 
 def _by_file(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
     folder, files = without_folder([name for name, _ in counts[0].files])
-    needed = sum(max(cell_len(name), len(f"{each.total:,}")) + FRAME for name, each in zip(names, counts, strict=True))
+    needed = sum(
+        max(cell_len(name), len(f"{each.total:,}")) + screen.FRAME for name, each in zip(names, counts, strict=True)
+    )
     if needed + FILE_WIDTH > screen.console().width:
         names = [f"#{number + 1}" for number in range(len(names))]
     rows = [

@@ -11,7 +11,6 @@ from textembed.embedding.embedded import PADDING, Embedded, Part
 from textembed.embedding.pooling import Pooled
 from textembed.embedding.tables import Floats, color_limit
 from textembed_cli.views import screen
-from textembed_cli.views.fitting import FRAME
 
 MOST_DOCUMENTS = 4
 MOST_ROWS = 24
@@ -79,9 +78,10 @@ def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatm
     """`values` has a row for each of `labels` that is not None. They get whatever width the labels leave."""
     headings = [Text(column) for column in columns]
     used = sum(
-        max(cell.cell_len for cell in cells) + FRAME for cells in zip(headings, *filter(None, labels), strict=True)
+        max(cell.cell_len for cell in cells) + screen.FRAME
+        for cells in zip(headings, *filter(None, labels), strict=True)
     )
-    room = max(screen.console().width - used - FRAME - 1, 8)
+    room = max(screen.console().width - used - screen.FRAME - 1, 8)
     legend = None
     if heatmap:
         picture = HeatMap(values, room)

@@ -1,19 +1,21 @@
 """Rich, set up so that text stays text. Import this only when a table is to be shown."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
 from rich import box, cells
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.table import Table
+from rich.measure import Measurement
+from rich.table import Column, Table
 from rich.text import Text
 
 from textembed.support.visible import visible_runs
 from textembed_cli import output
-from textembed_cli.views.fitting import FRAME, fitted
 
 Item = TypeVar("Item")
 
@@ -22,6 +24,13 @@ PIPE_FOR_ALL = "A pipe or --format json gives them all."
 # Dim text is unreadable in some themes; this is legible on dark and on light.
 QUIET = "color(244)"
 ACCENT = "color(32)"
+# What a column takes beside its content: two spaces and a rule.
+FRAME = 3
+# Text that is any narrower cannot be read.
+LEAST_WIDTH = 8
+_UNLIMITED = 1 << 16
+# A word that is a number, with its sign, brackets or unit. A longer run of digits is text.
+_NUMBER = re.compile(r"(?<!\S)[^\w\s]{0,2}\d[\d,.e+-]{0,26}[^\w\s]{0,2}(?!\S)")
 
 
 _rich_cell_size = cells.get_character_cell_size
@@ -43,7 +52,7 @@ class _Table(Table):
         bare = copy(self)
         bare.title = bare.caption = None
         yield from filter(None, [self.title])
-        for bare.columns in fitted(self.columns, console, options):
+        for bare.columns in _fitted(self.columns, console, options):
             # On a screen too narrow even for one number, the terminal wraps the line.
             width = sum((column.width or 0) + FRAME for column in bare.columns) + 1
             yield from Table.__rich_console__(bare, console, options.update_width(max(width, options.max_width)))
@@ -146,3 +155,51 @@ def bar(amount: float, largest: float, width: int) -> Text:
     width *= 2 if console().width >= 120 else 1
     halves = max(round(2 * width * amount / largest), 1) if amount else 0
     return Text("━" * (halves // 2) + "╸" * (halves % 2), ACCENT, no_wrap=True, overflow="crop")
+
+
+def _fitted(columns: list[Column], console: Console, options: ConsoleOptions) -> Iterator[list[Column]]:
+    """The columns of each table that it takes to fit the screen without cutting a number short, with their widths.
+
+    Text gives way first. Columns that still do not fit go on in a further table, beside a copy of the rows' names.
+    """
+    unlimited = options.update_width(_UNLIMITED)
+    sized = []
+    for column in columns:
+        contents = [column.header, *column.cells]
+        most = max(1, *(Measurement.get(console, unlimited, cell).maximum for cell in contents))
+        needed = most if column.justify == "right" else max(_room_for_numbers(cell, column) for cell in contents)
+        sized.append(replace(column, width=most, min_width=min(most, max(needed, LEAST_WIDTH))))
+    room = options.max_width - 1
+    for group in _groups(sized, room):
+        yield _narrowed(group, room)
+
+
+def _room_for_numbers(cell: RenderableType, column: Column) -> int:
+    """A line that is not wrapped loses its end, so it needs all up to its last number."""
+    lines = cell.plain.splitlines() if isinstance(cell, Text) else []
+    numbers = (
+        line[: found.end()] if column.no_wrap else found[0] for line in lines for found in _NUMBER.finditer(line)
+    )
+    return max(map(cells.cell_len, numbers), default=0)
+
+
+def _groups(columns: list[Column], room: int) -> Iterator[list[Column]]:
+    names = next((column for column in columns if column.justify != "right"), columns[0])
+    group: list[Column] = []
+    for column in columns:
+        is_full = sum((each.min_width or 0) + FRAME for each in (*group, column)) > room
+        if is_full and column is not names and any(each is not names for each in group):
+            yield group
+            group = [names]
+        group.append(column)
+    yield group
+
+
+def _narrowed(columns: list[Column], room: int) -> list[Column]:
+    """The widest column that can wrap gives up a cell, again and again."""
+    widths = [min(column.width or 0, max(room, column.min_width or 0)) for column in columns]
+    for _ in range(sum(widths) + FRAME * len(columns) - room):
+        spare = [at for at, column in enumerate(columns) if widths[at] > (column.min_width or 0)]
+        if spare:
+            widths[max(spare, key=lambda at: (not columns[at].no_wrap, widths[at]))] -= 1
+    return [replace(column, width=width) for column, width in zip(columns, widths, strict=True)]
