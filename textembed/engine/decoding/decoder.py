@@ -13,7 +13,6 @@ from textembed.engine.decoding.steps import (
     ByteLevel,
     Spaces,
     Strip,
-    byte_level_bytes,
     fallback_byte,
     run_steps,
 )
