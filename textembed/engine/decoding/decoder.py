@@ -8,14 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from textembed.engine.decoding._decoder import Joiner, NotAnId
-from textembed.engine.decoding.steps import (
-    ByteFallback,
-    ByteLevel,
-    Spaces,
-    Strip,
-    fallback_byte,
-    run_steps,
-)
+from textembed.engine.decoding.steps import ByteFallback, ByteLevel, Spaces, Strip, fallback_byte, run_steps
 from textembed.engine.models._model import ADDED, EXISTS, RAW_BYTES, SPECIAL
 from textembed.engine.tables import Tables
 from textembed.engine.unicode import standins
