@@ -7,9 +7,12 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from textembed.support.lazy import cached_property
+
+if TYPE_CHECKING:
+    from textembed.engine.normalizers.kinds import Normalizer
 
 # Tables are indexed by ID. The largest published vocabularies have about a million tokens.
 MAX_VOCABULARY_SIZE = 1 << 23
@@ -39,62 +42,12 @@ class AddedToken:
     single_word: bool = False
 
 
-# Normalizers
-
-
-@dataclass(frozen=True)
-class CharacterRule:
-    """A normalizer that has no settings."""
-
-    name: Literal["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]
-
-
-@dataclass(frozen=True)
-class BertNormalizer:
-    clean_text: bool = True
-    handle_chinese_chars: bool = True
-    strip_accents: bool | None = None
-    lowercase: bool = True
-
-
 @dataclass(frozen=True)
 class Replace:
-    """Also a decoder."""
+    """A normalizer and a decoder. The other normalizers are in engine/normalizers/kinds.py."""
 
     pattern: Pattern
     content: str
-
-
-@dataclass(frozen=True)
-class Prepend:
-    text: str
-
-
-@dataclass(frozen=True)
-class Strip:
-    left: bool = True
-    right: bool = True
-
-
-@dataclass(frozen=True)
-class Precompiled:
-    """SentencePiece's character map, applied grapheme by grapheme as `tokenizers` does."""
-
-    charsmap: bytes
-
-
-@dataclass(frozen=True)
-class SentencePieceNormalizer:
-    """The whole normalizer of a `.model` file, applied as `sentencepiece` does. It writes spaces as "▁"."""
-
-    charsmap: bytes = b""
-    add_dummy_prefix: bool = True
-    remove_extra_whitespaces: bool = True
-    # Pieces that pass through unchanged, the longest first. As normalized added tokens they are matched as spelled.
-    user_defined: tuple[str, ...] = ()
-
-
-Normalizer = CharacterRule | BertNormalizer | Replace | Prepend | Strip | Precompiled | SentencePieceNormalizer
 
 
 # Pre-tokenizers
@@ -263,7 +216,7 @@ Decoder = (
 class Spec:
     model: Model
     added_tokens: tuple[AddedToken, ...] = ()
-    normalizers: tuple[Normalizer, ...] = ()
+    normalizers: tuple["Normalizer", ...] = ()
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     template: Template = Template()
     # With none, tokens are joined by spaces.
@@ -287,3 +240,49 @@ class Spec:
     @property
     def is_byte_level(self) -> bool:
         return any(isinstance(step, ByteLevel) for step in self.pre_tokenizers)
+
+
+# Roles: which token starts a document, which ends it, which pads it, and so on, where the files do not say.
+
+USUAL_NAMES = {
+    "bos_token": (
+        *("<s>", "<bos>", "[BOS]", "[START]", "[CLS]", "<BOS_TOKEN>"),
+        *("<|startoftext|>", "<|begin_of_text|>", "<｜begin▁of▁sentence｜>"),
+    ),
+    "eos_token": (
+        *("</s>", "<eos>", "[EOS]", "[END]", "[SEP]", "<EOS_TOKEN>"),
+        *("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>"),
+        # A chat model's config often names the end of a turn instead.
+        *("<|im_end|>", "<|eot_id|>", "<|eot|>", "<|end|>", "<|return|>", "<|EOT|>", "<|end_of_turn|>"),
+        *("<end_of_turn>", "<|END_OF_TURN_TOKEN|>", "[|endofturn|]"),
+    ),
+    "pad_token": ("[PAD]", "<pad>", "<|pad|>", "<|padding|>", "<｜▁pad▁｜>", "<|finetune_right_pad_id|>", "<PAD>"),
+    "sep_token": ("[SEP]",),
+    "cls_token": ("[CLS]",),
+    "mask_token": ("[MASK]", "<mask>"),
+}
+# The roles that transformers has for every model, in the order in which it adds their tokens.
+STANDARD_ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+MAIN_ROLES = ("bos_token", "eos_token", "pad_token")
+
+
+def find_roles(spec: Spec) -> dict[str, str]:
+    """The roles that the spec gives, and a guess at those that it leaves open."""
+    roles = {role: _guess_role(spec, role) for role in STANDARD_ROLES} | dict(spec.roles)
+    return {role: token for role, token in roles.items() if token is not None}
+
+
+def _guess_role(spec: Spec, role: str) -> str | None:
+    added = {token.content for token in spec.added_tokens}
+    usual = (spec.model.unk_token or "",) if role == "unk_token" else USUAL_NAMES[role]
+    # Added tokens come first: RoBERTa ends with "</s>", and has "<|endoftext|>" only as a leftover of GPT-2.
+    candidates = [name for name in usual if name in added]
+    if not candidates and role in MAIN_ROLES:
+        candidates = [name for name in usual if name in spec.model.vocab]
+    if role == "pad_token":
+        # Padding is masked, so any of them will do.
+        del candidates[1:]
+    elif len(candidates) > 1:
+        marker = spec.template.single[0 if role == "bos_token" else -1]
+        candidates = [name for name in candidates if spec.token_id(name) == marker]
+    return candidates[0] if candidates else None

@@ -14,7 +14,7 @@ from fuzz import oracles
 from fuzz.choices import Choices
 from support.normalizers import CHAINS, as_json, awkward_texts, charsmap, literal, regex, rules
 from support.vocabularies import vocabulary_file
-from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.patterns import published as patterns
 
 FRAGMENTS = [
@@ -26,8 +26,8 @@ REPLACED = [*"   \t\n▁-.'a1é中", "ab", "\r\n", "e\u0301"]
 REPLACEMENTS = ["", *" \n\t▁▁.'a1中", "  ", "    ", "\n\n", "\t\t", " \n", "▁▁", "..", "aa", "11", " - "]
 STEPS = [
     *rules("NFC", "NFKC", "NFD"),
-    *(spec.Prepend(text) for text in " ▁a"),
-    *(spec.Strip(left, not left) for left in (False, True)),
+    *(kinds.Prepend(text) for text in " ▁a"),
+    *(kinds.Strip(left, not left) for left in (False, True)),
     *(regex(run, content) for run in (" {2,}", r"\s+") for content in " ▁"),
 ]
 BEHAVIORS = ["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
@@ -50,7 +50,7 @@ def normalizers(choices):
             return [choices.pick(STEPS)]
         case 4:
             old, new = choices.pick(REPLACED), choices.pick(REPLACEMENTS)
-            return [spec.Precompiled(charsmap(((old, new),)))] if old != new else []
+            return [kinds.Precompiled(charsmap(((old, new),)))] if old != new else []
     return [literal(choices.pick(REPLACED), choices.pick(REPLACEMENTS))]
 
 

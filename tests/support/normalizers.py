@@ -9,6 +9,7 @@ import tokenizers
 
 from support.vocabularies import model_proto
 from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.normalizers.loading import make_normalizer
 
@@ -50,15 +51,15 @@ def normalizing(*normalizers):
 
 def as_json(normalizer):
     match normalizer:
-        case spec.CharacterRule(name):
+        case kinds.CharacterRule(name):
             return {"type": name}
-        case spec.BertNormalizer():
+        case kinds.BertNormalizer():
             return {"type": "BertNormalizer", **vars(normalizer)}
         case spec.Replace(spec.Pattern(text, is_regex), content):
             return {"type": "Replace", "pattern": {"Regex" if is_regex else "String": text}, "content": content}
-        case spec.Prepend(text):
+        case kinds.Prepend(text):
             return {"type": "Prepend", "prepend": text}
-        case spec.Strip(left, right):
+        case kinds.Strip(left, right):
             return {"type": "Strip", "strip_left": left, "strip_right": right}
     return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(normalizer.charsmap).decode()}
 
@@ -81,7 +82,7 @@ def with_true_origins(normalizer):
 
 
 def rules(*names):
-    return tuple(map(spec.CharacterRule, names))
+    return tuple(map(kinds.CharacterRule, names))
 
 
 def regex(pattern, content):
@@ -99,22 +100,22 @@ ODD_RULES = (
 )
 CHAINS = {
     **{name: rules(name) for name in ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]},
-    "bert": (spec.BertNormalizer(),),
-    "bert cased": (spec.BertNormalizer(lowercase=False),),
-    "bert with accents": (spec.BertNormalizer(clean_text=False, strip_accents=False),),
-    "bert unpadded": (spec.BertNormalizer(handle_chinese_chars=False, strip_accents=True, lowercase=False),),
-    "strip": (spec.Strip(),),
-    "strip left": (spec.Strip(right=False), *rules("Lowercase")),
-    "llama": (spec.Prepend("▁"), literal(" ", "▁")),
+    "bert": (kinds.BertNormalizer(),),
+    "bert cased": (kinds.BertNormalizer(lowercase=False),),
+    "bert with accents": (kinds.BertNormalizer(clean_text=False, strip_accents=False),),
+    "bert unpadded": (kinds.BertNormalizer(handle_chinese_chars=False, strip_accents=True, lowercase=False),),
+    "strip": (kinds.Strip(),),
+    "strip left": (kinds.Strip(right=False), *rules("Lowercase")),
+    "llama": (kinds.Prepend("▁"), literal(" ", "▁")),
     "clip": (*rules("NFC"), regex(r"\s+", " "), *rules("Lowercase")),
     "runs": (regex(r"\s{3,}", ""), regex(" +", "__")),
     "regex": (regex(r"[aeo]+(?=z)|\p{Mn}", "#"), regex("z*", "-")),
-    "precompiled": (spec.Precompiled(charsmap()),),
-    "precompiled odd": (spec.Precompiled(charsmap(ODD_RULES)),),
-    "t5": (spec.Precompiled(charsmap()), spec.Strip(left=False), regex(" {2,}", "▁")),
+    "precompiled": (kinds.Precompiled(charsmap()),),
+    "precompiled odd": (kinds.Precompiled(charsmap(ODD_RULES)),),
+    "t5": (kinds.Precompiled(charsmap()), kinds.Strip(left=False), regex(" {2,}", "▁")),
     "albert": (
         *(literal("``", '"'), literal("''", '"'), *rules("NFKD", "StripAccents", "Lowercase")),
-        *(spec.Precompiled(charsmap()), regex(" {2,}", " ")),
+        *(kinds.Precompiled(charsmap()), regex(" {2,}", " ")),
     ),
     "composed twice": (*rules("NFC"), literal("é", ""), *rules("NFKC")),
 }

@@ -6,9 +6,9 @@ from textembed import spec as specs
 from textembed.engine.cuts.compiling import compile_cuts
 from textembed.engine.decoding.compiling import compile_decoder
 from textembed.engine.models.compiling import Seams, compile_model, compile_tokens
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
-from textembed.engine.roles import find_roles
 from textembed.engine.tables import Tables, TextTables
 
 
@@ -18,7 +18,7 @@ def compile_spec(spec: specs.Spec) -> Tables:
     text = compile_text_stages(spec, seams)
     template = spec.template
     middle = template.single.index("A")
-    roles = find_roles(spec)
+    roles = specs.find_roles(spec)
     role_ids = {role: spec.token_id(token) for role, token in roles.items()}
     return Tables(
         text.pretokenizer,
@@ -56,7 +56,7 @@ def _describe(spec: specs.Spec) -> list[tuple[str, str]]:
     return [(stage, _summary(step)) for stage, steps in (stages | {"decoder": spec.decoders}).items() for step in steps]
 
 
-def _summary(step: specs.Normalizer | specs.PreTokenizer | specs.Model | specs.Decoder) -> str:
+def _summary(step: kinds.Normalizer | specs.PreTokenizer | specs.Model | specs.Decoder) -> str:
     details = []
     for field in fields(step):
         value = getattr(step, field.name)

@@ -6,12 +6,12 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
-from textembed.engine.roles import USUAL_NAMES
 from textembed.errors import InputError, UsageError, option
 from textembed.ids.manifest import WIDTHS
 from textembed.ids.npy import npy_header
 from textembed.packing._splits import lengths_and_offsets
 from textembed.packing.checksums import Chunk
+from textembed.spec import USUAL_NAMES
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer

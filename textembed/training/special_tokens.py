@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from textembed.engine.roles import USUAL_NAMES
 from textembed.errors import UsageError
-from textembed.spec import AddedToken, Spec
+from textembed.spec import USUAL_NAMES, AddedToken, Spec
 from textembed.vocab.checks import shown
 
 Markers = Literal["none", "start-end", "bert"]

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from textembed import spec as specs
+from textembed.engine.normalizers import kinds as normalizer_kinds
+from textembed.engine.normalizers.kinds import SentencePieceNormalizer
 from textembed.errors import VocabularyError
-from textembed.spec import BPE, AddedToken, SentencePieceDecoder, SentencePieceNormalizer, Spec, Unigram
+from textembed.spec import BPE, AddedToken, SentencePieceDecoder, Spec, Unigram
 from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
 
 # Field numbers and enums of sentencepiece_model.proto.
@@ -161,7 +163,7 @@ def without_sentencepiece(spec: Spec) -> Spec:
     return replace(
         spec,
         added_tokens=tuple(token for token in spec.added_tokens if token.content not in never_found),
-        normalizers=(*[specs.Prepend("▁")] * prefixes, specs.Replace(specs.Pattern(" "), "▁")),
+        normalizers=(*[normalizer_kinds.Prepend("▁")] * prefixes, specs.Replace(specs.Pattern(" "), "▁")),
         decoders=decoders_for_spaces(spec.model, has_prefix=normalizer.add_dummy_prefix),
     )
 

@@ -10,10 +10,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from textembed.engine.normalizers.kinds import CharacterRule, Normalizer
 from textembed.engine.patterns import published as patterns
 from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError, option
-from textembed.spec import BPE, AddedToken, ByteLevel, CharacterRule, Normalizer, Pattern, Spec, Split, Template
+from textembed.spec import BPE, AddedToken, ByteLevel, Pattern, Spec, Split, Template
 from textembed.vocab.checks import check_lengths, check_vocab, first_repeated, shown
 from textembed.vocab.merge_lists import merges_of_ranks, merges_that_apply
 from textembed.vocab.publisher import SHA256

@@ -5,19 +5,10 @@ The rest of the pipeline is that of the model which made the format known.
 
 import re
 
+from textembed.engine.normalizers.kinds import BertNormalizer
 from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError, option
-from textembed.spec import (
-    BPE,
-    AddedToken,
-    BertNormalizer,
-    ByteLevel,
-    Spec,
-    Template,
-    WordPiece,
-    WordPieceDecoder,
-    WordSplit,
-)
+from textembed.spec import BPE, AddedToken, ByteLevel, Spec, Template, WordPiece, WordPieceDecoder, WordSplit
 from textembed.vocab.checks import check_vocab, checked_merges, shown
 from textembed.vocab.config.applying import bert_normalizer
 from textembed.vocab.config.reading import ModelConfig

@@ -8,8 +8,10 @@ import pytest
 from support.normalizers import ODD_RULES, charsmap
 from textembed import Corpus
 from textembed import spec as specs
+from textembed.engine.normalizers import kinds
+from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.engine.patterns import published as patterns
-from textembed.spec import ByteLevel, CharacterRule, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
+from textembed.spec import ByteLevel, Metaspace, Pattern, Replace, Spec, Split, WordLevel, WordSplit
 from textembed.training.counting.pieces import PieceCounter
 
 WHOLE_DOCUMENT = 7
@@ -37,18 +39,18 @@ PIPELINES = {
     "falcon": ((), (specs.Punctuation("Contiguous"), ByteLevel(), specs.Digits(False), *split("[0-9][0-9][0-9]"))),
     "composed qwen": ((CharacterRule("NFC"),), (*split(patterns.QWEN), RAW)),
     "compatible gpt2": ((CharacterRule("NFKC"), CharacterRule("Lowercase")), (ByteLevel(),)),
-    "stripped gpt2": ((specs.Strip(),), (ByteLevel(),)),
-    "stripped qwen": ((specs.Strip(),), split(patterns.QWEN)),
-    "odd map": ((specs.Precompiled(charsmap(ODD_RULES)),), split(patterns.O200K)),
-    "bert": ((specs.BertNormalizer(),), (WordSplit("BertPreTokenizer"),)),
-    "cased bert": ((specs.BertNormalizer(lowercase=False),), (WordSplit("BertPreTokenizer"),)),
+    "stripped gpt2": ((kinds.Strip(),), (ByteLevel(),)),
+    "stripped qwen": ((kinds.Strip(),), split(patterns.QWEN)),
+    "odd map": ((kinds.Precompiled(charsmap(ODD_RULES)),), split(patterns.O200K)),
+    "bert": ((kinds.BertNormalizer(),), (WordSplit("BertPreTokenizer"),)),
+    "cased bert": ((kinds.BertNormalizer(lowercase=False),), (WordSplit("BertPreTokenizer"),)),
     "composed bert": ((CharacterRule("NFC"),), (WordSplit("BertPreTokenizer"),)),
     "words": ((CharacterRule("NFD"),), (WordSplit("Whitespace"),)),
     "t5": ((CharacterRule("NFKC"),), (WordSplit("WhitespaceSplit"), Metaspace())),
     "bert then metaspace": ((), (WordSplit("BertPreTokenizer"), Metaspace(prepend_scheme="first"))),
     "metaspace": ((), (Metaspace(prepend_scheme="first"),)),
-    "merged spaces": ((specs.Strip(False, True), Replace(Pattern(" {2,}", True), "▁")), (Metaspace(),)),
-    "padded gpt2": ((specs.BertNormalizer(),), (ByteLevel(),)),
+    "merged spaces": ((kinds.Strip(False, True), Replace(Pattern(" {2,}", True), "▁")), (Metaspace(),)),
+    "padded gpt2": ((kinds.BertNormalizer(),), (ByteLevel(),)),
     "renamed runs": ((Replace(Pattern(" {2,}", True), " "), Replace(Pattern(" "), "▁")), split(patterns.QWEN35)),
     "characters": ((CharacterRule("Lowercase"),), split(patterns.CHARACTER)),
 }

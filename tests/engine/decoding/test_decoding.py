@@ -11,6 +11,7 @@ from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, LOSSLESS_FAMILIES, load, reference
 from textembed import Tokenizer
 from textembed import spec as specs
+from textembed.engine.normalizers import kinds
 from textembed.errors import InputError, VocabularyError
 from textembed.spec import AddedToken, Pattern, Replace, Spec, StripDecoder, WordLevel
 from textembed.vocab.tokenizer_json import to_json
@@ -144,7 +145,7 @@ def test_a_normalized_added_token_decodes_to_the_text_that_it_matched():
 def test_a_byte_level_models_own_token_keeps_its_bytes_though_it_is_added_and_normalized():
     spec = load("gpt2").spec
     added = AddedToken(spec.model.vocab["A"], "A", special=False, normalized=True)
-    lowercased = replace(spec, normalizers=(specs.CharacterRule("Lowercase"),), added_tokens=(added,))
+    lowercased = replace(spec, normalizers=(kinds.CharacterRule("Lowercase"),), added_tokens=(added,))
     assert Tokenizer.from_spec(lowercased).decode([added.id]) == "A"
 
 

@@ -17,7 +17,7 @@ from support.normalizers import (
     with_true_origins,
 )
 from support.vocabularies import train_sentencepiece
-from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.loading import make_normalizer
 
 
@@ -59,7 +59,7 @@ def test_text_equals_that_of_sentencepiece(rules, prefix, tidy):
     theirs = sentencepiece.SentencePieceNormalizer(
         **source, add_dummy_prefix=prefix, remove_extra_whitespaces=tidy, escape_whitespaces=True
     )
-    ours = normalizing(spec.SentencePieceNormalizer(charsmap(rules), prefix, tidy))
+    ours = normalizing(kinds.SentencePieceNormalizer(charsmap(rules), prefix, tidy))
     for text in awkward_texts(2000):
         assert ours(text) == theirs.normalize(text), ascii(text)
 
@@ -67,6 +67,6 @@ def test_text_equals_that_of_sentencepiece(rules, prefix, tidy):
 def test_user_defined_pieces_pass_as_in_sentencepiece():
     pieces = ("ﬁ", "ﬁ½", "Ａe", "\u0301z", "a  ½", "\t")
     theirs = sentencepiece.SentencePieceProcessor(model_proto=train_sentencepiece(user_defined_symbols=[*pieces]))
-    ours = normalizing(spec.SentencePieceNormalizer(charsmap(), user_defined=pieces))
+    ours = normalizing(kinds.SentencePieceNormalizer(charsmap(), user_defined=pieces))
     for text in awkward_texts(3000, [*pieces, *"ez ½Ａ", *FRAGMENTS[::9]]):
         assert ours(text) == theirs.normalize(text), ascii(text)

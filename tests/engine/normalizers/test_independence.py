@@ -3,14 +3,14 @@ import random
 import pytest
 
 from support.normalizers import CHAINS, FRAGMENTS, ODD_RULES, awkward_texts, charsmap, compiled, normalizing
-from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import CLASSIFIED, stable_classes
 
 ALL_CHAINS = CHAINS | {
-    "sentencepiece": (spec.SentencePieceNormalizer(charsmap()),),
-    "sentencepiece odd": (spec.SentencePieceNormalizer(charsmap(ODD_RULES)),),
-    "sentencepiece pieces": (spec.SentencePieceNormalizer(charsmap(), user_defined=("ﬁ", "e ", "oＡ")),),
-    "sentencepiece plain": (spec.SentencePieceNormalizer(remove_extra_whitespaces=False),),
+    "sentencepiece": (kinds.SentencePieceNormalizer(charsmap()),),
+    "sentencepiece odd": (kinds.SentencePieceNormalizer(charsmap(ODD_RULES)),),
+    "sentencepiece pieces": (kinds.SentencePieceNormalizer(charsmap(), user_defined=("ﬁ", "e ", "oＡ")),),
+    "sentencepiece plain": (kinds.SentencePieceNormalizer(remove_extra_whitespaces=False),),
 }
 ONE_CLASS = b"\1" * 0x110000
 STARTS, ENDS = 2, 4

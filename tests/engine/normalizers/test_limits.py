@@ -3,7 +3,7 @@ import random
 import pytest
 
 from support.normalizers import CHAINS, ODD_RULES, awkward_texts, charsmap, compiled, literal, normalizing, regex
-from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import stable_classes
 from textembed.engine.normalizers.loading import make_normalizer
 from textembed.errors import InputError, VocabularyError
@@ -27,7 +27,7 @@ def test_a_long_removed_start_is_tracked():
 
 def test_a_key_that_is_too_long_to_match_is_refused():
     def with_key(size):
-        return normalizing(spec.SentencePieceNormalizer(charsmap((("a" * size, "b"), ("ca", "d")))))
+        return normalizing(kinds.SentencePieceNormalizer(charsmap((("a" * size, "b"), ("ca", "d")))))
 
     assert with_key(256)("a" * 257) == "▁ba"
     with pytest.raises(VocabularyError, match="256 bytes"):
@@ -37,10 +37,10 @@ def test_a_key_that_is_too_long_to_match_is_refused():
 @pytest.mark.parametrize(
     ("normalizer", "results"),
     [
-        (spec.Prepend("_"), [" a ", "_ a ", " a ", "_ a "]),
-        (spec.Strip(), [" a ", "a ", " a", "a"]),
-        (spec.SentencePieceNormalizer(), ["▁a▁", "▁a▁", "▁a", "▁a"]),
-        (spec.SentencePieceNormalizer(remove_extra_whitespaces=False), ["▁a▁", "▁▁a▁", "▁a▁", "▁▁a▁"]),
+        (kinds.Prepend("_"), [" a ", "_ a ", " a ", "_ a "]),
+        (kinds.Strip(), [" a ", "a ", " a", "a"]),
+        (kinds.SentencePieceNormalizer(), ["▁a▁", "▁a▁", "▁a", "▁a"]),
+        (kinds.SentencePieceNormalizer(remove_extra_whitespaces=False), ["▁a▁", "▁▁a▁", "▁a▁", "▁▁a▁"]),
     ],
 )
 def test_a_slice_is_not_treated_as_a_whole_segment(normalizer, results):
@@ -48,7 +48,7 @@ def test_a_slice_is_not_treated_as_a_whole_segment(normalizer, results):
 
 
 def test_all_of_a_sentencepiece_key_is_the_origin_of_its_content():
-    kernel = make_normalizer(compiled(spec.SentencePieceNormalizer(charsmap())), track=True)
+    kernel = make_normalizer(compiled(kinds.SentencePieceNormalizer(charsmap())), track=True)
     assert kernel.normalize("  e\u0301x".encode()).decode() == "▁éx"
     assert kernel.last_origins() == [(2, 3)] * 3 + [(2, 5)] * 2 + [(5, 6)]
 
@@ -64,10 +64,10 @@ def test_a_bad_pattern_is_refused_when_it_is_compiled():
 
 
 def test_rules_that_do_nothing_need_no_kernel():
-    assert make_normalizer(compiled(literal("", "x"), spec.Precompiled(b""))) is None
+    assert make_normalizer(compiled(literal("", "x"), kinds.Precompiled(b""))) is None
 
 
-@pytest.mark.parametrize("kind", [spec.Precompiled, spec.SentencePieceNormalizer])
+@pytest.mark.parametrize("kind", [kinds.Precompiled, kinds.SentencePieceNormalizer])
 def test_a_damaged_charsmap_is_refused_or_gives_valid_text(kind):
     chance, sound = random.Random(0), charsmap(ODD_RULES)
     refused = 0

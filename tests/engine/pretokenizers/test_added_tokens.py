@@ -4,9 +4,10 @@ import pytest
 import tokenizers
 
 from support.pieces import compiled
+from textembed.engine.normalizers.kinds import SentencePieceNormalizer
 from textembed.engine.pretokenizers.compiling import by_pass
 from textembed.errors import VocabularyError
-from textembed.spec import AddedToken, Metaspace, Pattern, Replace, SentencePieceNormalizer, Spec, WordLevel
+from textembed.spec import AddedToken, Metaspace, Pattern, Replace, Spec, WordLevel
 
 
 def splitter(tokens, *pre_tokenizers, allow_special=True, normalizers=()):

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from textembed.corpus import Corpus, Progress
 from textembed.corpus.parts import Part
 from textembed.corpus.sources.streams import Stream, open_text
+from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.errors import InputError, ModelError, option
 from textembed.native._buffers import Buffer
 from textembed.native._decimals import print_rows, read_rows
-from textembed.spec import MAX_VOCABULARY_SIZE, AddedToken, CharacterRule, Pattern, Spec, Split, WordLevel
+from textembed.spec import MAX_VOCABULARY_SIZE, AddedToken, Pattern, Spec, Split, WordLevel
 from textembed.support.files import codec_name
 from textembed.support.workers import ordered_map
 

@@ -18,7 +18,8 @@ from functools import cache
 from textembed import spec as specs
 from textembed.engine.cuts import rules as cut_rules
 from textembed.engine.cuts.rules import ANY, KNOWN, SOLID, Classes, Rule
-from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizers, stable_classes
+from textembed.engine.normalizers import kinds
+from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizers, rewrites_sequences, stable_classes
 from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.patterns import published as patterns
 from textembed.engine.pretokenizers.compiling import by_pass
@@ -108,34 +109,20 @@ def _before_normalizing(rules: list[Rule], spec: specs.Spec, spaces: set[str]) -
     """The rules for raw text, given those for what the pre-tokenizer sees."""
     per_character, on_whitespace = _divide_normalizers(spec.normalizers, spaces)
     match spec.normalizers:
-        case (specs.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
+        case (kinds.BertNormalizer(handle_chinese_chars=True),) if rules is cut_rules.BERT:
             rules = cut_rules.BERT_WITH_HAN
     if on_whitespace:
         # Whitespace may be gone, or be something else, by the time that the pre-tokenizer looks back at it.
         rules = _never_looking_back_at_whitespace(rules)
-    if _rewrites_sequences(per_character) and not _drops_whitespace(spec):
+    if rewrites_sequences(per_character) and not _drops_whitespace(spec):
         # With what follows it, the last character that a rule reads could become anything. The rules that look
         # ahead are those that cut after whitespace, and some that do not look ahead need their cuts.
         rules = _keep_whitespace_whole(rules) if any(rule.later != ANY for rule in rules) else rules
-    if any(isinstance(step, specs.Precompiled) for step in per_character):
+    if any(isinstance(step, kinds.Precompiled) for step in per_character):
         # A character can vanish into the one before it, as LF does into CR, so only that one vouches for it.
         rules = [rule._replace(earlier=KNOWN) for rule in rules if rule.earlier == ANY]
     # What follows a character could still combine with it.
     return [rule._replace(later=rule.later & KNOWN) for rule in rules] if per_character else rules
-
-
-def _rewrites_sequences(normalizers: tuple[specs.Normalizer, ...]) -> bool:
-    """Whether a character and a mark after it can become text of another class. Composing alone keeps the class."""
-    composed = False
-    for step in normalizers:
-        match step:
-            case specs.CharacterRule("NFC" | "NFKC"):
-                composed = True
-            case specs.Replace() if composed:
-                return True
-            case specs.Precompiled() | specs.SentencePieceNormalizer():
-                return True
-    return False
 
 
 def _classify() -> bytearray:
@@ -241,20 +228,20 @@ def _seam_rules(
 
 
 def _divide_normalizers(
-    normalizers: tuple[specs.Normalizer, ...], spaces: set[str]
-) -> tuple[tuple[specs.Normalizer, ...], list[specs.Normalizer]]:
+    normalizers: tuple[kinds.Normalizer, ...], spaces: set[str]
+) -> tuple[tuple[kinds.Normalizer, ...], list[kinds.Normalizer]]:
     """The steps that decide a character's class, and the last steps, which only strip or merge whitespace.
 
     Such steps earlier on are among the first, since a later one could turn the whitespace into something else.
     Prepend is in neither list: it only acts at a segment's start.
     """
-    steps = [step for step in normalizers if not isinstance(step, specs.Prepend)]
+    steps = [step for step in normalizers if not isinstance(step, kinds.Prepend)]
     merges_spaces = [specs.Replace(specs.Pattern(" {2,}", True), content) for content in (" ", *spaces)]
-    on_whitespace: list[specs.Normalizer] = []
-    while steps and (isinstance(steps[-1], specs.Strip) or steps[-1] in merges_spaces):
+    on_whitespace: list[kinds.Normalizer] = []
+    while steps and (isinstance(steps[-1], kinds.Strip) or steps[-1] in merges_spaces):
         on_whitespace.append(steps.pop())
     match steps[-1:]:
-        case [specs.SentencePieceNormalizer(remove_extra_whitespaces=True) as last] if "▁" in spaces:
+        case [kinds.SentencePieceNormalizer(remove_extra_whitespaces=True) as last] if "▁" in spaces:
             on_whitespace.append(last)
             steps[-1] = replace(last, remove_extra_whitespaces=False)
     return tuple(steps), on_whitespace

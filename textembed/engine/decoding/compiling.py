@@ -16,6 +16,7 @@ from textembed.engine.decoding._decoder import build_slots, end_to_end
 from textembed.engine.decoding.steps import ByteFallback, ByteLevel, DecoderTables, Fuse, Step, Strip, Suffix
 from textembed.engine.models._model import SPECIAL
 from textembed.engine.models.loading import TokenTables
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
@@ -97,7 +98,7 @@ def _respelled(spec: Spec, normalizers: list[StepTables]) -> dict[int, str]:
     # A byte-level model's own tokens keep their bytes.
     kept = spec.model.vocab if spec.is_byte_level else ()
     tokens = [token for token in spec.added_tokens if token.normalized and token.content not in kept]
-    if not tokens or any(isinstance(step, specs.SentencePieceNormalizer) for step in spec.normalizers):
+    if not tokens or any(isinstance(step, kinds.SentencePieceNormalizer) for step in spec.normalizers):
         return {}
     normalizer = make_normalizer(normalizers)
     spellings = [(token, normalizer.normalize(token.content.encode()).decode()) for token in tokens if normalizer]

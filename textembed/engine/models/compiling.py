@@ -14,6 +14,7 @@ from textembed.engine.models._early_merges import fold_characters, pair_bytes
 from textembed.engine.models._model import ADDED, SPECIAL
 from textembed.engine.models._trie import build_trie
 from textembed.engine.models.loading import BpeTables, ModelTables, TokenTables, UnigramTables, WordPieceTables
+from textembed.engine.normalizers import kinds
 from textembed.engine.unicode import standins
 from textembed.errors import VocabularyError
 from textembed.native._buffers import Buffer
@@ -55,7 +56,7 @@ def compile_model(spec: specs.Spec, tokens: TokenTables) -> tuple[ModelTables, S
     scores = array("d", rounded).tobytes().ljust(8 * spec.size, b"\0")
     for step in spec.normalizers:
         # A user-defined piece's score is no likelihood, so it has no say in the unknown token's.
-        for piece in step.user_defined if isinstance(step, specs.SentencePieceNormalizer) else ():
+        for piece in step.user_defined if isinstance(step, kinds.SentencePieceNormalizer) else ():
             usable[model.vocab[piece]] = False
     unknown_score = min(compress(model.scores, usable), default=0) - UNKNOWN_PENALTY
     shared = kind, unknown_id, model.byte_fallback

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
 from textembed import spec as specs
-from textembed.engine.normalizers import characters, loading
+from textembed.engine.normalizers import characters, kinds, loading
 from textembed.engine.normalizers._charsmap import Charsmap
 from textembed.engine.normalizers._independence import shared_classes
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
@@ -19,7 +19,7 @@ SPACE_MARK = "▁"
 RUN_PATTERN = re.compile(r"( |\\s)(?:\+|\{([1-9]),\})")
 
 
-def compile_normalizers(normalizers: Iterable[specs.Normalizer]) -> list[StepTables]:
+def compile_normalizers(normalizers: Iterable[kinds.Normalizer]) -> list[StepTables]:
     return [step for normalizer in normalizers for step in _steps(normalizer)]
 
 
@@ -45,28 +45,42 @@ def stable_classes(steps: Sequence[StepTables], classes: bytes, *, ignore_paddin
     return shared_classes(normalizer, classes, CLASSIFIED, ignore_padding and only_bert_pads)
 
 
-def _steps(normalizer: specs.Normalizer) -> Iterator[StepTables]:
+def rewrites_sequences(normalizers: tuple[kinds.Normalizer, ...]) -> bool:
+    """Whether a character and a mark after it can become text of another class. Composing alone keeps the class."""
+    composed = False
+    for step in normalizers:
+        match step:
+            case kinds.CharacterRule("NFC" | "NFKC"):
+                composed = True
+            case specs.Replace() if composed:
+                return True
+            case kinds.Precompiled() | kinds.SentencePieceNormalizer():
+                return True
+    return False
+
+
+def _steps(normalizer: kinds.Normalizer) -> Iterator[StepTables]:
     match normalizer:
-        case specs.CharacterRule("Lowercase"):
+        case kinds.CharacterRule("Lowercase"):
             yield loading.MapStep(characters.case_table(None, True))
-        case specs.CharacterRule("StripAccents"):
+        case kinds.CharacterRule("StripAccents"):
             yield loading.MapStep(characters.case_table("accent", False))
-        case specs.CharacterRule("Nmt"):
+        case kinds.CharacterRule("Nmt"):
             yield loading.MapStep(characters.nmt_table())
-        case specs.CharacterRule(form):
+        case kinds.CharacterRule(form):
             yield _form(form)
-        case specs.BertNormalizer():
+        case kinds.BertNormalizer():
             yield from _bert(normalizer)
         case specs.Replace(pattern, content):
             yield from _replace(pattern, content)
-        case specs.Prepend(text):
+        case kinds.Prepend(text):
             yield loading.PrependStep(text)
-        case specs.Strip(left, right):
+        case kinds.Strip(left, right):
             yield loading.StripStep(left, right)
-        case specs.Precompiled(charsmap):
+        case kinds.Precompiled(charsmap):
             if charsmap:
                 yield loading.PrecompiledStep(_checked(charsmap), characters.grapheme_table())
-        case specs.SentencePieceNormalizer():
+        case kinds.SentencePieceNormalizer():
             yield from _sentencepiece(normalizer)
         case _:
             assert_never(normalizer)
@@ -78,7 +92,7 @@ def _form(name: str) -> StepTables:
     return loading.FormStep(table, characters.compositions() if composed else b"")
 
 
-def _bert(bert: specs.BertNormalizer) -> Iterator[StepTables]:
+def _bert(bert: kinds.BertNormalizer) -> Iterator[StepTables]:
     strip_accents = bert.lowercase if bert.strip_accents is None else bert.strip_accents
     if bert.clean_text or bert.handle_chinese_chars:
         yield loading.MapStep(characters.bert_cleaning_table(bert.clean_text, bert.handle_chinese_chars))
@@ -101,7 +115,7 @@ def _replace(pattern: specs.Pattern, content: str) -> Iterator[StepTables]:
         yield loading.ReplaceStep(pattern.text, True, content)
 
 
-def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[StepTables]:
+def _sentencepiece(normalizer: kinds.SentencePieceNormalizer) -> Iterator[StepTables]:
     if normalizer.charsmap or normalizer.remove_extra_whitespaces:
         charsmap = normalizer.charsmap and _checked(normalizer.charsmap)
         # Precompiled needs no such check: it looks up a few bytes at a time.
@@ -117,7 +131,7 @@ def _sentencepiece(normalizer: specs.SentencePieceNormalizer) -> Iterator[StepTa
         yield loading.SentencePieceStep(charsmap, bytes(entangled), finder.spellings, finder.entries, *settings)
         return
     if normalizer.add_dummy_prefix:
-        yield from _steps(specs.Prepend(SPACE_MARK))
+        yield from _steps(kinds.Prepend(SPACE_MARK))
     yield from _replace(specs.Pattern(" "), SPACE_MARK)
 
 

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from textembed import spec as specs
+from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.patterns import published as patterns
 from textembed.engine.patterns.character_classes import class_table
@@ -53,7 +54,7 @@ def compile_pretokenizer(spec: Spec, normalizers: list[StepTables]) -> Pretokeni
     raw, normalized = by_pass(spec)
     spellings = [token.content.encode() for token in normalized]
     # A normalized token is looked for in its normalized spelling, in which SentencePiece lists its pieces already.
-    as_listed = any(isinstance(step, specs.SentencePieceNormalizer) for step in spec.normalizers)
+    as_listed = any(isinstance(step, kinds.SentencePieceNormalizer) for step in spec.normalizers)
     if normalized and not as_listed and (normalizer := make_normalizer(normalizers)):
         spellings = [normalizer.normalize(spelling) for spelling in spellings]
     stages: list[SplitStage | RewriteStage] = []

@@ -1,12 +1,11 @@
 """Skip-gram and CBOW: set the kernel's tables up, and feed it the corpus in a new order each epoch."""
 
-import importlib
-import importlib.util
 import math
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from itertools import islice
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,11 +31,15 @@ def fastest_kernel() -> ModuleType:
     extensions = np.show_config("dicts")["SIMD Extensions"]
     features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     # NumPy names the features one by one up to 2.3, and by level from 2.4.
-    is_wide = "X86_V3" in features or {"AVX2", "FMA3"} <= features
-    wide = "textembed.training.embeddings._word2vec_avx2"
-    return importlib.import_module(
-        wide if is_wide and importlib.util.find_spec(wide) else "textembed.training.embeddings._word2vec"
-    )
+    if "X86_V3" in features or {"AVX2", "FMA3"} <= features:
+        with suppress(ImportError):
+            # setup.py builds it from the same source, so mypy finds no file for it.
+            from textembed.training.embeddings import _word2vec_avx2  # type: ignore[attr-defined]
+
+            return cast(ModuleType, _word2vec_avx2)
+    from textembed.training.embeddings import _word2vec
+
+    return _word2vec
 
 
 class Word2VecTrainer:

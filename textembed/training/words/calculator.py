@@ -3,7 +3,8 @@
 "ThirtySix + seventytwo"  ->  "thirty six  plus  seventy two"  ->  1 24 9 31 28 5 2
 """
 
-from textembed.spec import CharacterRule, Normalizer, Pattern, Replace, Spec, WordLevel
+from textembed.engine.normalizers.kinds import CharacterRule, Normalizer
+from textembed.spec import Pattern, Replace, Spec, WordLevel
 from textembed.tokenizer import Tokenizer
 from textembed.training.words.levels import AT_SPACES, with_tokens
 

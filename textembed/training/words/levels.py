@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.engine.patterns import published as patterns
 from textembed.errors import UsageError
-from textembed.spec import CharacterRule, Pattern, Spec, Split, TokenRule, WordLevel, WordSplit
+from textembed.spec import Pattern, Spec, Split, TokenRule, WordLevel, WordSplit
 from textembed.training.special_tokens import UNKNOWN_NAMES, Markers, with_special_tokens
 
 Level = Literal["word", "char"]

@@ -6,9 +6,9 @@ Where the two differ, a `tokenizer.json` stands as it is. docs/vocabularies.md l
 from dataclasses import replace
 
 from textembed import spec as specs
-from textembed.engine.roles import STANDARD_ROLES
+from textembed.engine.normalizers import kinds
 from textembed.errors import VocabularyError
-from textembed.spec import AddedToken, Spec, Template
+from textembed.spec import STANDARD_ROLES, AddedToken, Spec, Template
 from textembed.vocab.checks import check_vocab, shown
 from textembed.vocab.config.reading import ModelConfig, Settings
 from textembed.vocab.sentencepiece_models import decoders_for_spaces
@@ -129,7 +129,7 @@ def _with_rules(spec: Spec, config: ModelConfig) -> Spec:
     """A class overwrites a few settings of the pipeline with the config's, or else with its own defaults."""
     family = config.known_class.family if config.known_class else ""
     match family, spec.normalizers, spec.pre_tokenizers:
-        case "Bert" | "MPNet", (specs.BertNormalizer() as normalizer,), _:
+        case "Bert" | "MPNet", (kinds.BertNormalizer() as normalizer,), _:
             return replace(spec, normalizers=(bert_normalizer(config, normalizer),))
         case "GPT2" | "GPTNeoX" | "Roberta" | "Deberta" | "Whisper", _, (specs.ByteLevel() as step,):
             adds = config.get("add_prefix_space", bool, False)
@@ -143,7 +143,7 @@ def _with_rules(spec: Spec, config: ModelConfig) -> Spec:
     return spec
 
 
-def bert_normalizer(config: ModelConfig, base: specs.BertNormalizer, *, lowercase: bool = True) -> specs.BertNormalizer:
+def bert_normalizer(config: ModelConfig, base: kinds.BertNormalizer, *, lowercase: bool = True) -> kinds.BertNormalizer:
     return replace(
         base,
         handle_chinese_chars=config.get("tokenize_chinese_chars", bool, True),

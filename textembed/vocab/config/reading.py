@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from textembed.engine.roles import STANDARD_ROLES
 from textembed.errors import InputError, VocabularyError
-from textembed.spec import AddedToken
+from textembed.spec import STANDARD_ROLES, AddedToken
 from textembed.support.files import decode_text
 from textembed.vocab.checks import check_text, shown
 from textembed.vocab.config.classes import CLASS_OF_TYPE, CLASSES, READ_AS_IS, READ_AS_IS_BY_DEFAULT

@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from textembed.engine.roles import find_roles
-from textembed.spec import ByteLevel, Spec
+from textembed.spec import ByteLevel, Spec, find_roles
 from textembed.support.files import StrPath
 from textembed.support.outputs import Outputs, check_file, check_folder, refuse_existing
 from textembed.vocab.config.reading import CONFIG, DEFAULT_TEMPLATE, OTHER_TEMPLATES

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from textembed import spec
+from textembed.engine.normalizers import kinds
 from textembed.engine.patterns import published as patterns
 from textembed.errors import UsageError, VocabularyError
 from textembed.vocab.checks import shown
@@ -18,12 +19,6 @@ from textembed.vocab.fields import REQUIRED, Fields
 MAX_STEPS = 1000
 
 _TYPE_NAMES: dict[type, str] = {spec.WordPieceDecoder: "WordPiece", spec.StripDecoder: "Strip"}
-_KEYS = {
-    (spec.Prepend, "text"): "prepend",
-    (spec.Strip, "left"): "strip_left",
-    (spec.Strip, "right"): "strip_right",
-    (spec.Precompiled, "charsmap"): "precompiled_charsmap",
-}
 _SINGLE_CHARACTERS = {(spec.Metaspace, "replacement"), (spec.StripDecoder, "content")}
 
 
@@ -87,13 +82,13 @@ def read_character(node: Fields, key: str) -> str:
 
 
 def _type_names(kind: type) -> tuple[str, ...]:
-    if kind in (spec.SentencePieceNormalizer, spec.SentencePieceDecoder):
+    if kind in (kinds.SentencePieceNormalizer, spec.SentencePieceDecoder):
         return ()
     return get_args(kind.__annotations__.get("name")) or (_TYPE_NAMES.get(kind, kind.__name__),)
 
 
 def _read_field(node: Fields, kind: type, field: "dataclasses.Field[Any]") -> Any:
-    key = _KEYS.get((kind, field.name), field.name)
+    key = field.metadata.get("key", field.name)
     default = REQUIRED if field.default is dataclasses.MISSING else field.default
     if (kind, field.name) in _SINGLE_CHARACTERS:
         return read_character(node, key)
@@ -129,19 +124,20 @@ def _read_pattern(node: Fields) -> spec.Pattern:
 def _write_step(step: Any) -> dict[str, Any]:
     kind = type(step)
     node: dict[str, Any] = {"type": getattr(step, "name", None) or _type_names(kind)[0]}
-    for name, value in vars(step).items():
+    for field in dataclasses.fields(step):
+        value = getattr(step, field.name)
         if isinstance(value, spec.Pattern):
             value = {"Regex" if value.is_regex else "String": value.text}
         elif isinstance(value, bytes):
             value = binascii.b2a_base64(value, newline=False).decode()
-        if name != "name":
-            node[_KEYS.get((kind, name), name)] = value
+        if field.name != "name":
+            node[field.metadata.get("key", field.name)] = value
     if kind is spec.ByteLevel:
         # Required, though only the post-processor of this name reads it.
         node["trim_offsets"] = True
     return node
 
 
-NORMALIZERS = Stage("normalizer", "normalizers", spec.Normalizer)
+NORMALIZERS = Stage("normalizer", "normalizers", kinds.Normalizer)
 PRE_TOKENIZERS = Stage("pre_tokenizer", "pretokenizers", spec.PreTokenizer)
 DECODERS = Stage("decoder", "decoders", spec.Decoder)

@@ -6,8 +6,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textembed.engine.roles import STANDARD_ROLES
-from textembed.spec import Spec
+from textembed.spec import STANDARD_ROLES, Spec
 from textembed.vocab.fields import Fields
 
 KEY = "tokenizer_config"
