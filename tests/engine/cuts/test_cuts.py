@@ -73,7 +73,7 @@ def random_texts(count, longest, alphabet=ALPHABET):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_stretches_give_the_pieces_of_the_whole(name):
     counter = PieceCounter(make_spec(name))
-    assert counter.cutter
+    assert counter._cutter
     whole = counter.tables.pretokenizer.make(allow_special=False)
     texts = random_texts(6000, 12) + random_texts(10, 3000)
     expected = Counter(piece for text in texts for piece in whole.split_bytes(text.encode(), WHOLE_DOCUMENT))
@@ -100,7 +100,8 @@ def test_blocks_give_the_pieces_of_the_whole(name, added):
     # Whitespace is the only place to cut some of these, and a late token may strip any of it.
     assert len(blocks) > 50 or added in ("normalized", "indents")
 
-    counter.cutter = None
+    counter._cuts = None
+    assert not counter._cutter
     in_blocks = PieceCounter(spec).count(Corpus.from_texts([text], block_size=16), threads=2)
     assert dict(in_blocks.items()) == dict(counter.count(Corpus.from_texts([text])).items())
 
@@ -111,7 +112,7 @@ def test_stretches_between_added_tokens_give_the_pieces_of_the_whole(name, added
     spec = make_spec(name, added_tokens=ADDED[added])
     corpus = Corpus.from_texts(random_texts(600, 16, [*ALPHABET, *["a a", "1.a a", "<a", "s.", "a.", "  "] * 3]))
     uncut = PieceCounter(spec)
-    uncut.cutter = None
+    uncut._cuts = None
     assert dict(PieceCounter(spec).count(corpus).items()) == dict(uncut.count(corpus).items())
 
 
