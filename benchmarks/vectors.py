@@ -69,7 +69,7 @@ def _text_to_x(scratch: Path) -> Iterator[Job]:
 
 
 def _texts_of(tokenizer: Tokenizer, length: int) -> Iterator[str]:
-    """Stretches of prose with exactly `length` tokens."""
+    """Passages of prose with exactly `length` tokens."""
     for block in tokenizer.encode_corpus(corpus("prose.txt"), threads=1):
         for start in range(0, len(block.ids) - length, length):
             text = tokenizer.decode(block.ids[start : start + length])

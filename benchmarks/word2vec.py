@@ -13,7 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.harness import Custom, Faster, Row, Run, Settings, corpus, peer, textembed
+from benchmarks.harness import Custom, Faster, Measurement, Row, Settings, corpus, peer, textembed
 from benchmarks.harness.report import duration
 
 TARGETS = {"skipgram": Faster(3), "cbow": Faster(2)}
@@ -45,8 +45,8 @@ def scores(folder: Path) -> dict[str, float]:
 
 def compare(objective: str, settings: Settings) -> Iterator[Row]:
     words = words_file(settings.scratch)
-    ours: list[Run] = []
-    theirs: list[Run] = []
+    ours: list[Measurement] = []
+    theirs: list[Measurement] = []
     for seed in range(1, settings.seeds + 1):
         command = textembed(
             "train-embed", words, "-o", "model", "--objective", objective, "--seed", seed, *OPTIONS.split()

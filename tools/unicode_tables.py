@@ -25,7 +25,7 @@ Properties = dict[str, Any]
 
 
 def ranges(characters: Iterable[str]) -> list[int]:
-    """The start and the end of each stretch of consecutive code points, in one flat list."""
+    """The start and the end of each range of consecutive code points, in one flat list."""
     codes = set(map(ord, characters))
     return sorted(codes ^ {code + 1 for code in codes})
 

@@ -16,7 +16,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
     )
 """
 
-from benchmarks.harness.contenders import Call, Process, Run, RunError, peer, python, textembed
+from benchmarks.harness.contenders import Call, Measurement, Process, RunError, peer, python, textembed
 from benchmarks.harness.jobs import Custom, Faster, Job, Settings, Within
 from benchmarks.harness.places import PEERS_PYTHON, corpus, vocabulary
 from benchmarks.harness.report import Row
@@ -27,9 +27,9 @@ __all__ = [
     "Custom",
     "Faster",
     "Job",
+    "Measurement",
     "Process",
     "Row",
-    "Run",
     "RunError",
     "Settings",
     "Within",

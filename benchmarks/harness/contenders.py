@@ -25,7 +25,7 @@ class RunError(Exception):
 
 
 @dataclass(frozen=True)
-class Run:
+class Measurement:
     seconds: float
     # Of the whole run, also where `seconds` is only a part of it.
     wall_seconds: float
@@ -48,7 +48,7 @@ class Process:
     self_timed: bool = False
     cores: int | None = None
 
-    def run(self, timeout: float, digest: Digest | None = None) -> Run:
+    def run(self, timeout: float, digest: Digest | None = None) -> Measurement:
         with tempfile.TemporaryDirectory(prefix="textembed-run-") as scratch:
             folder, report = Path(scratch, "run"), Path(scratch, "report")
             folder.mkdir()
@@ -59,7 +59,7 @@ class Process:
             if code:
                 raise RunError(last_line or f"exit code {code:.0f}")
             seconds = float(last_line) if self.self_timed else wall_seconds
-            return Run(seconds, wall_seconds, cpu_seconds, peak_bytes / 1e6, digest(folder) if digest else None)
+            return Measurement(seconds, wall_seconds, cpu_seconds, peak_bytes / 1e6, digest(folder) if digest else None)
 
     def _launch(self, folder: Path, report: Path, timeout: float) -> str:
         with open(self.stdin or os.devnull, "rb") as stdin, open(folder / "stdout", "wb") as stdout:
@@ -97,7 +97,7 @@ class Call:
     def _arguments(self) -> tuple[object, ...]:
         return (self.setup(),) if self.setup else ()
 
-    def run(self, timeout: float, digest: Digest | None = None) -> Run:
+    def run(self, timeout: float, digest: Digest | None = None) -> Measurement:
         try:
             function, arguments = self.function, self._arguments
             started, cpu_started = time.perf_counter(), time.process_time()
@@ -106,7 +106,9 @@ class Call:
             seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         except Exception as error:
             raise RunError(f"{type(error).__name__}: {error}") from error
-        return Run(seconds / self.loops, seconds, cpu_seconds / self.loops, None, digest(made) if digest else None)
+        return Measurement(
+            seconds / self.loops, seconds, cpu_seconds / self.loops, None, digest(made) if digest else None
+        )
 
 
 def textembed(*arguments: object, **options: Any) -> Process:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.harness.contenders import Call, Digest, Process, Run, RunError
+from benchmarks.harness.contenders import Call, Digest, Measurement, Process, RunError
 from benchmarks.harness.report import Row, duration
 
 FEWEST_REPEATS = 3
@@ -57,7 +57,7 @@ class Within:
 class _Entrant:
     name: str
     contender: Process | Call
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Measurement] = field(default_factory=list)
     failure: str | None = None
     stopped_after: float | None = None
 

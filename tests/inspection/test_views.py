@@ -175,15 +175,15 @@ def test_stats_plot(tmp_path):
 def test_aligned_splits_keep_all_the_text_and_all_the_ids():
     tokenizers = list(map(load, FAMILIES))
     for text in "", STORY, *unicode_texts(30, seed=2):
-        stretches = align_splits(tokenizers, text)
-        assert "".join(stretch.text for stretch in stretches) == text
+        aligned = align_splits(tokenizers, text)
+        assert "".join(span.text for span in aligned) == text
         for row, tokenizer in enumerate(tokenizers):
-            assert [id for stretch in stretches for id in stretch.ids[row]] == tokenizer.encode(text, template=False)
+            assert [id for span in aligned for id in span.ids[row]] == tokenizer.encode(text, template=False)
 
 
 def test_splits_line_up_at_shared_boundaries():
-    stretches = align_splits([load("words"), load("characters")], "the ring")
-    assert [(each.text, *map(len, each.ids)) for each in stretches] == [("the", 1, 3), (" ", 0, 1), ("ring", 1, 4)]
+    aligned = align_splits([load("words"), load("characters")], "the ring")
+    assert [(each.text, *map(len, each.ids)) for each in aligned] == [("the", 1, 3), (" ", 0, 1), ("ring", 1, 4)]
 
 
 def test_compare_on_a_text():

@@ -69,7 +69,7 @@ class RawPart(Part):
         self.settings = settings
         self.raw = Buffer(settings.block_size)
         # For each file: where its bytes start and end in `raw`, and their offset and first line in the file.
-        self.stretches: list[tuple[Source, int, int, int, int]] = []
+        self.files: list[tuple[Source, int, int, int, int]] = []
 
     def block(self) -> Block:
         from textembed.corpus.formats._records import Records
@@ -78,7 +78,7 @@ class RawPart(Part):
         separator = self.settings.separator
         records = Records(max(len(raw), self.settings.block_size))
         origins = []
-        for source, start, end, offset, line in self.stretches:
+        for source, start, end, offset, line in self.files:
             is_whole = source.format == "text" and separator is None
             origins.append(Origin(source.index, len(records), source.whole if is_whole else source.place))
             if source.format == "jsonl":

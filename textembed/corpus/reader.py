@@ -45,7 +45,7 @@ class Reader:
         yield from self._flush()
 
     def _flush(self) -> Iterator[Part]:
-        if self.part.stretches:
+        if self.part.files:
             part, self.part = self.part, RawPart(self.settings)
             part.done = self.done
             yield part
@@ -121,9 +121,9 @@ class Reader:
                 raw.extend(b"\n")
                 end += 1
             if end > start or not more:
-                self.part.stretches.append((source, start, end, offset, self.line))
+                self.part.files.append((source, start, end, offset, self.line))
             if not more:
-                if len(self.part.stretches) >= _MOST_FILES:
+                if len(self.part.files) >= _MOST_FILES:
                     yield from self._flush()
                 return
             stream.give_back(raw, end)

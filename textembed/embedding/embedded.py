@@ -17,8 +17,8 @@ from textembed.errors import InputError, UsageError, option
 from textembed.ids.stream import IdCounts
 from textembed.support.workers import ordered_map, start, thread_count
 
-Part = Literal["E", "P", "X"]
-PARTS: tuple[Part, ...] = ("E", "P", "X")
+PartName = Literal["E", "P", "X"]
+PARTS: tuple[PartName, ...] = ("E", "P", "X")
 # Which documents, and which of their positions.
 Tile = tuple[range, range]
 
@@ -89,7 +89,7 @@ class Embedded:
         """`(B, T)`: true for a token, false for padding."""
         return np.arange(self.shape[1]) < self.lengths[:, None]
 
-    def formula(self, part: Part) -> str:
+    def formula(self, part: PartName) -> str:
         """What this part is, in a few words."""
         kind = self.model.position_kind
         adds = kind in ("learned", "sinusoidal")
@@ -127,7 +127,7 @@ class Embedded:
             for left in range(0, len(positions), rows):
                 yield documents[first : first + step], positions[left : left + rows]
 
-    def compute(self, part: Part, tile: Tile | None = None) -> Floats:
+    def compute(self, part: PartName, tile: Tile | None = None) -> Floats:
         """All of E, P or X, on several threads; or one tile of it, on this one."""
         check_parts([part])
         documents, positions = tile or (range(self.shape[0]), range(self.shape[1]))
@@ -148,7 +148,7 @@ class Embedded:
         list(ordered_map(fill, self.tiles(), max(threads, 1)))
         return out
 
-    def _fill(self, part: Part, tile: Tile, out: Floats, threads: int, rotary: Rotary | None) -> None:
+    def _fill(self, part: PartName, tile: Tile, out: Floats, threads: int, rotary: Rotary | None) -> None:
         model, ids, length = self.model, self.ids(tile), len(tile[1])
         table, places = (None, None) if part == "E" else self._positions(tile)
         if part != "P":

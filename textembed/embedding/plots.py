@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from textembed.embedding.embedded import PARTS, Embedded, Part
+from textembed.embedding.embedded import PARTS, Embedded, PartName
 from textembed.embedding.tables import color_limit
 from textembed.errors import InputError
 from textembed.support.files import StrPath
@@ -18,7 +18,9 @@ MOST_LABELLED_TOKENS = 48
 
 
 @tracked
-def plot_embedding(embedded: Embedded, path: StrPath, *, parts: Sequence[Part] = PARTS, force: bool = False) -> None:
+def plot_embedding(
+    embedded: Embedded, path: StrPath, *, parts: Sequence[PartName] = PARTS, force: bool = False
+) -> None:
     """Heat maps side by side, with a row for each token, of the first few documents."""
     numbers = np.flatnonzero(embedded.lengths)[:MOST_DOCUMENTS].tolist()
     if not numbers:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal, get_args
 
-from textembed.embedding.embedded import Embedded, Part, Tile
+from textembed.embedding.embedded import Embedded, PartName, Tile
 from textembed.embedding.pooling import Pooled
 from textembed.embedding.tables import Floats
 from textembed.errors import UsageError
@@ -23,7 +23,7 @@ Write = Callable[[bytes], object]
 
 
 def print_embedding(
-    result: Embedded | Pooled, write: Write, *, parts: Sequence[Part] = ("X",), style: Style = "plain"
+    result: Embedded | Pooled, write: Write, *, parts: Sequence[PartName] = ("X",), style: Style = "plain"
 ) -> None:
     """Pass the text to `write` in pieces. Means are a line, or a JSON list, for each document."""
     if style not in get_args(Style):
@@ -47,8 +47,8 @@ def _print_means(means: Pooled, write: Write, style: Style) -> None:
         write(_lines(rows) if style == "plain" else b"[" + _json_rows(rows, b"]\n[")[:-1])
 
 
-def _print_plain(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
-    def spell(job: tuple[Part, Tile]) -> bytes:
+def _print_plain(embedded: Embedded, write: Write, parts: Sequence[PartName]) -> None:
+    def spell(job: tuple[PartName, Tile]) -> bytes:
         part, (documents, positions) = job
         heading = f"# {part}\n" * (len(parts) > 1 and documents.start == positions.start == 0)
         gap = b"\n" * (documents.start > 0 and positions.start == 0)
@@ -58,7 +58,7 @@ def _print_plain(embedded: Embedded, write: Write, parts: Sequence[Part]) -> Non
         write(text)
 
 
-def _print_json(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+def _print_json(embedded: Embedded, write: Write, parts: Sequence[PartName]) -> None:
     documents = range(embedded.shape[0])
     write(
         json.dumps({"shape": embedded.shape, "ids": [embedded.document(n).tolist() for n in documents]}).encode()[:-1]
@@ -72,7 +72,7 @@ def _print_json(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None
     write(b"}\n")
 
 
-def _print_jsonl(embedded: Embedded, write: Write, parts: Sequence[Part]) -> None:
+def _print_jsonl(embedded: Embedded, write: Write, parts: Sequence[PartName]) -> None:
     @cache
     def quoted(token_id: int) -> str:
         return json.dumps(embedded.model.tokenizer.token_bytes(token_id).decode(errors="replace"), ensure_ascii=False)
@@ -86,7 +86,7 @@ def _print_jsonl(embedded: Embedded, write: Write, parts: Sequence[Part]) -> Non
         write(b"}\n")
 
 
-def _print_document(embedded: Embedded, write: Write, part: Part, number: int, length: int) -> None:
+def _print_document(embedded: Embedded, write: Write, part: PartName, number: int, length: int) -> None:
     _print_lists((embedded.compute(part, tile) for tile in embedded.tiles(range(number, number + 1), length)), write)
 
 

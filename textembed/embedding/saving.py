@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from textembed.corpus import Progress
-from textembed.embedding.embedded import PADDING, PARTS, Embedded, Part, check_parts
+from textembed.embedding.embedded import PADDING, PARTS, Embedded, PartName, check_parts
 from textembed.embedding.pooling import Pooled
 from textembed.errors import UsageError, option
 from textembed.ids.npy import NpyWriter, npy_header, sidecar
@@ -33,7 +33,7 @@ def write_embedding(
     result: Embedded | Pooled,
     path: StrPath,
     *,
-    parts: Collection[Part] = (),
+    parts: Collection[PartName] = (),
     force: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:

@@ -11,10 +11,10 @@ from textembed.ids.id_file import IdFile
 from textembed.support.files import StrPath
 from textembed.support.scalars import plain_arguments
 
-Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
+InputsAndTargets = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
-class BatchSampler(Iterator[Batch]):
+class BatchSampler(Iterator[InputsAndTargets]):
     """An endless supply of `(x, y)`: random `(batch_size, seq_len)` windows, and the same windows one token on.
 
     `source` is a `.npy` file of IDs, a pack's folder, or an open `IdFile`; only the windows drawn are read from it.
@@ -44,11 +44,11 @@ class BatchSampler(Iterator[Batch]):
         # A file that is too short is refused now, not in the training loop.
         self._starts(start)
 
-    def __getitem__(self, number: int) -> Batch:
+    def __getitem__(self, number: int) -> InputsAndTargets:
         windows = self.file.windows(self._starts(number), self.seq_len + 1)
         return windows[:, :-1].astype(np.int64), windows[:, 1:].astype(np.int64)
 
-    def __next__(self) -> Batch:
+    def __next__(self) -> InputsAndTargets:
         self.position += 1
         return self[self.position - 1]
 

@@ -11,7 +11,7 @@ from textembed.ids.stream import BlockEncoder
 from textembed.tokenizer import Tokenizer
 
 
-class Stretch(NamedTuple):
+class AlignedSpan(NamedTuple):
     """The text between two places at which every vocabulary splits, with each vocabulary's IDs for it."""
 
     text: str
@@ -28,8 +28,8 @@ class Overlap(NamedTuple):
     second_size: int
 
 
-def align_splits(tokenizers: Sequence[Tokenizer], text: str, **options: Any) -> list[Stretch]:
-    """Encode `text` with each vocabulary, without markers, and line the tokens up. The stretches join to `text`.
+def align_splits(tokenizers: Sequence[Tokenizer], text: str, **options: Any) -> list[AlignedSpan]:
+    """Encode `text` with each vocabulary, without markers, and line the tokens up. The spans join to `text`.
 
     `options` are `allow_special` and `unknown`, as for `Tokenizer.encode`.
     """
@@ -37,15 +37,15 @@ def align_splits(tokenizers: Sequence[Tokenizer], text: str, **options: Any) -> 
     spans = [span for _, offsets in encodings for span in offsets]
     inside = {place for start, end in spans for place in range(start + 1, end)}
     ends = sorted(({end for _, end in spans} - inside) | {len(text)})
-    stretches = [
-        Stretch(text[start:end], [[] for _ in tokenizers]) for start, end in zip([0, *ends], ends, strict=False)
+    aligned = [
+        AlignedSpan(text[start:end], [[] for _ in tokenizers]) for start, end in zip([0, *ends], ends, strict=False)
     ]
     for row, (ids, offsets) in enumerate(encodings):
         column = 0
         for id, (_, end) in zip(ids, offsets, strict=True):
             column = bisect_left(ends, end, column)
-            stretches[column].ids[row].append(id)
-    return stretches
+            aligned[column].ids[row].append(id)
+    return aligned
 
 
 def compare_counts(

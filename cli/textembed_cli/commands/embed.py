@@ -17,7 +17,7 @@ from textembed_cli.streams import only_printing
 
 if TYPE_CHECKING:
     from textembed import IdFile, Pooled, Tokenizer
-    from textembed.embedding.embedded import Part
+    from textembed.embedding.embedded import PartName
     from textembed.ids.block import IdBlock
 
 
@@ -127,11 +127,11 @@ def embed(
         output.note(f"Wrote the model folder {save_model}")
 
 
-def _parts(show: str | None) -> list["Part"]:
+def _parts(show: str | None) -> list["PartName"]:
     names = [] if show is None else [name.strip().upper() for name in show.split(",")]
     if not set(names) <= {"E", "P", "X"}:
         raise UsageError(f"--show takes E, P and X with commas between them, not {show!r}")
-    return cast("list[Part]", list(dict.fromkeys(names)))
+    return cast("list[PartName]", list(dict.fromkeys(names)))
 
 
 def _read_ids(text: TextInput, tokenizer: "Tokenizer") -> "IdFile | Iterator[IdBlock]":

@@ -68,9 +68,9 @@ def _compare_splits(
         show_splits(tokenizers, splits)
         return
     records: list[dict[str, Any]] = []
-    for number, stretches in enumerate(splits):
+    for number, aligned in enumerate(splits):
         for row, tokenizer in enumerate(tokenizers):
-            ids = [id for stretch in stretches for id in stretch.ids[row]]
+            ids = [id for span in aligned for id in span.ids[row]]
             tokens = list(map(tokenizer.token_bytes, ids))
             records.append({"document": number, "vocabulary": tokenizer.name, "ids": ids, "texts": tokens})
     if format == "plain":

@@ -7,7 +7,7 @@ from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from textembed.inspection.comparison import Stretch
+from textembed.inspection.comparison import AlignedSpan
 from textembed.tokenizer import Tokenizer
 from textembed_cli.views import screen
 from textembed_cli.views.colours import DIVIDER, has_colour, swatch
@@ -17,22 +17,22 @@ MOST_BANDS = 8
 LONGEST_NAME = 20
 
 
-def show_splits(tokenizers: Sequence[Tokenizer], texts: Sequence[Sequence[Stretch]]) -> None:
-    screen.show(*(_Splits(tokenizers, stretches) for stretches in texts))
+def show_splits(tokenizers: Sequence[Tokenizer], texts: Sequence[Sequence[AlignedSpan]]) -> None:
+    screen.show(*(_Splits(tokenizers, aligned) for aligned in texts))
 
 
 class _Splits:
-    """A row per vocabulary, wrapped into bands. Tokens for the same stretch of text start in the same column."""
+    """A row per vocabulary, wrapped into bands. Tokens for the same span of text start in the same column."""
 
-    def __init__(self, tokenizers: Sequence[Tokenizer], stretches: Sequence[Stretch]) -> None:
+    def __init__(self, tokenizers: Sequence[Tokenizer], aligned: Sequence[AlignedSpan]) -> None:
         self.tokenizers = tokenizers
-        self.stretches = stretches
+        self.aligned = aligned
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         names = [screen.text(name) for name in short_names([tokenizer.name for tokenizer in self.tokenizers])]
         for name in names:
             name.truncate(LONGEST_NAME, overflow="ellipsis")
-        totals = [sum(len(stretch.ids[row]) for stretch in self.stretches) for row in range(len(names))]
+        totals = [sum(len(span.ids[row]) for span in self.aligned) for row in range(len(names))]
         taken = max(len("Vocabulary"), *(name.cell_len for name in names)) + len("│  │ Tokens │  │")
         bands = list(self._bands(max(options.max_width - taken, 8), "" if has_colour(console) else DIVIDER))
         caption = f"The first part. {screen.PIPE_FOR_ALL}" if len(bands) > MOST_BANDS else None
@@ -58,10 +58,10 @@ class _Splits:
         yield lines
 
     def _cells(self, width: int, divider: str) -> Iterator[list[Text]]:
-        """For each stretch, each vocabulary's tokens. A stretch that is wider than a band comes in parts."""
-        for place, stretch in enumerate(self.stretches):
+        """For each span, each vocabulary's tokens. A span that is wider than a band comes in parts."""
+        for place, span in enumerate(self.aligned):
             parts = []
-            for tokenizer, ids in zip(self.tokenizers, stretch.ids, strict=True):
+            for tokenizer, ids in zip(self.tokenizers, span.ids, strict=True):
                 tokens = (swatch(tokenizer.token_bytes(id), place + at) for at, id in enumerate(ids))
                 parts.append(_fold(Text(divider).join(tokens), width))
             yield from map(list, zip_longest(*parts, fillvalue=Text()))

@@ -7,7 +7,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from textembed.embedding.embedded import PADDING, Embedded, Part
+from textembed.embedding.embedded import PADDING, Embedded, PartName
 from textembed.embedding.pooling import Pooled
 from textembed.embedding.tables import Floats, color_limit
 from textembed_cli.views import screen
@@ -25,7 +25,7 @@ LEFT_HALF = "▌"
 Labels = list[list[Text] | None]
 
 
-def show_embedding(result: Embedded | Pooled, parts: Sequence[Part], *, heatmap: bool) -> None:
+def show_embedding(result: Embedded | Pooled, parts: Sequence[PartName], *, heatmap: bool) -> None:
     if isinstance(result, Pooled):
         screen.show(_means_table(result))
         return

@@ -32,10 +32,10 @@ from textembed.errors import VocabularyError
 _MAX_CLASSING_STEPS = 1_000_000
 
 # What a pattern means: sets of code points, with the syntax of the `regex` library between.
-Part = str | CodePoints
+Fragment = str | CodePoints
 
 _NEWLINE = sets.of_characters("\n")
-_ANCHORS: dict[str, list[Part]] = {
+_ANCHORS: dict[str, list[Fragment]] = {
     r"\A": [r"\A"],
     r"\z": [r"\Z"],
     "^": [r"(?:\A|(?<=", _NEWLINE, r")(?!\Z))"],
@@ -53,17 +53,17 @@ def plan_for(pattern: str) -> Plan:
     shown = repr(pattern if len(pattern) <= 60 else pattern[:57] + "...").replace("\\\\", "\\")
     try:
         symbols = read(pattern)
-        parts = _parts_of(symbols)
+        fragments = _fragments_of(symbols)
     except PatternError as error:
         raise VocabularyError(f"the pattern {shown} has {error}") from None
-    distinct = list({part: None for part in parts if not isinstance(part, str)})
+    distinct = list({fragment: None for fragment in fragments if not isinstance(fragment, str)})
     edges = sorted(set(chain(sets.EVERYTHING, *distinct)))
     runs: list[tuple[int, int]]
     # A reference to a group compares characters, not classes.
     as_it_is = any(symbol.kind == "reference" for symbol in symbols) or len(distinct) * len(edges) > _MAX_CLASSING_STEPS
     runs, members = ([], distinct) if as_it_is else _classify(distinct, edges)
     spellings = dict(zip(distinct, map(_spelled, members), strict=True))
-    body = "".join(part if isinstance(part, str) else spellings[part] for part in parts)
+    body = "".join(fragment if isinstance(fragment, str) else spellings[fragment] for fragment in fragments)
     # As in tokenizers: no second try where a match was empty, and no empty match where the last one ended.
     search = rf"(?>{body})(?:(?!\G)|\A)"
     try:
@@ -92,17 +92,17 @@ def _spelled(points: CodePoints) -> str:
     return f"[{ranges}]" if ranges else "(?!)"
 
 
-def _parts_of(symbols: list[Symbol]) -> list[Part]:
+def _fragments_of(symbols: list[Symbol]) -> list[Fragment]:
     """Raises PatternError."""
-    parts, turns = _group(deque(symbols))
+    fragments, turns = _group(deque(symbols))
     if turns > MAX_COUNT:
         raise PatternError(f"counts that multiply to more than the limit of {MAX_COUNT:,}")
-    return parts
+    return fragments
 
 
-def _group(symbols: deque[Symbol]) -> tuple[list[Part], int]:
-    """The parts up to the closing parenthesis, and how many atoms they are once least counts are written out."""
-    parts: list[Part] = []
+def _group(symbols: deque[Symbol]) -> tuple[list[Fragment], int]:
+    """The fragments up to the closing parenthesis, and how many atoms they are once least counts are written out."""
+    fragments: list[Fragment] = []
     total = 0
     while symbols and (symbol := symbols.popleft()).kind != "close":
         if "m" in symbol.flags:
@@ -121,12 +121,12 @@ def _group(symbols: deque[Symbol]) -> tuple[list[Part], int]:
             atom = ["(?:", *atom, ")", repeat] if repeats else [*atom, repeat]
             turns *= max(1, int(least[1])) if (least := re.match(r"\{([0-9]+)", repeat)) else 1
             repeats += 1
-        parts += atom
+        fragments += atom
         total += turns
-    return parts, total
+    return fragments, total
 
 
-def _atom(symbol: Symbol, symbols: deque[Symbol]) -> list[Part]:
+def _atom(symbol: Symbol, symbols: deque[Symbol]) -> list[Fragment]:
     match symbol.kind:
         case "bar":
             return ["|"]
@@ -140,7 +140,7 @@ def _atom(symbol: Symbol, symbols: deque[Symbol]) -> list[Part]:
             return _ANCHORS[symbol.text]
         case "anchor":
             word = sets.shorthand("w", False)
-            return [word if part == "w" else part for part in re.split("(w)", boundary("w", symbol.text))]
+            return [word if fragment == "w" else fragment for fragment in re.split("(w)", boundary("w", symbol.text))]
         case "dot":
             return [sets.EVERYTHING if "s" in symbol.flags and symbol.text == "." else sets.complement(_NEWLINE)]
         case "line_break":

@@ -9,8 +9,7 @@ from textembed.engine.encoding.encoders import Walkers
 from textembed.errors import InputError
 from textembed.spec import Spec
 from textembed.support.workers import ordered_map
-from textembed.training.counting._counter import Counter
-from textembed.training.counting._tally import Tally
+from textembed.training.counting._counter import Counter, Tally
 
 
 class PieceCounts:
