@@ -24,7 +24,7 @@ SpanFinder = Callable[[bytes], Iterator[tuple[int, int]]]
 
 
 class Plan(TypedDict):
-    """What `regex_plans` makes of a pattern. JSON can hold it."""
+    """What `plans.plan_for` makes of a pattern. JSON can hold it."""
 
     shown: str
     search: str

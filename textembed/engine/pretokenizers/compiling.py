@@ -1,14 +1,37 @@
 """Compile a spec's added tokens, and its pre-tokenizers to stages that either split pieces or rewrite them."""
 
+import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from textembed import spec as specs
 from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.patterns import published as patterns
-from textembed.engine.patterns.character_classes import class_table
+from textembed.engine.patterns._scanners import (  # type: ignore[attr-defined]
+    ALONE,
+    FLAG_HALF,
+    GAP,
+    JOINER,
+    LOWER,
+    MARK,
+    MODIFIER,
+    NEWLINE,
+    NOT_WORD,
+    NUMBER,
+    OTHER,
+    PAGE_BITS,
+    PAGE_COUNT,
+    PICTURE,
+    SPACE,
+    SPACED,
+    SYMBOL,
+    UPPER,
+    VISIBLE,
+    WORD,
+)
 from textembed.engine.pretokenizers._added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
 from textembed.engine.pretokenizers.loading import (
     FinderTables,
@@ -17,6 +40,7 @@ from textembed.engine.pretokenizers.loading import (
     ScannerTables,
     SplitStage,
 )
+from textembed.engine.unicode import properties as unicode
 from textembed.errors import VocabularyError
 from textembed.spec import AddedToken, Spec
 
@@ -25,22 +49,82 @@ MAX_PRE_TOKENIZERS = 64
 # Text that nearly matches is read again from its next byte, so this bounds the work for each byte.
 MAX_LITERAL_BYTES = 1024
 
+_LETTERS = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "L": UPPER | LOWER, "M": MARK, "N": NUMBER, "P": SYMBOL, "S": SYMBOL}
+_WORD_PARTS = {
+    "L": VISIBLE | SPACED,
+    "N": VISIBLE | SPACED,
+    "M": VISIBLE | SPACED | MODIFIER,
+    "So": VISIBLE | PICTURE,
+}
+
+
+def _listed(characters: str) -> list[range]:
+    """The inside of a pattern's set, such as "a-z_"."""
+    return [range(ord(item[0]), ord(item[-1]) + 1) for item in re.findall(r"(?s).-.|.", characters)]
+
+
+def _by_category(classes: dict[str, int], default: int) -> bytes:
+    translation = bytes(classes.get(name, classes.get(name[0], default)) for name in unicode.CATEGORIES)
+    return unicode.categories().translate(translation.ljust(256))
+
+
+def _paint(background: bytes | int, *layers: tuple[str | Iterable[range], int]) -> bytes:
+    """Each layer gives a class to the code points of a Unicode property, or to a list of them."""
+    classes = bytearray(bytes([background]) * unicode.CODE_POINTS if isinstance(background, int) else background)
+    for where, kind in layers:
+        for span in unicode.ranges(where) if isinstance(where, str) else where:
+            classes[span.start : span.stop] = bytes([kind]) * len(span)
+    return bytes(classes)
+
+
+_CLASSES: dict[str, Callable[[], bytes]] = {
+    "letters": lambda: _paint(_by_category(_LETTERS, OTHER), ("white_space", SPACE), (_listed("\r\n"), NEWLINE)),
+    "words": lambda: _paint(NOT_WORD, ("word", WORD), ("white_space", GAP)),
+    "bert": lambda: _paint(WORD, ("punctuation", ALONE), ("white_space", GAP)),
+    "whitespace": lambda: _paint(GAP, ("white_space", NOT_WORD)),
+    "punctuation": lambda: _paint(GAP, ("punctuation", ALONE)),
+    "numeric": lambda: _paint(GAP, ("numeric", WORD)),
+    "numbers": lambda: _by_category({"N": WORD}, GAP),
+    "ascii_digits": lambda: _paint(GAP, (_listed("0-9"), WORD)),
+    "cjk": lambda: _paint(GAP, (_listed(patterns.DEEPSEEK_CJK), WORD)),
+    "characters": lambda: _paint(ALONE),
+    "word_parts": lambda: _paint(
+        _by_category(_WORD_PARTS, VISIBLE),
+        (_listed(patterns.UNSPACED), VISIBLE),
+        (_listed(patterns.WORD_JOINERS), VISIBLE | JOINER),
+        (_listed(patterns.FLAG_HALVES), VISIBLE | PICTURE | FLAG_HALF),
+        (_listed(patterns.SKIN_TONES), VISIBLE | MODIFIER),
+        ("white_space", GAP),
+    ),
+}
+
+
+@cache
+def _class_table(name: str) -> bytes:
+    """Gives a scanner the class of each code point. The layout is drawn in patterns/_scanners.py."""
+    classes = _CLASSES[name]()
+    page_size = 1 << PAGE_BITS
+    pages: dict[bytes, int] = {}
+    index = [pages.setdefault(classes[at : at + page_size], len(pages)) for at in range(0, len(classes), page_size)]
+    return array("H", index).tobytes().ljust(2 * PAGE_COUNT, b"\0") + b"".join(pages)
+
+
 # By the names that `patterns.scanner_for` gives. A table of classes is made only when it is needed.
 _SCANNERS: dict[str, Callable[[], ScannerTables]] = {
-    "gpt2": lambda: ScannerTables("gpt2", class_table("letters")),
-    "cl100k": lambda: ScannerTables("cl100k", class_table("letters"), most=3, whole_tail=True),
-    "llama3": lambda: ScannerTables("cl100k", class_table("letters"), most=3),
-    "qwen": lambda: ScannerTables("cl100k", class_table("letters"), most=1),
-    "qwen3.5": lambda: ScannerTables("cl100k", class_table("letters"), most=1, marks=True),
-    "o200k": lambda: ScannerTables("o200k", class_table("letters"), most=3, contractions=True),
-    "tekken": lambda: ScannerTables("o200k", class_table("letters"), most=1),
-    "deepseek": lambda: ScannerTables("deepseek", class_table("letters")),
-    "word": lambda: ScannerTables("word", class_table("word_parts")),
+    "gpt2": lambda: ScannerTables("gpt2", _class_table("letters")),
+    "cl100k": lambda: ScannerTables("cl100k", _class_table("letters"), most=3, whole_tail=True),
+    "llama3": lambda: ScannerTables("cl100k", _class_table("letters"), most=3),
+    "qwen": lambda: ScannerTables("cl100k", _class_table("letters"), most=1),
+    "qwen3.5": lambda: ScannerTables("cl100k", _class_table("letters"), most=1, marks=True),
+    "o200k": lambda: ScannerTables("o200k", _class_table("letters"), most=3, contractions=True),
+    "tekken": lambda: ScannerTables("o200k", _class_table("letters"), most=1),
+    "deepseek": lambda: ScannerTables("deepseek", _class_table("letters")),
+    "word": lambda: ScannerTables("word", _class_table("word_parts")),
     "cjk": lambda: _runs("cjk"),
     "digit": lambda: _runs("numbers", most=1),
     "three_digits": lambda: _runs("numbers", most=3),
     "digits": lambda: _runs("numbers"),
-    "falcon_digits": lambda: ScannerTables("runs", class_table("ascii_digits"), most=3, least_bytes=3),
+    "falcon_digits": lambda: ScannerTables("runs", _class_table("ascii_digits"), most=3, least_bytes=3),
     "character": lambda: _runs("characters"),
     "whitespace": lambda: _runs("whitespace"),
 }
@@ -113,7 +197,7 @@ def _stages(step: specs.PreTokenizer) -> list[SplitStage | RewriteStage]:
 
 
 def _runs(classes: str, most: int = 0) -> ScannerTables:
-    return ScannerTables("runs", class_table(classes), most)
+    return ScannerTables("runs", _class_table(classes), most)
 
 
 def by_pass(spec: Spec) -> tuple[list[AddedToken], list[AddedToken]]:
@@ -173,5 +257,5 @@ def compile_finder(spellings: list[bytes], listed: list[AddedToken]) -> FinderTa
     with_flags = entries.tobytes()
     entries[3::4] = array("I", [0]) * len(spellings)
     specials = {tokens[spelling].special for spelling in spellings}
-    words = class_table("words") if any(token.single_word for token in tokens.values()) else None
+    words = _class_table("words") if any(token.single_word for token in tokens.values()) else None
     return FinderTables(b"".join(spellings), with_flags, entries.tobytes(), True in specials, False in specials, words)
