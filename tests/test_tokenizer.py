@@ -2,7 +2,9 @@ import multiprocessing
 import os
 import pickle
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,3 +163,15 @@ def test_a_set_of_names_does_not_allow_every_special_token():
 def test_columns_are_not_taken_for_their_names():
     with pytest.raises(UsageError, match="its column"):
         load("gpt2").encode_batch({"text": ["the ring"]})
+
+
+def test_it_shows_only_what_the_manual_lists():
+    manual = (Path(__file__).parent.parent / "docs/api.md").read_text()
+    section = manual.partition("\n## Tokenizer\n")[2].partition("\n## ")[0]
+    rows = "\n".join(line for line in section.splitlines() if line.startswith("|"))
+    listed = set(re.findall(r"`(?:Tokenizer\.)?(\w+)[(`]", rows))
+    tokenizer = load("gpt2")
+    tokenizer.decode(tokenizer.encode("the ring"))
+    shown = {name for name in dir(tokenizer) if not name.startswith("_")}
+    assert "encode" in shown
+    assert shown - listed == set()

@@ -55,6 +55,8 @@ class Tokenizer:
         self._source = source
         self._pattern = pattern
         self._settings = settings or {}
+        # By `allow_special`. No cached_property, which would be slow enough to show in a short `encode`.
+        self._encoders: tuple[Encoders, Encoders] | None = None
 
     @classmethod
     @tracked
@@ -103,10 +105,11 @@ class Tokenizer:
         truncate_side: Side | None = None,
     ) -> list[int]:
         """The IDs of one document."""
+        encoders = self._encoders or self._make_encoders()
         if max_len is None and not truncate and not truncate_side:
-            return encode_text(self._encoders, text, allow_special, template, unknown)
+            return encode_text(encoders, text, allow_special, template, unknown)
         limit = self._length_limit(template, max_len, truncate, truncate_side)
-        ids = encode_text(self._encoders, text, allow_special, template, unknown)
+        ids = encode_text(encoders, text, allow_special, template, unknown)
         return limit.apply_to_list(ids, "the text") if limit else ids
 
     def encode_pair(
@@ -158,15 +161,15 @@ class Tokenizer:
         `pairs` has a second text for each, which is joined to it as by `encode_pair`.
         """
         from textembed.ids.batch import encode_texts, join_pairs
-        from textembed.ids.stream import BlockEncoder
 
-        encoder = BlockEncoder(self, allow_special, template and pairs is None, unknown)
+        options = allow_special, template and pairs is None, unknown
         if pairs is None:
-            return encode_texts(encoder, texts, threads, self._length_limit(template, max_len, truncate, truncate_side))
+            limit = self._length_limit(template, max_len, truncate, truncate_side)
+            return encode_texts(self, texts, options, threads, limit)
         from textembed.ids.pairs import PairJoiner
 
         joiner = PairJoiner(self, template, max_len, truncate, truncate_side)
-        return join_pairs(joiner, encode_texts(encoder, texts, threads), encode_texts(encoder, pairs, threads))
+        return join_pairs(joiner, *(encode_texts(self, side, options, threads) for side in (texts, pairs)))
 
     def encode_corpus(
         self,
@@ -188,14 +191,15 @@ class Tokenizer:
     def _length_limit(
         self, template: bool, max_len: int | None, truncate: bool, side: Side | None
     ) -> LengthLimit | None:
+        if max_len is None and not truncate and side is None:
+            return None
         from textembed.ids.length_limit import length_limit
 
         return length_limit(self, max_len, truncate, side, self.markers if template else ((), ()))
 
-    @cached_property
-    def _encoders(self) -> tuple[Encoders, Encoders]:
-        """By `allow_special`."""
-        return Encoders(self.tables, allow_special=False), Encoders(self.tables, allow_special=True)
+    def _make_encoders(self) -> tuple[Encoders, Encoders]:
+        self._encoders = Encoders(self.tables, allow_special=False), Encoders(self.tables, allow_special=True)
+        return self._encoders
 
     @cached_property
     def _offset_encoders(self) -> tuple[OffsetEncoders, OffsetEncoders]:
@@ -244,7 +248,7 @@ class Tokenizer:
         if token in self._added:
             return self._added[token]
         try:
-            return self._lexicon.number(standins.to_bytes(token) if self.is_byte_level else token.encode())
+            return self._lexicon.number(standins.to_bytes(token) if self.tables.byte_level else token.encode())
         except UnicodeEncodeError:
             return None
 
@@ -309,10 +313,6 @@ class Tokenizer:
     def dtype(self) -> Literal["uint16", "uint32"]:
         """The narrowest type that holds every ID."""
         return "uint16" if id_size(self.size) == 2 else "uint32"
-
-    @cached_property
-    def is_byte_level(self) -> bool:
-        return self.tables.byte_level
 
     @property
     def pad_id(self) -> int | None:

@@ -22,6 +22,8 @@ from textembed.support.cache_folder import cache_folder
 
 ALIGNMENT = 64
 MOST_FILES = 64
+# No code in these folders has a part in compiling, and looking at their files would slow every start.
+_UNSTAMPED = {"__pycache__", "budgeting", "embedding", "ids", "inspection", "packing", "similarity", "training"}
 
 Array = bytes | memoryview
 Tables = TypeVar("Tables", bound="Record")
@@ -76,7 +78,7 @@ def _code_files(folder: str) -> list[str]:
             if entry.name.endswith((".py", ".so", ".json")):
                 status = entry.stat()
                 found.append(f"{entry.name} {status.st_size} {status.st_mtime_ns}\n")
-            elif entry.name != "__pycache__" and entry.is_dir():
+            elif entry.name not in _UNSTAMPED and entry.is_dir():
                 found += _code_files(f"{folder}/{entry.name}")
     finally:
         os.close(descriptor)

@@ -19,6 +19,7 @@ from textembed.native._buffers import Buffer
 if TYPE_CHECKING:
     from textembed.ids.pairs import PairJoiner
     from textembed.spec import Side
+    from textembed.tokenizer import Tokenizer
 
 
 class Batch:
@@ -77,8 +78,14 @@ class Batch:
 
 
 def encode_texts(
-    encoder: BlockEncoder, texts: Iterable[str], threads: int | None, limit: LengthLimit | None = None
+    tokenizer: "Tokenizer",
+    texts: Iterable[str],
+    options: tuple[bool, bool, str],
+    threads: int | None,
+    limit: LengthLimit | None = None,
 ) -> Batch:
+    """`options` are those of a BlockEncoder."""
+    encoder = BlockEncoder(tokenizer, *options)
     blocks: Iterable[tuple[IdBlock, Block]]
     if threads is None and 0 < rough_length(texts) <= WORTH_SHARING:
         # Setting up a corpus and the loop's threads would take as long as encoding a few sentences.
@@ -94,7 +101,6 @@ def encode_texts(
         ids.extend(kept.ids)
         offsets.extend(shifted(kept.ends, count))
         count += len(kept.ids)
-    tokenizer = encoder.tokenizer
     batch = Batch(
         np.frombuffer(memoryview(ids), tokenizer.dtype), np.frombuffer(memoryview(offsets), np.int64), unknown
     )

@@ -29,8 +29,7 @@ class BlockEncoder:
     def __init__(
         self, tokenizer: "Tokenizer", allow_special: bool = False, template: bool = True, unknown: str = "token"
     ) -> None:
-        self.tokenizer = tokenizer
-        self._encoders = tokenizer._encoders[allows_special(allow_special)]
+        self._encoders = (tokenizer._encoders or tokenizer._make_encoders())[allows_special(allow_special)]
         self._template, self._skips = template, skips_unknown(unknown)
         self._typecode: Literal["H", "I"] = "H" if tokenizer.dtype == "uint16" else "I"
 
