@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from textembed.inspection.comparison import vocabulary_overlap as vocabulary_overlap
     from textembed.inspection.merges import MergeTree as MergeTree
     from textembed.inspection.merges import merge_trees as merge_trees
-    from textembed.inspection.plots import plot_ranks as plot_ranks
     from textembed.inspection.summary import Summary as Summary
     from textembed.inspection.summary import summarize_vocabulary as summarize_vocabulary
     from textembed.inspection.tokens import Token as Token
@@ -45,6 +44,7 @@ if TYPE_CHECKING:
     from textembed.inspection.tokens import search_tokens as search_tokens
     from textembed.inspection.usage import Usage as Usage
     from textembed.inspection.usage import measure_usage as measure_usage
+    from textembed.inspection.usage import plot_ranks as plot_ranks
     from textembed.packing.checksums import verify_pack as verify_pack
     from textembed.packing.packer import pack as pack
     from textembed.similarity.evaluation import Score as Score
@@ -77,7 +77,7 @@ _HOMES = {
     "vocabulary_overlap": "inspection.comparison",
     "MergeTree": "inspection.merges",
     "merge_trees": "inspection.merges",
-    "plot_ranks": "inspection.plots",
+    "plot_ranks": "inspection.usage",
     "Summary": "inspection.summary",
     "summarize_vocabulary": "inspection.summary",
     "Token": "inspection.tokens",

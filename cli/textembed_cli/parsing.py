@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -25,7 +24,9 @@ ParserError: Any = typer.BadParameter.__base__
 
 def dispatch(commands: Mapping[str, str], arguments: Sequence[str]) -> int:
     """Parse the arguments, call the command that they name, and return the exit status."""
-    app = typer.Typer(rich_markup_mode=None, context_settings=SETTINGS)
+    # The options for shell completion take time to build, and cannot follow a command's name.
+    names_command = bool(arguments) and arguments[0] in commands
+    app = typer.Typer(add_completion=not names_command, rich_markup_mode=None, context_settings=SETTINGS)
     app.callback(cls=Group)(_textembed)
     root = typer.main.get_command(app)
     assert isinstance(root, Group)
@@ -119,7 +120,8 @@ def _shield_dashes(arguments: list[str], valued: Mapping[str, Any]) -> list[str]
 
 
 def _is_option(argument: str) -> bool:
-    return re.match(r"--?[A-Za-z]", argument) is not None
+    letter = argument.removeprefix("-").removeprefix("-")[:1]
+    return argument.startswith("-") and letter.isascii() and letter.isalpha()
 
 
 class Group(TyperGroup):

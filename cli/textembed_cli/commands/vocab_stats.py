@@ -43,7 +43,7 @@ def vocab_stats(
       textembed vocab stats corpus/ -v gpt2
       textembed vocab stats articles.jsonl.gz --top 30 --plot ranks.png
     """
-    from textembed.inspection.usage import measure_usage
+    from textembed.inspection.usage import measure_usage, plot_ranks
 
     if plot:
         from textembed.support.plotting import check_plot
@@ -54,8 +54,6 @@ def vocab_stats(
     with ProgressBar("Counting") as progress:
         usage = measure_usage(tokenizer, corpus, threads=threads, progress=progress, **matching.keywords)
     if plot:
-        from textembed.inspection.plots import plot_ranks
-
         plot_ranks(usage, plot, force=force)
     if (chosen := output.choose_format(format)) == "table":
         from textembed_cli.views.vocabulary import show_usage
