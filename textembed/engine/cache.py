@@ -23,17 +23,7 @@ from textembed.support.cache_folder import cache_folder
 ALIGNMENT = 64
 MOST_FILES = 64
 # No code in these folders has a part in compiling, and looking at their files would slow every start.
-_UNSTAMPED = {
-    "__pycache__",
-    "budgeting",
-    "corpus",
-    "embedding",
-    "ids",
-    "inspection",
-    "packing",
-    "similarity",
-    "training",
-}
+_UNSTAMPED = {"__pycache__", "budgeting", "embedding", "ids", "inspection", "packing", "similarity", "training"}
 
 Array = bytes | memoryview
 Tables = TypeVar("Tables", bound="Record")
