@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from textembed.engine.decoding.decoder import DecodeStream as DecodeStream
     from textembed.errors import TextembedError as TextembedError
     from textembed.ids.batch import Batch as Batch
-    from textembed.ids.decoding import print_texts as print_texts
     from textembed.ids.id_file import IdFile as IdFile
     from textembed.ids.manifest import Manifest as Manifest
     from textembed.ids.npy import write_ids as write_ids
     from textembed.ids.printing import print_ids as print_ids
+    from textembed.ids.printing import print_texts as print_texts
     from textembed.ids.reading import read_ids as read_ids
     from textembed.ids.sampler import BatchSampler as BatchSampler
     from textembed.inspection.comparison import align_splits as align_splits
@@ -71,7 +71,7 @@ _HOMES = {
     "Chunker": "budgeting.chunking",
     "TokenCounts": "budgeting.counting",
     "count_tokens": "budgeting.counting",
-    "print_texts": "ids.decoding",
+    "print_texts": "ids.printing",
     "align_splits": "inspection.comparison",
     "compare_counts": "inspection.comparison",
     "vocabulary_overlap": "inspection.comparison",

@@ -10,8 +10,7 @@ import xxhash
 from textembed.errors import InputError, UsageError, option
 from textembed.ids.arrays import Integers
 from textembed.ids.block import IdBlock, no_such_document, whole_documents
-from textembed.ids.saved import Saved, load_npy
-from textembed.ids.saved_pack import load_pack, load_shard
+from textembed.ids.saved import Saved, load_npy, load_pack, load_shard
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 

@@ -1,10 +1,10 @@
-"""Print a corpus's IDs as text or JSON."""
+"""Print a corpus's IDs, or the text that IDs decode to, in plain style or as JSON."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from textembed.corpus import CorpusLike
-from textembed.errors import UsageError
+from textembed.errors import InputError, UsageError
 from textembed.ids._text import print_documents
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
@@ -49,6 +49,17 @@ _STYLES = {
     "jsonl": _Style(b"", b"[", b", ", b"]\n", b"", b""),
     "json": _Style(b"[", b"[", b", ", b"]", b",\n ", b"]\n"),
 }
+# The punctuation in: start open text close between open text close end.
+_TEXT_STYLES = {
+    "plain": (b"", b"", b"", b"\n", b""),
+    "jsonl": (b"", b'{"text": "', b'"}\n', b"", b""),
+    "json": (b"[", b'"', b'"', b",\n ", b"]\n"),
+}
+
+
+def _check_style(style: str) -> None:
+    if style not in _STYLES:
+        raise UsageError(f"unknown style {style!r}; choose from {', '.join(_STYLES)}")
 
 
 def print_ids(
@@ -63,8 +74,7 @@ def print_ids(
     **options: Unpack[EncodeOptions],
 ) -> IdCounts:
     """Hand `write` a line for each document: `1 2` (plain), `[1, 2]` (jsonl), or such lists in one list (json)."""
-    if style not in _STYLES:
-        raise UsageError(f"unknown style {style!r}; choose from {', '.join(_STYLES)}")
+    _check_style(style)
     stream, chosen = IdStream(tokenizer, corpus, **options), _STYLES[style]
     if pad or pad_side or pad_id is not None:
         from textembed.ids.padding import Padded, padding_for
@@ -74,3 +84,43 @@ def print_ids(
     else:
         chosen.join(stream.map(chosen.body), write)
     return stream.counts
+
+
+def print_texts(
+    tokenizer: "Tokenizer",
+    blocks: Iterable[IdBlock],
+    write: Callable[[bytes], object],
+    *,
+    style: Literal["plain", "jsonl", "json"] = "plain",
+    skip_special: bool = False,
+) -> int:
+    """Hand `write` the text of the documents that `read_ids` or `parse_ids` gives, and return their number.
+
+    In plain style one document is its exact bytes, and several end in a newline each. jsonl gives `{"text": ...}`
+    lines and json a list of strings; both have U+FFFD where the IDs hold only part of a character.
+    """
+    from textembed.native._json_string import escaped
+
+    _check_style(style)
+    start, opening, closing, between, end = _TEXT_STYLES[style]
+    stream = tokenizer.decode_stream(skip_special=skip_special)
+    spell = str.encode if style == "plain" else lambda text: escaped(text.encode())
+    step = stream.step_bytes if style == "plain" else lambda ids: spell(stream.step(ids))
+    documents, is_open = 0, False
+    parts = [start]
+    for block in blocks:
+        try:
+            for ids, ends_here in block.segments():
+                if not is_open:
+                    parts.append(between + opening if documents else opening)
+                parts.append(step(ids))
+                if ends_here:
+                    parts.append(spell(stream.finish()) + closing)
+                    documents += 1
+                is_open = not ends_here
+        except InputError as error:
+            raise InputError(f"document {documents + 1}: {error}") if documents else error from None
+        write(b"".join(parts))
+        parts.clear()
+    write(b"".join([*parts, between if style == "plain" and documents > 1 else end]))
+    return documents

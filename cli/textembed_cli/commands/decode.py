@@ -47,7 +47,7 @@ def decode(
       textembed decode -i ids.npy -v gpt2 -o corpus.jsonl
       textembed decode -i shards/ -v gpt2 --doc 17
     """
-    from textembed.ids.decoding import print_texts
+    from textembed.ids.printing import print_texts
     from textembed.ids.reading import only_document, parse_ids, read_ids
 
     _check(ids or [], inputs or [], document, split)
