@@ -64,7 +64,7 @@ def test_a_batch_is_flat_and_indexable():
 @pytest.mark.parametrize(("highest", "dtype"), [(65_535, "uint16"), (65_536, "uint32")])
 def test_ids_are_as_narrow_as_they_can_be(highest, dtype):
     spec = Spec(WordLevel({"a": 0, "b": highest}), pre_tokenizers=(WordSplit("WhitespaceSplit"),))
-    tokenizer = Tokenizer.from_spec(spec)
+    tokenizer = Tokenizer._from_spec(spec)
     ids = tokenizer.encode_batch(["b a b"]).ids
     assert (ids.tolist(), ids.dtype, tokenizer.size) == ([highest, 0, highest], dtype, highest + 1)
     assert (tokenizer.token(1), tokenizer.token(-1), tokenizer.token(highest)) == (None, None, "b")
@@ -103,7 +103,7 @@ def test_a_subclass_of_str_is_text():
 @pytest.mark.parametrize("family", ["gpt2", "tiktoken", "t5"])
 def test_pickling(family):
     original = load(family)
-    for tokenizer in original, Tokenizer.from_spec(original.spec):
+    for tokenizer in original, Tokenizer._from_spec(original._spec):
         assert pickle.loads(pickle.dumps(tokenizer)).encode(STORY) == original.encode(STORY)
 
 
@@ -114,7 +114,7 @@ def test_the_fingerprint_survives_saving_and_never_changes(tmp_path):
     )
     # printf '\0\0\0\0\1\0\0\0\1\0\0\0\3\0\0\0abc' | sha256sum
     expected = "c82e7ab3622890992080764de9fcb0ceba33e14015d1e2727ca3b3f70d688b5d"
-    assert Tokenizer.from_spec(Spec(WordLevel({"a": 0, "bc": 2}))).fingerprint == expected
+    assert Tokenizer._from_spec(Spec(WordLevel({"a": 0, "bc": 2}))).fingerprint == expected
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -50,7 +50,7 @@ class Tokenizer:
         pattern: str | None = None,
         settings: dict[str, bytes] | None = None,
     ) -> None:
-        """Use `load` or `from_spec`."""
+        """Use `load`. The members with an underscore serve the rest of textembed."""
         self.name = name
         self._source = source
         self._pattern = pattern
@@ -68,11 +68,11 @@ class Tokenizer:
         """
         found = locate(source)
         tokenizer = cls(found.name, tuple(found.read()), pattern, found.read_settings())
-        tokenizer.tables  # noqa: B018 (a bad vocabulary is reported now, not at the first text)
+        tokenizer._tables  # noqa: B018 (a bad vocabulary is reported now, not at the first text)
         return tokenizer
 
     @classmethod
-    def from_spec(cls, spec: Spec, name: str = "vocabulary") -> Self:
+    def _from_spec(cls, spec: Spec, name: str = "vocabulary") -> Self:
         """A tokenizer for a description made in code. It is compiled when it is first used."""
         return cls(name, spec)
 
@@ -82,14 +82,14 @@ class Tokenizer:
         from textembed.vocab.tokenizer_json import to_json
 
         with saving(self), atomic_write(path, force=force) as file:
-            file.write(to_json(self.spec).encode())
+            file.write(to_json(self._spec).encode())
 
     def save_pretrained(self, folder: StrPath, *, force: bool = False) -> None:
         """Write a folder that transformers' `AutoTokenizer` loads with the same IDs, roles and chat templates."""
         from textembed.vocab.config.writing import write_pretrained
 
         with saving(self):
-            write_pretrained(self.spec, folder, force=force)
+            write_pretrained(self._spec, folder, force=force)
 
     # Encoding
 
@@ -198,37 +198,37 @@ class Tokenizer:
         return length_limit(self, max_len, truncate, side, self.markers if template else ((), ()))
 
     def _make_encoders(self) -> tuple[Encoders, Encoders]:
-        self._encoders = Encoders(self.tables, allow_special=False), Encoders(self.tables, allow_special=True)
+        self._encoders = Encoders(self._tables, allow_special=False), Encoders(self._tables, allow_special=True)
         return self._encoders
 
     @cached_property
     def _offset_encoders(self) -> tuple[OffsetEncoders, OffsetEncoders]:
-        return OffsetEncoders(self.tables, allow_special=False), OffsetEncoders(self.tables, allow_special=True)
+        return OffsetEncoders(self._tables, allow_special=False), OffsetEncoders(self._tables, allow_special=True)
 
     # Decoding
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
         """The text of one document's IDs, with U+FFFD for any part of a character."""
-        return self.decoder.decode(ids, skip_special)
+        return self._decoder.decode(ids, skip_special)
 
     def decode_batch(self, documents: Iterable[Iterable[int]], *, skip_special: bool = False) -> list[str]:
         """The text of each document, from a Batch, a `(B, T)` array or a list of lists."""
-        decode = self.decoder.decode
+        decode = self._decoder.decode
         return [decode(ids, skip_special) for ids in documents]
 
     def decode_bytes(self, ids: Iterable[int], *, skip_special: bool = False) -> bytes:
         """The exact bytes of one document's IDs."""
-        return self.decoder.decode_bytes(ids, skip_special)
+        return self._decoder.decode_bytes(ids, skip_special)
 
     def decode_stream(self, *, skip_special: bool = False) -> DecodeStream:
         """A decoder for IDs that arrive one by one. It holds back a character until its last byte has come."""
-        return self.decoder.stream(skip_special)
+        return self._decoder.stream(skip_special)
 
     @cached_property
-    def decoder(self) -> Decoder:
+    def _decoder(self) -> Decoder:
         from textembed.engine.decoding.decoder import Decoder
 
-        return Decoder(self.tables)
+        return Decoder(self._tables)
 
     # Tokens
 
@@ -236,7 +236,7 @@ class Tokenizer:
         """A token as the vocabulary spells it ("Ġring"), or None if there is none with this ID."""
         from textembed.engine.unicode import standins
 
-        flags = self.tables.tokens.flags[id] if 0 <= id < self.size else 0
+        flags = self._tables.tokens.flags[id] if 0 <= id < self.size else 0
         if not flags:
             return None
         return standins.from_bytes(self._lexicon[id]) if flags & RAW_BYTES else self._lexicon[id].decode()
@@ -248,26 +248,26 @@ class Tokenizer:
         if token in self._added:
             return self._added[token]
         try:
-            return self._lexicon.number(standins.to_bytes(token) if self.tables.byte_level else token.encode())
+            return self._lexicon.number(standins.to_bytes(token) if self._tables.byte_level else token.encode())
         except UnicodeEncodeError:
             return None
 
     def token_bytes(self, id: int) -> bytes:
         """The text that a token stands for: b" ring" for "Ġring"."""
-        return self.decoder.token_bytes(id)
+        return self._decoder.token_bytes(id)
 
     @cached_property
     def _lexicon(self) -> Lexicon:
-        return self.tables.tokens.lexicon()
+        return self._tables.tokens.lexicon()
 
     @cached_property
     def _added(self) -> dict[str, int]:
-        return {content: id for id, content in self.tables.added}
+        return {content: id for id, content in self._tables.added}
 
     # What the vocabulary is
 
     @cached_property
-    def spec(self) -> Spec:
+    def _spec(self) -> Spec:
         """The whole description, parsed when it is first asked for."""
         return self._read_spec()
 
@@ -279,22 +279,22 @@ class Tokenizer:
         return read_spec(self._source, self.name, pattern=self._pattern, settings=self._settings)
 
     @cached_property
-    def tables(self) -> Tables:
+    def _tables(self) -> Tables:
         """The compiled vocabulary, from the cache where it came from files."""
-        return cached_tables(self.digest, self._compile) if isinstance(self._source, tuple) else self._compile()
+        return cached_tables(self._digest, self._compile) if isinstance(self._source, tuple) else self._compile()
 
     def _compile(self) -> Tables:
         from textembed.engine.compiler import compile_spec
 
         # A large vocabulary's spec takes 50 MB, so it is kept only if it has been asked for.
-        spec = vars(self).get("spec") or self._read_spec()
+        spec = vars(self).get("_spec") or self._read_spec()
         try:
             return compile_spec(spec)
         except VocabularyError as error:
             raise VocabularyError(f"cannot use the vocabulary {self.name}: {error}") from None
 
     @cached_property
-    def digest(self) -> str:
+    def _digest(self) -> str:
         """A hash of the source, which changes with anything that could change an ID."""
         source = self._source if isinstance(self._source, tuple) else (repr(self._source).encode(),)
         return content_key([*source, *self._settings.values(), repr((self._pattern, *self._settings)).encode()])
@@ -302,12 +302,12 @@ class Tokenizer:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of which token has which ID. It survives saving and converting, so tables and ID files hold it."""
-        return self.tables.fingerprint
+        return self._tables.fingerprint
 
     @cached_property
     def size(self) -> int:
         """`V`: the highest ID + 1."""
-        return self.tables.size if isinstance(self._source, tuple) else self._source.size
+        return self._tables.size if isinstance(self._source, tuple) else self._source.size
 
     @cached_property
     def dtype(self) -> Literal["uint16", "uint32"]:
@@ -316,40 +316,40 @@ class Tokenizer:
 
     @property
     def pad_id(self) -> int | None:
-        return self.tables.pad_id
+        return self._tables.pad_id
 
     @property
     def start_id(self) -> int | None:
         """The token that starts a document (BOS). Only `markers` says whether encoding adds it."""
-        return self.tables.start_id
+        return self._tables.start_id
 
     @property
     def end_id(self) -> int | None:
         """The token that ends a document."""
-        return self.tables.end_id
+        return self._tables.end_id
 
     @property
     def unknown_id(self) -> int | None:
-        return self.tables.model.unknown_id
+        return self._tables.model.unknown_id
 
     @property
     def roles(self) -> dict[str, str]:
         """Special tokens by the names that chat templates know them by, such as {"eos_token": "</s>"}."""
-        return dict(self.tables.roles)
+        return dict(self._tables.roles)
 
     @property
     def pad_side(self) -> Side:
-        return self.tables.pad_side
+        return self._tables.pad_side
 
     @property
     def truncate_side(self) -> Side:
         """The side from which a document that is too long loses tokens."""
-        return self.tables.truncate_side
+        return self._tables.truncate_side
 
     @property
     def chat_templates(self) -> dict[str, str]:
         """The model's Jinja templates by name: "default", and perhaps "tool_use" or others."""
-        return dict(self.tables.chat_templates)
+        return dict(self._tables.chat_templates)
 
     @property
     def chat_template(self) -> str | None:
@@ -357,12 +357,12 @@ class Tokenizer:
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
-        return frozenset(self.tables.special_ids)
+        return frozenset(self._tables.special_ids)
 
     @property
     def markers(self) -> tuple[list[int], list[int]]:
         """The IDs that the template puts before a document, and after it."""
-        before, after = self.tables.markers
+        before, after = self._tables.markers
         return list(before), list(after)
 
     def __len__(self) -> int:

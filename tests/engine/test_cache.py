@@ -52,7 +52,7 @@ def test_damage_is_mended(folder):
 def test_another_vocabularys_file_is_not_used(folder):
     assert_right("bert")
     [bert] = folder.iterdir()
-    bert.rename(folder / Tokenizer.load(vocabulary_file("gpt2")).digest)
+    bert.rename(folder / Tokenizer.load(vocabulary_file("gpt2"))._digest)
     assert_right("gpt2")
 
 
@@ -80,7 +80,7 @@ def test_many_processes_fill_one_cold_cache(folder):
 
 def test_a_vocabularys_hash_table_has_a_few_slots_for_each_token():
     tokenizer = Tokenizer.load("built-in")
-    assert memoryview(tokenizer.tables.tokens.slots).nbytes // 8 <= 4 * tokenizer.size
+    assert memoryview(tokenizer._tables.tokens.slots).nbytes // 8 <= 4 * tokenizer.size
 
 
 def test_only_our_own_files_make_way(folder, monkeypatch):
@@ -92,7 +92,7 @@ def test_only_our_own_files_make_way(folder, monkeypatch):
     theirs = set(folder.iterdir())
     for family in "gpt2", "bert":
         assert_right(family)
-    assert set(folder.iterdir()) == theirs | {folder / Tokenizer.load(vocabulary_file("bert")).digest}
+    assert set(folder.iterdir()) == theirs | {folder / Tokenizer.load(vocabulary_file("bert"))._digest}
 
 
 def test_the_code_stamp_covers_every_folder(tmp_path, monkeypatch):

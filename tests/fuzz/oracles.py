@@ -11,16 +11,16 @@ from textembed.vocab.reading import read_spec
 
 def load(*files, pattern=None):
     """Compile a vocabulary, without the cache."""
-    tokenizer = Tokenizer.from_spec(read_spec(files, "fuzzed", pattern=pattern))
-    assert tokenizer.tables
+    tokenizer = Tokenizer._from_spec(read_spec(files, "fuzzed", pattern=pattern))
+    assert tokenizer._tables
     return tokenizer
 
 
 def without_cuts(tokenizer):
     """A twin that gives each segment whole to the pre-tokenizer, so that no shortcut of the engine applies."""
-    twin = Tokenizer.from_spec(tokenizer.spec)
-    twin.tables = copy.copy(tokenizer.tables)
-    twin.tables.cuts = [None, None]
+    twin = Tokenizer._from_spec(tokenizer._spec)
+    twin._tables = copy.copy(tokenizer._tables)
+    twin._tables.cuts = [None, None]
     return twin
 
 

@@ -16,7 +16,7 @@ def results(family):
     with mock.patch.dict(os.environ, TEXTEMBED_CACHE=str(CACHE)):
         tokenizer = Tokenizer.load(vocabulary_file(family))
     ids = tokenizer.encode(STORY)
-    return CACHE / "tables" / tokenizer.digest, ids, tokenizer.decode(ids)
+    return CACHE / "tables" / tokenizer._digest, ids, tokenizer.decode(ids)
 
 
 @cache

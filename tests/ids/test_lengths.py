@@ -73,7 +73,7 @@ def test_a_document_of_many_blocks_is_cut(side, max_len):
 
 def test_the_sides_default_to_the_model_s(tmp_path, monkeypatch):
     words = vocab_from_list(["[PAD]", "the", "ring", "fell"])
-    left = Tokenizer.from_spec(replace(words.spec, pad_side="left", truncate_side="left"))
+    left = Tokenizer._from_spec(replace(words._spec, pad_side="left", truncate_side="left"))
     texts = ["the ring fell", "ring"]
     assert left.encode_batch(texts).padded()[0].tolist() == [[1, 2, 3], [0, 0, 2]]
     assert left.encode_batch(texts).padded(side="right")[0].tolist() == [[1, 2, 3], [2, 0, 0]]

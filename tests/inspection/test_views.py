@@ -37,7 +37,7 @@ def test_show_describes_a_vocabulary(listed):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_view_parses_the_vocabulary_again(family, monkeypatch):
     load(family)
-    monkeypatch.setattr(Tokenizer, "spec", property(lambda self: pytest.fail("the file was parsed")))
+    monkeypatch.setattr(Tokenizer, "_spec", property(lambda self: pytest.fail("the file was parsed")))
     shown = run("vocab", "show", *options(family), "--format", "json").json()
     assert (
         sum(shown["by_script"].values()) == sum(shown["by_length"].values()) == shown["tokens"] - len(shown["special"])

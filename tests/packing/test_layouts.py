@@ -38,7 +38,7 @@ def flat(rows, dtype="<u2"):
 def words(size):
     """Only "a", the highest ID, and an end token."""
     model = WordLevel({"</s>": 0, "a": size - 1}, None)
-    return Tokenizer.from_spec(Spec(model, (AddedToken(0, "</s>"),), pre_tokenizers=(WordSplit("Whitespace"),)))
+    return Tokenizer._from_spec(Spec(model, (AddedToken(0, "</s>"),), pre_tokenizers=(WordSplit("Whitespace"),)))
 
 
 def documents(path, **options):
@@ -62,7 +62,7 @@ def test_nanogpt_marks_each_of_several_documents_but_not_a_single_one(tmp_path):
 def test_nanogpt_splits_one_text_by_its_characters(tmp_path, encoding):
     text = "指輪 é\n" * 7 + "abc"
     stoi = {character: id for id, character in enumerate(sorted(set(text)))}
-    characters = Tokenizer.from_spec(Spec(WordLevel(stoi, None), pre_tokenizers=(Split(Pattern(r"[\s\S]", True)),)))
+    characters = Tokenizer._from_spec(Spec(WordLevel(stoi, None), pre_tokenizers=(Split(Pattern(r"[\s\S]", True)),)))
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
     pack(characters, tmp_path / "a.txt", tmp_path / "out", layout="nanogpt", val=0.1)
     files, ids, head = files_in(tmp_path / "out"), [stoi[character] for character in text], int(len(text) * 0.9)
@@ -85,7 +85,7 @@ def test_nanogpt_needs_a_validation_split(tmp_path):
 @pytest.mark.parametrize("size", [50_305, 65_536])
 def test_nanogpt_is_told_of_a_vocabulary_larger_than_its_own_table(tmp_path, size):
     model = WordLevel({"</s>": 0, "ring": size - 1}, None)
-    tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(0, "</s>"),), pre_tokenizers=(WordSplit("Whitespace"),)))
+    tokenizer = Tokenizer._from_spec(Spec(model, (AddedToken(0, "</s>"),), pre_tokenizers=(WordSplit("Whitespace"),)))
     meta = pickle.loads(packed(tmp_path, ["ring"] * 4, tokenizer, layout="nanogpt", val=0.5)["meta.pkl"])
     assert (meta["vocab_size"], meta["itos"][size - 1], meta["stoi"]["ring"]) == (size, "ring", size - 1)
 

@@ -50,7 +50,7 @@ def same_in_both_releases(tmp_path, peers_python):
 @pytest.mark.parametrize("name", ["prose", "multi", "code"])
 def test_32000_merges_equal_those_of_tokenizers(corpus, name, pattern):
     documents = sample(corpus(f"{name}.jsonl"), 5)
-    model = train_bpe(Corpus.from_texts(documents), vocab_size=32_000, pattern=pattern, special=["<s>"]).spec.model
+    model = train_bpe(Corpus.from_texts(documents), vocab_size=32_000, pattern=pattern, special=["<s>"])._spec.model
     assert (model.vocab, model.merges) == reference_bpe(documents, 32_000, patterns.NAMED[pattern], ["<s>"])
 
 

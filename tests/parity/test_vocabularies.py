@@ -59,7 +59,7 @@ def sample(path):
 def short_texts(tokenizer, count=20_000):
     """The tricky texts, and generated ones that also hold the vocabulary's own special tokens."""
     special = [tokenizer.token(id) for id in sorted(tokenizer.special_ids)]
-    others = [token.content for token in tokenizer.spec.added_tokens if not token.special]
+    others = [token.content for token in tokenizer._spec.added_tokens if not token.special]
     return TRICKY + unicode_texts(count, extra=special[:8] + special[-4:] + others[:4] + ["＜/ｓ＞"])
 
 
@@ -75,7 +75,7 @@ def differs_on_purpose(tokenizer, text, ours, theirs, options):
         # sentencepiece has no way to allow them.
         return options["allow_special"] and any(id in ours for id in spelled)
     # tokenizers finds them inside a Unigram model even when it is told not to.
-    if options["allow_special"] or not isinstance(tokenizer.spec.model, Unigram):
+    if options["allow_special"] or not isinstance(tokenizer._spec.model, Unigram):
         return False
     before, after = map(len, tokenizer.markers) if options["template"] else (0, 0)
     ours, theirs = ({*ids[before : len(ids) - after].tolist()} for ids in (ours, theirs))

@@ -12,7 +12,7 @@ WORDS = ["[PAD]", "[UNK]", "the", "ring", "fell", "cat", "sat", "a", "bell"]
 
 def word_tokenizer(words=WORDS, name="words"):
     vocab = words if isinstance(words, dict) else {word: number for number, word in enumerate(words)}
-    return Tokenizer.from_spec(
+    return Tokenizer._from_spec(
         spec.Spec(
             spec.WordLevel(vocab, "[UNK]" if "[UNK]" in vocab else None),
             added_tokens=tuple(spec.AddedToken(vocab[word], word) for word in ("[PAD]", "[UNK]") if word in vocab),
@@ -26,7 +26,7 @@ def byte_tokenizer(words):
     """Like GPT-2's: every byte, and then each of `words` as one token."""
     tokens = [*standins.ALPHABET, *(standins.from_bytes(word.encode()) for word in words)]
     model = spec.BPE({token: number for number, token in enumerate(tokens)}, [], ignore_merges=True)
-    return Tokenizer.from_spec(spec.Spec(model, pre_tokenizers=(spec.ByteLevel(),), decoders=(spec.ByteLevel(),)))
+    return Tokenizer._from_spec(spec.Spec(model, pre_tokenizers=(spec.ByteLevel(),), decoders=(spec.ByteLevel(),)))
 
 
 def normal(*shape, seed=0):

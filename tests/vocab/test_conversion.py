@@ -85,14 +85,14 @@ def test_what_would_change_ids_is_refused(family, to, reason, tmp_path):
 
 
 def test_a_rank_file_needs_ids_in_the_order_of_the_merges():
-    spec = load("gpt2").spec
+    spec = load("gpt2")._spec
     first, second, *others = spec.model.merges
     with pytest.raises(VocabularyError, match="another order"):
         to_ranks(replace(spec, model=replace(spec.model, merges=[second, first, *others])))
     with pytest.raises(VocabularyError, match="no merge makes its token 'qqq'"):
         to_ranks(replace(spec, model=replace(spec.model, vocab=spec.model.vocab | {"qqq": 800})))
     with pytest.raises(VocabularyError, match="<think>"):
-        to_ranks(replace(load("llama3").spec, template=Template()))
+        to_ranks(replace(load("llama3")._spec, template=Template()))
 
 
 def test_an_existing_file_is_kept(tmp_path):

@@ -63,7 +63,7 @@ def test_they_come_from_the_cache_without_parsing_the_vocabulary(chat_model):
     expected = settings_of(Tokenizer.load(chat_model))
     again = Tokenizer.load(chat_model)
     assert settings_of(again) == expected
-    assert "spec" not in vars(again)
+    assert "_spec" not in vars(again)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_they_survive_pickling_and_saving_in_a_file_that_tokenizers_opens(chat_m
     tokenizer = Tokenizer.load(chat_model)
     tokenizer.save(tmp_path / "saved.json")
     for copy in pickle.loads(pickle.dumps(tokenizer)), Tokenizer.load(tmp_path / "saved.json"):
-        assert copy.spec == tokenizer.spec
+        assert copy._spec == tokenizer._spec
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "saved.json"))
     texts = [*TRICKY, "a<tool><|stop|>"]
     assert [theirs.encode(text).ids for text in texts] == [tokenizer.encode(text, allow_special=True) for text in texts]
@@ -176,7 +176,7 @@ def test_the_files_of_other_programs_and_models_play_no_part(tmp_path):
     (make_folder(tmp_path / "app", vocabulary_file("bert")) / "config.json").write_text("// port\n[8080]")
     make_folder(tmp_path / "ours", vocabulary_file("bert"), "vocab.json", model={"model_type": "gpt2"})
     for name in "app", "ours":
-        assert Tokenizer.load(tmp_path / name).spec == load("bert").spec
+        assert Tokenizer.load(tmp_path / name)._spec == load("bert")._spec
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_any_value_in_any_setting_gives_a_tokenizer_or_a_clear_error():
         data = vocabulary_file(chance.choice(["gpt2", "bert", "sentencepiece-bpe"])).read_bytes()
         try:
             spec = read_spec([data], "x", settings={name: json.dumps(each).encode() for name, each in settings.items()})
-            assert Tokenizer.from_spec(spec).encode("the ring")
+            assert Tokenizer._from_spec(spec).encode("the ring")
         except VocabularyError:
             refused += 1
     assert 30 < refused < 290

@@ -56,7 +56,7 @@ def test_a_published_rank_file_is_recognised_however_it_was_saved(saving, monkey
     data = vocabulary_file("tiktoken").read_bytes()
     published = tiktoken_files.Published("cl100k", {"<|end|>": 900})
     monkeypatch.setitem(tiktoken_files.PUBLISHED, hashlib.sha256(data).hexdigest(), published)
-    tokenizer = Tokenizer.from_spec(read_spec([SAVINGS[saving](data.decode())], "ranks"))
+    tokenizer = Tokenizer._from_spec(read_spec([SAVINGS[saving](data.decode())], "ranks"))
     assert tokenizer.encode(STORY + "<|end|>", allow_special=True) == [*reference("tiktoken").encode([STORY])[0], 900]
 
 
@@ -138,7 +138,7 @@ def test_changed_bytes_give_an_error_or_a_working_tokenizer(family):
         data = bytearray(vocabulary_file(family).read_bytes())
         data[chance.randrange(min(len(data), 15_000))] = chance.randrange(256)
         try:
-            tokenizer = Tokenizer.from_spec(read_spec([bytes(data)], "changed", pattern=pattern_for(family)))
+            tokenizer = Tokenizer._from_spec(read_spec([bytes(data)], "changed", pattern=pattern_for(family)))
             assert isinstance(tokenizer.decode(tokenizer.encode(STORY)), str)
         except TextembedError:
             refused += 1
@@ -176,7 +176,7 @@ def test_the_case_of_a_wordpiece_list_comes_from_its_config_else_from_its_tokens
     def encode(tokens, config=b"{}"):
         data = "\n".join(["[UNK]", "[CLS]", "[SEP]", *tokens]).encode()
         settings = {"tokenizer_config.json": config}
-        return Tokenizer.from_spec(read_spec([data], "vocab.txt", settings=settings)).encode("A", template=False)
+        return Tokenizer._from_spec(read_spec([data], "vocab.txt", settings=settings)).encode("A", template=False)
 
     assert (encode(["a"]), encode(["a", "A"])) == ([3], [4])
     assert (encode(["a"], b'{"do_lower_case": false}'), encode(["a", "A"], b'{"do_lower_case": true}')) == ([0], [3])
@@ -242,8 +242,8 @@ def test_the_default_vocabulary(tmp_path, monkeypatch):
 
 def test_a_usual_name_counts_most_as_an_added_token():
     spec = Spec(WordLevel({"<|endoftext|>": 0, "</s>": 1}), added_tokens=(AddedToken(1, "</s>"),))
-    assert Tokenizer.from_spec(spec).end_id == 1
-    assert Tokenizer.from_spec(replace(spec, roles={"eos_token": "<|endoftext|>"})).end_id == 0
+    assert Tokenizer._from_spec(spec).end_id == 1
+    assert Tokenizer._from_spec(replace(spec, roles={"eos_token": "<|endoftext|>"})).end_id == 0
 
 
 def test_added_tokens_as_older_releases_of_transformers_saved_them(tmp_path):

@@ -31,7 +31,7 @@ def model_of(pieces, model_type="UNIGRAM", byte_fallback=False, unk_surface=" ‚Å
 
 
 def both(data):
-    return Tokenizer.from_spec(from_sentencepiece(data)), sentencepiece.SentencePieceProcessor(model_proto=data)
+    return Tokenizer._from_spec(from_sentencepiece(data)), sentencepiece.SentencePieceProcessor(model_proto=data)
 
 
 def random_model(chance, model_type):
@@ -71,7 +71,7 @@ def is_cut_inside(model, ids):
 def converted(tokenizer):
     """The model as a `tokenizer.json` in tokenizers, or None where converting it is refused."""
     try:
-        library = tokenizers.Tokenizer.from_str(to_json(tokenizer.spec))
+        library = tokenizers.Tokenizer.from_str(to_json(tokenizer._spec))
     except VocabularyError:
         return None
     library.encode_special_tokens = True

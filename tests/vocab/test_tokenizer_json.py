@@ -189,7 +189,7 @@ def test_any_value_of_the_wrong_kind_gives_an_error_or_a_working_tokenizer(famil
             node = node[path[-1]]
         value = chance.choice([None, True, -1, 0, 2**31 - 1, 2**70, 0.5, "", "x", "\ud800", [], [[]], {}, {"type": 1}])
         try:
-            tokenizer = Tokenizer.from_spec(read(changed(family, path, value)))
+            tokenizer = Tokenizer._from_spec(read(changed(family, path, value)))
             assert isinstance(tokenizer.decode(tokenizer.encode("The ring fell. 東京")), str)
         except TextembedError:
             refused += 1

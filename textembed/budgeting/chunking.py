@@ -68,7 +68,7 @@ class Chunker:
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
         self._tokenizer = tokenizer
-        self._encoders = Encoders(tokenizer.tables, allow_special=allows_special(allow_special))
+        self._encoders = Encoders(tokenizer._tables, allow_special=allows_special(allow_special))
         self._skips = skips_unknown(unknown)
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
         self._room = size - self._markers
@@ -123,7 +123,7 @@ class _Cutter:
     """One thread's work. `room` is what the markers leave of the size."""
 
     def __init__(self, tokenizer: Tokenizer, ruler: Ruler, room: int, overlap: int, markers: int) -> None:
-        self.decode, self.unknown_id = tokenizer.decoder.decode_bytes, tokenizer.unknown_id
+        self.decode, self.unknown_id = tokenizer._decoder.decode_bytes, tokenizer.unknown_id
         self.count, self.last_ids = ruler.count, ruler.last_ids
         self.room, self.overlap, self.markers = room, overlap, markers
         self.longest = max(LONGEST_CHUNK, room * LONGEST_TOKEN)

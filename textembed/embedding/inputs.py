@@ -97,7 +97,7 @@ def _join(blocks: Iterable[IdBlock]) -> tuple[Ids, NDArray[np.int64]]:
 def check_ids(tokenizer: Tokenizer, ids: Ids) -> None:
     """Refuse an ID that the vocabulary lacks."""
     _check_range(tokenizer, ids)
-    flags = np.frombuffer(tokenizer.tables.tokens.flags, np.uint8).take(ids)
+    flags = np.frombuffer(tokenizer._tables.tokens.flags, np.uint8).take(ids)
     if not flags.all():
         raise InputError(f"{ids[flags == 0][0]} is not an ID of {tokenizer.name}: no token has it")
 

@@ -90,14 +90,14 @@ def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given
 
 def _within_table(tokenizer: Tokenizer, rows: int) -> Tokenizer:
     """A config may name special tokens that the model never had rows for, and so cannot have used."""
-    spec = tokenizer.spec
+    spec = tokenizer._spec
     markers = {*spec.template.single, *spec.template.pair}
     unused = {
         token.content for token in spec.added_tokens if token.special and token.id >= rows and token.id not in markers
     }
     added = tuple(token for token in spec.added_tokens if token.content not in unused)
     roles = {role: None if token in unused else token for role, token in spec.roles.items()}
-    return Tokenizer.from_spec(replace(spec, added_tokens=added, roles=roles), tokenizer.name)
+    return Tokenizer._from_spec(replace(spec, added_tokens=added, roles=roles), tokenizer.name)
 
 
 def _from_word_vectors(
@@ -113,4 +113,4 @@ def _from_word_vectors(
     if path.suffix in (".json", ".tiktoken"):
         raise ModelError(f"{name} holds no vectors; name a model folder, a checkpoint, or a word2vec or GloVe file")
     vocab, table = read_word_vectors(os.fspath(path), encoding=encoding, threads=threads, progress=progress)
-    return Contents(Tokenizer.from_spec(word_list_spec(vocab, name), name), table, name)
+    return Contents(Tokenizer._from_spec(word_list_spec(vocab, name), name), table, name)

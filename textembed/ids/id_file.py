@@ -171,5 +171,5 @@ def _holds(tokenizer: "Tokenizer", size: int, fingerprint: str) -> bool:
     """Whether it is that vocabulary, perhaps with added tokens after the last, as a model's config may bring."""
     if fingerprint == tokenizer.fingerprint:
         return True
-    later = [id for id, _ in tokenizer.tables.added if id >= size]
-    return len(later) == tokenizer.size - size > 0 and tokenizer.tables.tokens.fingerprint(size) == fingerprint
+    later = [id for id, _ in tokenizer._tables.added if id >= size]
+    return len(later) == tokenizer.size - size > 0 and tokenizer._tables.tokens.fingerprint(size) == fingerprint

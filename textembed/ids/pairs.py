@@ -21,7 +21,7 @@ class PairJoiner:
         self, tokenizer: "Tokenizer", template: bool, max_len: int | None, truncate: bool, truncate_side: "Side | None"
     ) -> None:
         texts = {"A": FIRST_TEXT, "B": SECOND_TEXT}
-        items = [(item, kind) for item, kind in tokenizer.tables.pair if template or item in texts]
+        items = [(item, kind) for item, kind in tokenizer._tables.pair if template or item in texts]
         numbered = [(texts[item] if isinstance(item, str) else item, kind) for item, kind in items]
         self._items = array("q", [number for pair in numbered for number in pair])
         self._markers = [item for item, _ in items if isinstance(item, int)]

@@ -72,7 +72,7 @@ def compare_counts(
 
 def vocabulary_overlap(tokenizers: Sequence[Tokenizer]) -> list[Overlap]:
     """The overlap of each pair. Tokens are compared by the text that they stand for, so "Ġring" equals "▁ring"."""
-    named = [(tokenizer.name, set(tokenizer.decoder.all_token_bytes()) - {b""}) for tokenizer in tokenizers]
+    named = [(tokenizer.name, set(tokenizer._decoder.all_token_bytes()) - {b""}) for tokenizer in tokenizers]
     return [
         Overlap(first, second, len(ours & theirs), len(ours), len(theirs))
         for (first, ours), (second, theirs) in combinations(named, 2)

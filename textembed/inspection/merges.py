@@ -25,17 +25,17 @@ class MergeTree(NamedTuple):
 
 def merge_trees(tokenizer: Tokenizer, word: str) -> list[MergeTree]:
     """A tree for each token of `word`, without markers."""
-    kind = tokenizer.tables.model.kind
+    kind = tokenizer._tables.model.kind
     if kind != "BPE":
         raise VocabularyError(f"{tokenizer.name} is a {kind} vocabulary, which has no merges; encode shows its splits")
     if len(word) > LONGEST_WORD:
         raise UsageError(f"a tree is for a word or a phrase, of up to {LONGEST_WORD} characters, not {len(word):,}")
     ids = tokenizer.encode(word, template=False)
-    model = cast(BytePairModel, tokenizer.tables.model.make(tokenizer.tables.tokens, allow_special=False))
+    model = cast(BytePairModel, tokenizer._tables.model.make(tokenizer._tables.tokens, allow_special=False))
     # No merge crosses a finished token's edges, so a token is built in the same way wherever it stands.
     merges = {
         token: (rank, (left, right))
-        for piece in tokenizer.tables.pretokenizer.make(allow_special=False).split_bytes(word.encode())
+        for piece in tokenizer._tables.pretokenizer.make(allow_special=False).split_bytes(word.encode())
         if isinstance(piece, bytes)
         for left, right, rank, token, _, _ in model.trace(piece)[1]
     }

@@ -52,11 +52,11 @@ def summarize_vocabulary(tokenizer: Tokenizer) -> Summary:
     ordinary = [text.decode("utf-8", "surrogateescape") for text in texts.values()]
     return Summary(
         tokenizer.name,
-        tokenizer.tables.model.kind,
+        tokenizer._tables.model.kind,
         tokenizer.size,
         tokens,
         list_tokens(tokenizer, sorted(tokenizer.special_ids)),
-        [(stage, description) for stage, description in tokenizer.tables.stages],
+        [(stage, description) for stage, description in tokenizer._tables.stages],
         dict(sorted(Counter(map(len, ordinary)).items())),
         _count_scripts(ordinary),
     )

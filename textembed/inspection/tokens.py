@@ -23,7 +23,7 @@ class Token(NamedTuple):
 
 def list_tokens(tokenizer: Tokenizer, ids: Iterable[int] | None = None) -> list[Token]:
     """The tokens with these IDs, or all of them. IDs that the vocabulary does not use are left out."""
-    flags = tokenizer.tables.tokens.flags
+    flags = tokenizer._tables.tokens.flags
     return [
         Token(
             id,
@@ -39,12 +39,12 @@ def list_tokens(tokenizer: Tokenizer, ids: Iterable[int] | None = None) -> list[
 def used_ids(tokenizer: Tokenizer, among: range | None = None) -> list[int]:
     """The IDs that have a token, of all or of a range within the vocabulary."""
     among = range(tokenizer.size) if among is None else among
-    return list(compress(among, tokenizer.tables.tokens.flags[among.start : among.stop]))
+    return list(compress(among, tokenizer._tables.tokens.flags[among.start : among.stop]))
 
 
 def token_texts(tokenizer: Tokenizer) -> dict[int, bytes]:
     """Each ID in use, with the text that it stands for."""
-    return dict(compress(enumerate(tokenizer.decoder.all_token_bytes()), tokenizer.tables.tokens.flags))
+    return dict(compress(enumerate(tokenizer._decoder.all_token_bytes()), tokenizer._tables.tokens.flags))
 
 
 def search_tokens(tokenizer: Tokenizer, query: str, *, regex: bool = False, ignore_case: bool = False) -> list[int]:

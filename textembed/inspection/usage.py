@@ -52,7 +52,7 @@ class Usage(NamedTuple):
 
     @property
     def unused_tokens(self) -> int:
-        gaps = bytes(self.tokenizer.tables.tokens.flags).count(0)
+        gaps = bytes(self.tokenizer._tables.tokens.flags).count(0)
         return self.tokenizer.size - gaps - self.used_tokens
 
     def commonest(self, most: int) -> list[int]:
@@ -65,7 +65,7 @@ class Usage(NamedTuple):
 
     def unused(self, most: int | None = None) -> list[int]:
         """The IDs of the tokens that never occur, or the lowest of them."""
-        exists = self.tokenizer.tables.tokens.flags
+        exists = self.tokenizer._tables.tokens.flags
         unused = (id for id, count in enumerate(self.counts) if not count and exists[id])
         return list(islice(unused, most and min(most, len(exists))))
 

@@ -103,7 +103,7 @@ def pack(
     inputs = [{"name": file.name, "size": file.size, "stamp": file.stamp} for file in source.sources]
     plan = {
         # The fingerprint covers only which token has which ID; the digest covers all that can change the IDs.
-        "vocabulary": describe(tokenizer) | {"digest": tokenizer.digest},
+        "vocabulary": describe(tokenizer) | {"digest": tokenizer._digest},
         "options": options,
         "inputs": inputs or [{"name": source.names[0], "size": None, "stamp": ""}],
         # What decides where tasks and parts begin.

@@ -101,7 +101,7 @@ def word_of(tokenizer: Tokenizer, token_id: int) -> str:
 
 def whole_words(tokenizer: Tokenizer, top: int) -> dict[int, str]:
     """The words among the first `top` tokens, by ID. Where a space starts words, the other tokens are fragments."""
-    texts = {i: text for i, text in enumerate(tokenizer.decoder.all_token_bytes()[:top]) if text}
+    texts = {i: text for i, text in enumerate(tokenizer._decoder.all_token_bytes()[:top]) if text}
     spaced = {i: text[1:] for i, text in texts.items() if text.startswith(b" ") and text.strip()}
     # A list of words may have one that starts with a space, but then it is spelled with that space.
     has_marks = any(not (tokenizer.token(i) or "").startswith(" ") for i in spaced)

@@ -67,7 +67,7 @@ def report(tokenizer: "Tokenizer", path: Path, asked: output.AskedFormat, *, fir
         from textembed_cli.views import screen
         from textembed_cli.views.vocabulary import token_table
 
-        ids = sorted(id for id in tokenizer.spec.model.vocab.values() if id >= first)
+        ids = sorted(id for id in tokenizer._spec.model.vocab.values() if id >= first)
         table = token_table(tokenizer, ids, title=str(path), most=SHOWN_TOKENS, model=None)
         command = f"textembed vocab show -v {visible(str(path))}"
         caption = f"Saved {output.plural(tokenizer.size, 'token')}. To see more:\n{command}"

@@ -65,7 +65,7 @@ def with_chain(chain):
     spec = Spec(
         WordLevel({token: id for id, token in enumerate(TOKENS)}), (AddedToken(len(TOKENS) - 1, "<s>"),), decoders=chain
     )
-    return Tokenizer.from_spec(spec), tokenizers.Tokenizer.from_str(to_json(spec))
+    return Tokenizer._from_spec(spec), tokenizers.Tokenizer.from_str(to_json(spec))
 
 
 def streamed(tokenizer, ids, **options):
@@ -126,16 +126,16 @@ def test_byte_level_vocabularies_lose_nothing(family):
 
 
 def test_an_added_token_decodes_to_its_own_text():
-    spec = load("gpt2").spec
-    tokenizer = Tokenizer.from_spec(replace(spec, added_tokens=(AddedToken(700, "café", special=False),)))
+    spec = load("gpt2")._spec
+    tokenizer = Tokenizer._from_spec(replace(spec, added_tokens=(AddedToken(700, "café", special=False),)))
     assert tokenizer.encode("café") == [700]
     assert tokenizer.decode([700]) == "café"
 
 
 def test_a_normalized_added_token_decodes_to_the_text_that_it_matched():
-    spec = load("llama2").spec
+    spec = load("llama2")._spec
     added = AddedToken(spec.size, "<tool>", special=False, normalized=True)
-    tokenizer = Tokenizer.from_spec(replace(spec, added_tokens=(*spec.added_tokens, added)))
+    tokenizer = Tokenizer._from_spec(replace(spec, added_tokens=(*spec.added_tokens, added)))
     for text in ("use <tool> now", "<tool> now"):
         ids = tokenizer.encode(text, template=False)
         assert added.id in ids
@@ -143,17 +143,17 @@ def test_a_normalized_added_token_decodes_to_the_text_that_it_matched():
 
 
 def test_a_byte_level_models_own_token_keeps_its_bytes_though_it_is_added_and_normalized():
-    spec = load("gpt2").spec
+    spec = load("gpt2")._spec
     added = AddedToken(spec.model.vocab["A"], "A", special=False, normalized=True)
     lowercased = replace(spec, normalizers=(kinds.CharacterRule("Lowercase"),), added_tokens=(added,))
-    assert Tokenizer.from_spec(lowercased).decode([added.id]) == "A"
+    assert Tokenizer._from_spec(lowercased).decode([added.id]) == "A"
 
 
 @pytest.mark.parametrize("chain", [(), (FUSE,)])
 def test_a_byte_level_vocabulary_without_its_decoder(chain):
-    spec = load("gpt2").spec
+    spec = load("gpt2")._spec
     lone_byte = AddedToken(spec.model.vocab["é"], "é")
-    tokenizer = Tokenizer.from_spec(replace(spec, decoders=chain, added_tokens=(lone_byte,)))
+    tokenizer = Tokenizer._from_spec(replace(spec, decoders=chain, added_tokens=(lone_byte,)))
     assert tokenizer.decode([lone_byte.id, spec.model.vocab["Ġ"]]) == ("éĠ" if chain else "\ufffd ")
 
 
@@ -212,7 +212,7 @@ def test_what_is_no_id_is_refused(ids, message):
 @pytest.mark.parametrize("ids", [[5], [101, 5], np.array([101, 5])])
 def test_an_id_in_a_gap_is_refused(ids):
     with pytest.raises(InputError, match=r"ID 5 .* no token"):
-        Tokenizer.from_spec(Spec(WordLevel({"the": 101, "ring": 205}))).decode(ids)
+        Tokenizer._from_spec(Spec(WordLevel({"the": 101, "ring": 205}))).decode(ids)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama2", "t5", "bert", "sentencepiece-bpe"])
@@ -232,7 +232,7 @@ def test_threads_share_a_decoder():
 def test_every_tokens_bytes_at_once(family):
     tokenizer = load(family)
     expected = [b"" if tokenizer.token(id) is None else tokenizer.token_bytes(id) for id in range(tokenizer.size)]
-    assert tokenizer.decoder.all_token_bytes() == expected
+    assert tokenizer._decoder.all_token_bytes() == expected
 
 
 @pytest.mark.parametrize("widest", ["a", "ÿ", "Ā", "\uffff", "🍵"])
@@ -245,7 +245,7 @@ def test_megabytes_of_text_of_every_width(widest):
 
 def test_decoders_that_multiply_the_text_are_limited():
     def doubling(times):
-        return Tokenizer.from_spec(Spec(WordLevel({"a": 0}), decoders=(Replace(Pattern("a"), "aa"),) * times))
+        return Tokenizer._from_spec(Spec(WordLevel({"a": 0}), decoders=(Replace(Pattern("a"), "aa"),) * times))
 
     assert doubling(8).decode([0]) == "a" * 256
     with pytest.raises(VocabularyError, match="over 256 times"):

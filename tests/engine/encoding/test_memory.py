@@ -80,7 +80,7 @@ def test_scratch_does_not_follow_the_number_of_pieces(family, kind):
 
 
 def scratch_for(tokenizer, text):
-    encoder = Encoders(tokenizer.tables, allow_special=False).make()
+    encoder = Encoders(tokenizer._tables, allow_special=False).make()
     (block,) = Corpus.from_texts([text]).map_blocks(lambda block: block, cut=None)
     encoder.encode_block(block.text, block.ends, False, False, True)
     size = buffer_bytes(encoder)
@@ -134,7 +134,7 @@ def test_words_that_are_normalized_in_windows_are_joined_again(seed, tmp_path):
     split = pre_tokenizers.Metaspace(prepend_scheme=["always", "first", "never"][seed % 3])
     theirs.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), split][seed % 2 :])
     ours = from_reference(theirs, tmp_path)
-    assert ours.tables.pretokenizer.divides_words
+    assert ours._tables.pretokenizer.divides_words
     alphabet = ["the", "ing", "e", "\ufdfa", "\u3316", "\ufb01", "e\u0301", "\u00a8", "\x10", "\uff45"]
     for units in alphabet, alphabet[:3], alphabet[:1] + alphabet[3:4]:
         text = "".join(chance.choices(units, k=110_000))

@@ -69,7 +69,7 @@ def test_a_token_that_has_part_of_a_character_spans_all_of_it():
 
 
 def test_text_that_cannot_be_encoded_is_an_error_and_leaves_nothing_behind():
-    tokenizer = Tokenizer.from_spec(Spec(WordLevel({"ring": 0}), pre_tokenizers=(WordSplit("Whitespace"),)))
+    tokenizer = Tokenizer._from_spec(Spec(WordLevel({"ring": 0}), pre_tokenizers=(WordSplit("Whitespace"),)))
     with pytest.raises(InputError, match="'the'"):
         tokenizer.encode_with_offsets("ring the ring")
     with pytest.raises(InputError, match="surrogate"):
@@ -98,7 +98,7 @@ WITH_GAPS = {
 
 @pytest.mark.parametrize("name", WITH_GAPS)
 def test_offsets_count_the_text_that_is_skipped(name):
-    tokenizer, chance = Tokenizer.from_spec(WITH_GAPS[name]), random.Random(0)
+    tokenizer, chance = Tokenizer._from_spec(WITH_GAPS[name]), random.Random(0)
     assert tokenizer.encode_with_offsets("éab?a?", unknown="skip")[1] == [(1, 3), (4, 5)]
     for length in [*range(10)] * 30 + [3000]:
         text = "".join(chance.choices("aabbèé?🍵", k=length))

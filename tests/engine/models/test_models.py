@@ -54,7 +54,7 @@ def random_merges(chance, samples, count):
 
 
 def assert_same_ids(spec, samples, **options):
-    ours, theirs = Tokenizer.from_spec(spec), tokenizers.Tokenizer.from_str(to_json(spec))
+    ours, theirs = Tokenizer._from_spec(spec), tokenizers.Tokenizer.from_str(to_json(spec))
     for text in samples:
         assert ours.encode(text, allow_special=True, **options) == theirs.encode(text).ids, ascii(text)
 
@@ -96,7 +96,7 @@ def test_gemmas_split_at_spaces_that_are_gone_leaves_safe_cuts(seed):
         pre_tokenizers=(Split(Pattern(" "), "MergedWithPrevious"),),
     )
     assert_same_ids(spec, texts(chance, [*known, *"  z\n丁"], 200))
-    assert BlockEncoder(Tokenizer.from_spec(spec)).cut(memoryview(b"ab z 1,b! " * 30)) > 0
+    assert BlockEncoder(Tokenizer._from_spec(spec)).cut(memoryview(b"ab z 1,b! " * 30)) > 0
 
 
 @pytest.mark.parametrize("unknown", ["?", None])
@@ -145,7 +145,7 @@ LETTERS = numbered(["?", "<", "s", ">", "<s", "<s>", "##s", "##>"])
     ],
 )
 def test_no_model_turns_text_into_a_special_token(model, as_text):
-    tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(LETTERS["<s>"], "<s>"),), pre_tokenizers=WORDS))
+    tokenizer = Tokenizer._from_spec(Spec(model, (AddedToken(LETTERS["<s>"], "<s>"),), pre_tokenizers=WORDS))
     assert [tokenizer.token(id) for id in tokenizer.encode("<s>")] == as_text
     assert tokenizer.encode("<s>", allow_special=True) == [LETTERS["<s>"]]
 
@@ -153,7 +153,7 @@ def test_no_model_turns_text_into_a_special_token(model, as_text):
 def test_a_special_part_of_a_token_gives_the_same_ids_wherever_it_stands():
     vocab = numbered(["▁", "A", "▁A", *BYTE_TOKENS])
     model = BPE(vocab, [("▁", "A")], byte_fallback=True)
-    tokenizer = Tokenizer.from_spec(Spec(model, (AddedToken(1, "A"),), pre_tokenizers=(Metaspace(split=False),)))
+    tokenizer = Tokenizer._from_spec(Spec(model, (AddedToken(1, "A"),), pre_tokenizers=(Metaspace(split=False),)))
     assert [tokenizer.token(id) for id in tokenizer.encode("A A丁")][:4] == ["▁", "<0x41>", "▁", "<0x41>"]
 
 
@@ -162,7 +162,7 @@ def test_a_special_part_of_a_token_gives_the_same_ids_wherever_it_stands():
     [BPE({"a": 0}, []), Unigram({"a": 0}, [-1.0]), WordPiece({"a": 0}, None), WordLevel({"a": 0})],
 )
 def test_text_with_no_token_is_an_error_every_time_or_is_counted(model):
-    tokenizer = Tokenizer.from_spec(Spec(model, pre_tokenizers=WORDS))
+    tokenizer = Tokenizer._from_spec(Spec(model, pre_tokenizers=WORDS))
     batch = tokenizer.encode_batch(["a é a", "a é a"], unknown="skip")
     assert (batch.tolist(), batch.unknown) == ([[0, 0], [0, 0]], 2)
     with pytest.raises(InputError, match=r"document 2: .* no token for 'é'.*`unknown=.skip.`"):
@@ -173,11 +173,11 @@ def test_text_with_no_token_is_an_error_every_time_or_is_counted(model):
 
 
 def test_losses_are_placed_and_counted_across_many_documents():
-    tokenizer = Tokenizer.from_spec(Spec(WordLevel(numbered(map(str, range(3000)))), pre_tokenizers=WORDS))
+    tokenizer = Tokenizer._from_spec(Spec(WordLevel(numbered(map(str, range(3000)))), pre_tokenizers=WORDS))
     documents = [f"{number} {number + 1}" for number in range(2000)]
     documents[1234] = documents[1235] = documents[1900] = "7 é 8 é"
     batch = tokenizer.encode_batch(documents, unknown="skip")
     assert batch.tolist() == [[int(word) for word in text.split() if word != "é"] for text in documents]
     assert batch.unknown == 6
     with pytest.raises(InputError, match="document 1235: "):
-        Tokenizer.from_spec(tokenizer.spec).encode_batch(documents)
+        Tokenizer._from_spec(tokenizer._spec).encode_batch(documents)

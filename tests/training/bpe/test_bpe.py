@@ -18,7 +18,7 @@ def train(texts, **options):
 
 
 def learned(tokenizer):
-    return tokenizer.spec.model.vocab, list(tokenizer.spec.model.merges)
+    return tokenizer._spec.model.vocab, list(tokenizer._spec.model.merges)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_going_on_keeps_every_old_id_and_shortens_the_new_kind_of_text():
 @pytest.mark.filterwarnings("ignore:the corpus is too small")
 def test_going_on_fills_in_missing_bytes_and_steps_over_added_tokens():
     model = BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")])
-    base = Tokenizer.from_spec(Spec(model, (AddedToken(3, "<e n d>"),), (), (ByteLevel(),), decoders=(ByteLevel(),)))
+    base = Tokenizer._from_spec(Spec(model, (AddedToken(3, "<e n d>"),), (), (ByteLevel(),), decoders=(ByteLevel(),)))
     grown = train(["abab"], vocab_size=300, base=base)
     assert grown.encode("abab<e n d>!", allow_special=True) == [4 + 254, 3, 4]
     assert_same_ids_when_saved(grown, ["abab<e n d>!", "猫"])

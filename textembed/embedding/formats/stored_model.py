@@ -110,7 +110,7 @@ def read_single_file(file: Safetensors, name: str) -> Contents:
     description = parse_description(str(file.metadata[DESCRIPTION_FILE]), file.path)
     arrays = {key: file.tensor(key) for key in ARRAYS if key in file.names}
     spec = read_spec([str(file.metadata.get(VOCABULARY_FILE)).encode(errors="replace")], name)
-    return _contents(description, arrays, Tokenizer.from_spec(spec, name), name)
+    return _contents(description, arrays, Tokenizer._from_spec(spec, name), name)
 
 
 def write_single_file(model: Contents, path: StrPath, *, force: bool) -> None:
@@ -121,7 +121,7 @@ def write_single_file(model: Contents, path: StrPath, *, force: bool) -> None:
 
     description, arrays = _stored(model)
     try:
-        content = save(arrays, {DESCRIPTION_FILE: description, VOCABULARY_FILE: to_json(model.tokenizer.spec)})
+        content = save(arrays, {DESCRIPTION_FILE: description, VOCABULARY_FILE: to_json(model.tokenizer._spec)})
     except SafetensorError as error:
         # The vocabulary goes in the header, which the format limits to 100 MB.
         raise ModelError(f"cannot write {path} ({error}); save a model folder with {option('Model.save')}") from None

@@ -16,8 +16,8 @@ def grow_model(model: Model, tokenizer: Tokenizer) -> Model:
     Old rows stay as they are. A new token starts as the mean of the old tokens that it is made of; one with no
     parts, such as a new special token, starts as the mean of all the old rows.
     """
-    bpe = tokenizer.spec.model
-    old_tokens = model.tokenizer.spec.model.vocab
+    bpe = tokenizer._spec.model
+    old_tokens = model.tokenizer._spec.model.vocab
     if not isinstance(bpe, BPE) or tokenizer.size < model.size or not old_tokens.items() <= bpe.vocab.items():
         raise ModelError(f"{tokenizer.name} does not continue the vocabulary of {model.name}, so the rows do not fit")
     table = np.empty((tokenizer.size, model.dim), np.float32)

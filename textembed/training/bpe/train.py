@@ -66,7 +66,7 @@ def train_bpe(
     if (size := _size(model)) < vocab_size:
         remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
         warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
-    return Tokenizer.from_spec(
+    return Tokenizer._from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
     )
 
@@ -80,7 +80,7 @@ def _empty(pattern: str) -> tuple[Spec, BPE]:
 
 def _continued(base: Tokenizer) -> tuple[Spec, BPE]:
     # What was guessed about the base must hold, whichever tokens join it.
-    spec = replace(base.spec, roles={**base.spec.roles, **base.roles})
+    spec = replace(base._spec, roles={**base._spec.roles, **base.roles})
     model = spec.model
     if (
         not (isinstance(model, BPE) and spec.is_byte_level)

@@ -76,4 +76,4 @@ def build_vocab(
             f"of it; add {option('special', ['[UNK]'])} to stand for them",
             stacklevel=2,
         )
-    return Tokenizer.from_spec(spec, name=f"{level} vocabulary")
+    return Tokenizer._from_spec(spec, name=f"{level} vocabulary")

@@ -31,4 +31,4 @@ def calculator_vocab() -> Tokenizer:
     )
     spec = Spec(WordLevel({}), normalizers=normalizers, pre_tokenizers=(AT_SPACES,))
     vocab = {token: id for id, token in enumerate(TOKENS)}
-    return Tokenizer.from_spec(with_tokens(spec, vocab, SPECIAL, "start-end", {}), name="calculator")
+    return Tokenizer._from_spec(with_tokens(spec, vocab, SPECIAL, "start-end", {}), name="calculator")

@@ -96,7 +96,7 @@ def _tokenizer(
     spec = with_tokens(_pipeline(ordinary, level, lowercase), vocab, special, markers, roles)
     by_words = INTO_CHARACTERS not in spec.pre_tokenizers
     while True:
-        tokenizer = Tokenizer.from_spec(spec, name=name)
+        tokenizer = Tokenizer._from_spec(spec, name=name)
         # A new added token may turn up inside another entry, so all are tried again.
         cut = [token for token in ordinary if tokenizer.encode(token, template=False, unknown="skip") != [vocab[token]]]
         if not cut:
