@@ -151,7 +151,7 @@ class WordLevel:
     unk_token: str | None = None
 
 
-Model = BPE | WordPiece | Unigram | WordLevel
+TokenizerModel = BPE | WordPiece | Unigram | WordLevel
 
 
 # Templates
@@ -214,7 +214,7 @@ Decoder = (
 
 @dataclass(frozen=True)
 class Spec:
-    model: Model
+    model: TokenizerModel
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple["Normalizer", ...] = ()
     pre_tokenizers: tuple[PreTokenizer, ...] = ()

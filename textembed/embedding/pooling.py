@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.embedding._means import mean_rows
+from textembed.embedding._rows import mean_rows
 from textembed.embedding.embedded import TILE_NUMBERS
 from textembed.embedding.inputs import GivenIds, Ids
 from textembed.embedding.model import Model

@@ -56,7 +56,7 @@ def _describe(spec: specs.Spec) -> list[tuple[str, str]]:
     return [(stage, _summary(step)) for stage, steps in (stages | {"decoder": spec.decoders}).items() for step in steps]
 
 
-def _summary(step: kinds.Normalizer | specs.PreTokenizer | specs.Model | specs.Decoder) -> str:
+def _summary(step: kinds.Normalizer | specs.PreTokenizer | specs.TokenizerModel | specs.Decoder) -> str:
     details = []
     for field in fields(step):
         value = getattr(step, field.name)

@@ -8,11 +8,11 @@ An ID past the end is refused before it is counted.
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
 from cython.cimports.textembed.native._intrinsics import is_continuation
 
 # Sums of this many bytes fit a byte, which lets the compiler add 16 at a time.
-STRIDE = cython.declare(cython.Py_ssize_t, 240)
+STRIDE = cython.declare(Size, 240)
 
 Id = cython.fused_type(uint16_t, uint32_t)
 
@@ -23,9 +23,9 @@ class Histogram:
     """How often each of `size` IDs has been added. One instance per thread."""
 
     counts = cython.declare(Buffer, visibility="readonly")
-    size: cython.Py_ssize_t
+    size: Size
 
-    def __init__(self, size: cython.Py_ssize_t) -> None:
+    def __init__(self, size: Size) -> None:
         self.size = size
         self.counts = Buffer()
         self.counts.resize(size * cython.sizeof(int64_t))
@@ -48,13 +48,13 @@ class Histogram:
     def absorb(self, other: Histogram) -> None:
         counts = cython.cast(cython.pointer[int64_t], self.counts.data)
         more = cython.cast(cython.pointer[int64_t], other.counts.data)
-        id: cython.Py_ssize_t
+        id: Size
         for id in range(min(self.size, other.size)):
             counts[id] += more[id]
 
-    def distinct(self) -> cython.Py_ssize_t:
+    def distinct(self) -> Size:
         """How many IDs have occurred."""
-        found: cython.Py_ssize_t = 0
+        found: Size = 0
         for count in cython.cast(cython.pointer[int64_t], self.counts.data)[: self.size]:
             found += count > 0
         return found
@@ -62,7 +62,7 @@ class Histogram:
     def reaching(self, least: int64_t) -> list[int]:
         """The IDs that have occurred at least this often."""
         counts = cython.cast(cython.pointer[int64_t], self.counts.data)
-        id: cython.Py_ssize_t
+        id: Size
         found = []
         for id in range(self.size):
             if counts[id] >= least:
@@ -73,10 +73,8 @@ class Histogram:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def count_ids(
-    ids: cython.pointer[Id], length: cython.Py_ssize_t, counts: cython.pointer[int64_t], size: cython.Py_ssize_t
-) -> cython.bint:
-    at: cython.Py_ssize_t
+def count_ids(ids: cython.pointer[Id], length: Size, counts: cython.pointer[int64_t], size: Size) -> cython.bint:
+    at: Size
     for at in range(length):
         if ids[at] >= size:
             return False
@@ -101,10 +99,10 @@ def count_words(text: object, ends: object) -> tuple[int, int]:
     end = cython.cast(cython.pointer[cython.const[int64_t]], bounds.data)
     if view.size == 0:
         return 0, 0
-    words: cython.Py_ssize_t = not is_space(data[0])
-    characters: cython.Py_ssize_t = 1
-    start: cython.Py_ssize_t = 1
-    at: cython.Py_ssize_t
+    words: Size = not is_space(data[0])
+    characters: Size = 1
+    start: Size = 1
+    at: Size
     previous: int64_t = 0
     with cython.nogil:
         while start < view.size:

@@ -23,7 +23,7 @@ HUGE_PAGE = 1 << 21
 class Buffer:
     """Growable bytes. `memoryview(buffer)` gives those in use; it cannot grow while such a view lives."""
 
-    def __init__(self, capacity: cython.Py_ssize_t = 0) -> None:
+    def __init__(self, capacity: Size = 0) -> None:
         self.capacity = max(capacity, 0)
         self.data = cython.cast(cython.pointer[uint8_t], malloc(self.capacity + SLACK))
         if self.data == cython.NULL:
@@ -32,13 +32,13 @@ class Buffer:
     def __dealloc__(self) -> None:
         free(self.data)
 
-    def reserve(self, more: cython.Py_ssize_t) -> cython.pointer[uint8_t]:
+    def reserve(self, more: Size) -> cython.pointer[uint8_t]:
         """Make room for `more` bytes, and return where they go. The caller then adds to `size`."""
         if more > self.capacity - self.size:
             if self.exports:
                 with cython.gil:
                     raise BufferError("a buffer cannot grow while it is viewed")
-            capacity: cython.Py_ssize_t = max(self.size + more, self.capacity + self.capacity // 2, 256)
+            capacity: Size = max(self.size + more, self.capacity + self.capacity // 2, 256)
             grown: cython.p_void = realloc(self.data, capacity + SLACK)
             if grown == cython.NULL:
                 with cython.gil:
@@ -47,7 +47,7 @@ class Buffer:
             self.capacity = capacity
         return self.data + self.size
 
-    def append(self, source: cython.p_const_void, count: cython.Py_ssize_t) -> cython.int:
+    def append(self, source: cython.p_const_void, count: Size) -> cython.int:
         memcpy(self.reserve(count), source, count)
         self.size += count
         return 0
@@ -57,17 +57,17 @@ class Buffer:
         view: View = View(source)
         self.append(view.data, view.size)
 
-    def resize(self, size: cython.Py_ssize_t) -> None:
+    def resize(self, size: Size) -> None:
         """Set how many bytes are in use. New ones are undefined until they are written."""
         if size < 0:
             raise ValueError("a size cannot be negative")
         self.reserve(size - self.size)
         self.size = size
 
-    def __len__(self) -> cython.Py_ssize_t:
+    def __len__(self) -> Size:
         return self.size
 
-    def __sizeof__(self) -> cython.Py_ssize_t:
+    def __sizeof__(self) -> Size:
         return self.capacity + SLACK
 
     if not cython.compiled:
@@ -90,7 +90,7 @@ class View:
 
     def __init__(self, source: object) -> None:
         PyObject_GetBuffer(source, cython.address(self.held), PyBUF_SIMPLE)
-        self.data = cython.cast(cython.pointer[cython.const[uint8_t]], self.held.buf)
+        self.data = cython.cast(Bytes, self.held.buf)
         self.size = self.held.len
 
     def __dealloc__(self) -> None:

@@ -9,7 +9,7 @@ import cython
 from cython.cimports.libc.math import fabs, isfinite, isnan, pow, signbit
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 # The highest power of ten that a double holds exactly.
 EXACT_POWER = cython.declare(cython.int, 22)
@@ -20,7 +20,7 @@ FULL_MANTISSA = cython.declare(uint64_t, 10**18)
 FEWEST_DIGITS = cython.declare(cython.int, 6)
 MOST_DIGITS = cython.declare(cython.int, 9)
 # A sign, "0.", eleven zeros, nine digits and a separator.
-LONGEST_NUMBER = cython.declare(cython.Py_ssize_t, 24)
+LONGEST_NUMBER = cython.declare(Size, 24)
 
 
 @cython.cfunc
@@ -43,7 +43,7 @@ def is_digit(byte: uint8_t) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def skip(at: cython.p_const_uchar, end: cython.p_const_uchar, blanks: cython.bint) -> cython.p_const_uchar:
+def skip(at: Bytes, end: Bytes, blanks: cython.bint) -> Bytes:
     while at < end and is_blank(at[0]) == blanks:
         at += 1
     return at
@@ -53,13 +53,13 @@ def skip(at: cython.p_const_uchar, end: cython.p_const_uchar, blanks: cython.bin
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def read_number(at: cython.p_const_uchar, end: cython.p_const_uchar, value: cython.p_float) -> cython.p_const_uchar:
+def read_number(at: Bytes, end: Bytes, value: cython.p_float) -> Bytes:
     """Read the field at `at`, which is before `end`. Return its end, or NULL unless it is a finite number."""
     negative: cython.int = at[0] == ord("-")
     at += negative | (at[0] == ord("+"))
     mantissa: uint64_t = 0
     exponent: int64_t = 0
-    start: cython.p_const_uchar = at
+    start: Bytes = at
     while at < end and is_digit(at[0]):
         if mantissa < FULL_MANTISSA:
             mantissa = mantissa * 10 + at[0] - ord("0")
@@ -99,15 +99,15 @@ def read_number(at: cython.p_const_uchar, end: cython.p_const_uchar, value: cyth
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def read_row(at: cython.p_const_uchar, end: cython.p_const_uchar, words: Buffer, values: Buffer) -> cython.Py_ssize_t:
+def read_row(at: Bytes, end: Bytes, words: Buffer, values: Buffer) -> Size:
     """Append a line's word and numbers. Return how many numbers it has, or 0 if other text follows the first."""
     row = cython.cast(cython.p_float, values.reserve(2 * (end - at) + 4))
-    word: cython.p_const_uchar = at
-    word_end: cython.p_const_uchar = skip(at, end, False)
+    word: Bytes = at
+    word_end: Bytes = skip(at, end, False)
     at = skip(word_end, end, True)
-    count: cython.Py_ssize_t = 0
+    count: Size = 0
     while at < end:
-        after: cython.p_const_uchar = read_number(at, end, row + count)
+        after: Bytes = read_number(at, end, row + count)
         if after:
             count += 1
         elif count:
@@ -121,9 +121,7 @@ def read_row(at: cython.p_const_uchar, end: cython.p_const_uchar, words: Buffer,
     return count
 
 
-def read_rows(
-    text: object, ends: object, first: cython.Py_ssize_t, width: cython.Py_ssize_t
-) -> tuple[Buffer, Buffer, int]:
+def read_rows(text: object, ends: object, first: Size, width: Size) -> tuple[Buffer, Buffer, int]:
     """Read the lines from number `first` on, where `ends` (int64) says that they end. Blank ones are passed over.
 
     Return their words, each followed by a newline; their numbers; and the first line that has not `width`
@@ -134,15 +132,15 @@ def read_rows(
     stops = cython.cast(cython.pointer[cython.const[int64_t]], end_view.data)
     words: Buffer = Buffer()
     values: Buffer = Buffer(source.size)
-    bad: cython.Py_ssize_t = -1
-    line: cython.Py_ssize_t
+    bad: Size = -1
+    line: Size
     with cython.nogil:
         for line in range(max(first, 0), end_view.size // 8):
             start: int64_t = stops[line - 1] if line else 0
             if not 0 <= start <= stops[line] <= source.size:
                 raise ValueError("the lines' ends must rise, and stay within the text")
-            end: cython.p_const_uchar = source.data + stops[line]
-            at: cython.p_const_uchar = skip(source.data + start, end, True)
+            end: Bytes = source.data + stops[line]
+            at: Bytes = skip(source.data + start, end, True)
             if at < end and read_row(at, end, words, values) != width:
                 bad = line
                 break
@@ -152,7 +150,7 @@ def read_rows(
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def print_rare_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py_ssize_t:
+def print_rare_number(value: cython.float, out: cython.pointer[uint8_t]) -> Size:
     """Spelled as Python's `json` and `float` both read it.
 
     It stands apart because a function with a Python object in it takes the GIL on every call.
@@ -168,7 +166,7 @@ def print_rare_number(value: cython.float, out: cython.pointer[uint8_t]) -> cyth
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py_ssize_t:
+def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> Size:
     size: cython.double = fabs(value)
     if size != 0 and not 1e-12 < size < 1e6:
         return print_rare_number(value, out)
@@ -189,7 +187,7 @@ def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py
     while size >= POWERS[whole]:
         whole += 1
     out[0] = ord("-")
-    length: cython.Py_ssize_t = (signbit(value) != 0) + whole + (decimals + 1 if decimals else 0)
+    length: Size = (signbit(value) != 0) + whole + (decimals + 1 if decimals else 0)
     at: cython.pointer[uint8_t] = out + length
     place: cython.int
     for place in range(decimals + whole):
@@ -202,7 +200,7 @@ def print_number(value: cython.float, out: cython.pointer[uint8_t]) -> cython.Py
     return length
 
 
-def print_rows(values: object, width: cython.Py_ssize_t, separator: bytes, row_end: bytes) -> bytes:
+def print_rows(values: object, width: Size, separator: bytes, row_end: bytes) -> bytes:
     """Each `width` float32 values, with the one-byte `separator` between them and `row_end` after them."""
     source: View = View(values)
     ending: View = View(row_end)
@@ -211,8 +209,8 @@ def print_rows(values: object, width: cython.Py_ssize_t, separator: bytes, row_e
     numbers = cython.cast(cython.p_const_float, source.data)
     between: uint8_t = separator[0]
     text: Buffer = Buffer(3 * source.size)
-    row: cython.Py_ssize_t
-    c: cython.Py_ssize_t
+    row: Size
+    c: Size
     with cython.nogil:
         for row in range(source.size // (4 * width)):
             at: cython.pointer[uint8_t] = text.reserve(width * LONGEST_NUMBER)

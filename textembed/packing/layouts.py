@@ -16,7 +16,7 @@ from textembed.spec import USUAL_NAMES
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
-# Gives a shard's document ends as int64, a stretch at a time, as often as it is called.
+# Gives a shard's document ends as int64, some at a time, as often as it is called.
 Ends = Callable[[], Iterator[memoryview]]
 Files = dict[str, Iterable[Chunk]]
 
@@ -136,14 +136,14 @@ class Megatron(Bare):
         yield b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, 8 if self.dtype == "uint16" else 4, documents, documents + 1)
         for column in 0, 1:
             start = 0
-            for stretch in ends():
+            for some_ends in ends():
                 try:
-                    yield lengths_and_offsets(stretch, start, WIDTHS[self.dtype])[column]
+                    yield lengths_and_offsets(some_ends, start, WIDTHS[self.dtype])[column]
                 except OverflowError:
                     raise InputError(
                         "Megatron holds at most 2³¹ - 1 tokens in a document; divide the longer one"
                     ) from None
-                start = stretch[-1]
+                start = some_ends[-1]
         for first in range(0, documents + 1, 1 << 16):
             yield memoryview(array("q", range(first, min(first + (1 << 16), documents + 1))))
 

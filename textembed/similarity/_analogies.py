@@ -8,16 +8,14 @@ A NaN rules its candidate out. Of equal scores, the first wins. Sizes and rows a
 
 import cython
 from cython.cimports.libc.stdint import int32_t
-from cython.cimports.textembed.native._buffers import View
+from cython.cimports.textembed.native._buffers import Size, View
 from cython.cimports.textembed.native._intrinsics import all_ones_if
 
 # This many candidates of a thousand words fit the second-level cache.
-TILE = cython.declare(cython.Py_ssize_t, 128)
+TILE = cython.declare(Size, 128)
 
 
-def improve_answers(
-    cosines: object, width: cython.Py_ssize_t, first: int32_t, rows: object, best: object, answers: object
-) -> None:
+def improve_answers(cosines: object, width: Size, first: int32_t, rows: object, best: object, answers: object) -> None:
     """Where one of the `width` candidates, numbered from `first`, beats `best` (float32), note it in `answers`."""
     cosine_view: View = View(cosines)
     row_view: View = View(rows)
@@ -27,18 +25,18 @@ def improve_answers(
     words = cython.cast(cython.pointer[cython.const[int32_t]], row_view.data)
     scores = cython.cast(cython.p_float, best_view.data)
     winners = cython.cast(cython.pointer[int32_t], answer_view.data)
-    count: cython.Py_ssize_t = best_view.size // 4
-    question: cython.Py_ssize_t
-    i: cython.Py_ssize_t
+    count: Size = best_view.size // 4
+    question: Size
+    i: Size
     if width < 1 or row_view.size != 12 * count or answer_view.size != 4 * count:
         raise ValueError("the questions and their answers differ in number")
     for i in range(3 * count):
         if not 0 <= words[i] < cosine_view.size // (4 * width):
             raise IndexError("a question's word has no row of cosines")
-    start: cython.Py_ssize_t = 0
+    start: Size = 0
     with cython.nogil:
         while start < width:
-            stop: cython.Py_ssize_t = min(start + TILE, width)
+            stop: Size = min(start + TILE, width)
             for question in range(count):
                 a: cython.p_const_float = table + words[3 * question] * width
                 b: cython.p_const_float = table + words[3 * question + 1] * width

@@ -120,7 +120,7 @@ def _read_vocab(pieces: list[Piece]) -> dict[str, int]:
     return vocab
 
 
-def _bpe(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool) -> specs.Model:
+def _bpe(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool) -> specs.TokenizerModel:
     check_lengths(vocab)
     mergeable = {piece.text for piece in pieces if piece.kind == NORMAL}
     ordinary = mergeable.union(piece.text for piece in pieces if piece.kind == USER_DEFINED)
@@ -135,7 +135,9 @@ def _bpe(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_f
     return BPE(vocab, None, ranks, unknown, fuse_unk=True, byte_fallback=byte_fallback)
 
 
-def _unigram(pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool) -> specs.Model:
+def _unigram(
+    pieces: list[Piece], vocab: dict[str, int], unknown: str | None, byte_fallback: bool
+) -> specs.TokenizerModel:
     # A user-defined piece outscores every other way to spell its text.
     scores = [
         score if kind == NORMAL else 0.1 * (len(text.encode()) - 1) if kind == USER_DEFINED else -math.inf
@@ -168,7 +170,7 @@ def without_sentencepiece(spec: Spec) -> Spec:
     )
 
 
-def decoders_for_spaces(model: specs.Model, *, has_prefix: bool) -> tuple[specs.Decoder, ...]:
+def decoders_for_spaces(model: specs.TokenizerModel, *, has_prefix: bool) -> tuple[specs.Decoder, ...]:
     """How a `tokenizer.json` decodes text that has "▁" for a space, and perhaps one more at its start."""
     return (
         specs.Replace(specs.Pattern("▁"), " "),

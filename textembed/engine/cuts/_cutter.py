@@ -65,13 +65,7 @@ class Cutter:
         """As if one character of class 0 had been seen, and every rule that began before it had failed."""
         return Scan(self.class_masks[0] | ~cython.cast(uint64_t, 0xFFFF), at, at)
 
-    def scan(
-        self,
-        scan: cython.pointer[Scan],
-        text: Bytes,
-        stop: Size,
-        cuts: cython.pointer[Size],
-    ) -> Size:
+    def scan(self, scan: cython.pointer[Scan], text: Bytes, stop: Size, cuts: cython.pointer[Size]) -> Size:
         """Go on to the first character at or after `stop`. `cuts` needs room for one more than the bytes scanned.
 
         Invalid UTF-8 gives meaningless cuts, and no read further than three bytes past `stop`.

@@ -30,7 +30,7 @@ from cython.cimports.textembed.native._strings import units_of, width_of
 from cython.cimports.textembed.native._utf8 import count_characters, is_utf8, step_back
 
 # The output buffer is kept for the next call, which makes a short one 20% faster, unless it has grown past this.
-LARGEST_SPARE = cython.declare(cython.Py_ssize_t, 1 << 22)
+LARGEST_SPARE = cython.declare(Size, 1 << 22)
 LONG_TEXT = cython.declare(cython.const[Size], 1 << 21)
 # Few enough bytes to stay in the processor's cache.
 DECODED_AT_ONCE = cython.declare(cython.const[Size], 1 << 14)
@@ -65,7 +65,7 @@ def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, byt
     slots: Buffer = Buffer(kinds.size * cython.sizeof(Slot))
     pool: Buffer = Buffer()
     slot = cython.declare(Slot)
-    id: cython.Py_ssize_t
+    id: Size
     for id in range(kinds.size):
         if not start[id] <= start[id + 1] <= texts.size:
             raise ValueError("the starts must rise and stay inside the text")
@@ -135,9 +135,9 @@ class Joiner:
         out.size = 0
         if type(ids) is list or type(ids) is tuple:
             chunk = cython.declare(uint32_t[CHUNK])
-            done: cython.Py_ssize_t = 0
+            done: Size = 0
             while done < PySequence_Fast_GET_SIZE(ids):
-                count: cython.Py_ssize_t = _read_objects(ids, done, chunk, self.count)
+                count: Size = _read_objects(ids, done, chunk, self.count)
                 self._add(out, chunk, count, skip_special, state)
                 done += count
         else:
@@ -154,9 +154,9 @@ class Joiner:
             if array.ndim != 1 or not array.format[0] or array.format[1] or array.format[0] not in b"HiIlLqQ":
                 raise NotAnId
             chunk = cython.declare(uint32_t[CHUNK])
-            done: cython.Py_ssize_t
+            done: Size
             for done in range(0, array.shape[0], CHUNK):
-                count: cython.Py_ssize_t = min(array.shape[0] - done, CHUNK)
+                count: Size = min(array.shape[0] - done, CHUNK)
                 _read_array(
                     cython.cast(cython.p_uchar, array.buf) + done * array.itemsize, array.itemsize, count, chunk
                 )
@@ -169,11 +169,11 @@ class Joiner:
         self,
         out: Buffer,
         ids: cython.pointer[cython.const[uint32_t]],
-        count: cython.Py_ssize_t,
+        count: Size,
         skip_special: cython.bint,
         state: cython.p_int,
     ) -> cython.int:
-        at: cython.Py_ssize_t = 0
+        at: Size = 0
         while state[0] and at < count and ids[at] < self.count and self.slots[ids[at]].length != MISSING:
             if not (skip_special and self.slots[ids[at]].length == SKIPPABLE):
                 key: object = cython.cast(uint64_t, state[0]) * self.count + ids[at]
@@ -190,17 +190,13 @@ class Joiner:
         return 0
 
     def _copy(
-        self,
-        out: Buffer,
-        ids: cython.pointer[cython.const[uint32_t]],
-        count: cython.Py_ssize_t,
-        skip_special: cython.bint,
-    ) -> cython.Py_ssize_t:
+        self, out: Buffer, ids: cython.pointer[cython.const[uint32_t]], count: Size, skip_special: cython.bint
+    ) -> Size:
         """Returns how many IDs it copied: fewer than `count` if it met one that no token has."""
         slots: cython.pointer[cython.const[Slot]] = self.slots
         limit: uint32_t = self.count
         end: cython.pointer[uint8_t] = out.reserve(count * INLINE)
-        at: cython.Py_ssize_t = 0
+        at: Size = 0
         while at < count and likely(ids[at] < limit):
             slot: cython.pointer[cython.const[Slot]] = slots + ids[at]
             length: cython.size_t = slot.length
@@ -235,16 +231,14 @@ def _as_bytes(out: Buffer) -> bytes:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _read_objects(
-    ids: object, start: cython.Py_ssize_t, chunk: cython.pointer[uint32_t], limit: uint32_t
-) -> cython.Py_ssize_t:
-    count: cython.Py_ssize_t = min(PySequence_Fast_GET_SIZE(ids) - start, CHUNK)
-    at: cython.Py_ssize_t
+def _read_objects(ids: object, start: Size, chunk: cython.pointer[uint32_t], limit: uint32_t) -> Size:
+    count: Size = min(PySequence_Fast_GET_SIZE(ids) - start, CHUNK)
+    at: Size
     for at in range(count):
         item = PySequence_Fast_GET_ITEM(ids, start + at)
         if not likely(PyLong_CheckExact(cython.cast(object, item))):
             raise NotAnId
-        id: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, cython.cast(object, item))
+        id: Size = cython.cast(Size, cython.cast(object, item))
         if not likely(cython.cast(cython.size_t, id) < limit):
             raise NotAnId
         chunk[at] = id
@@ -253,14 +247,9 @@ def _read_objects(
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _read_array(
-    data: cython.pointer[cython.const[uint8_t]],
-    width: cython.Py_ssize_t,
-    count: cython.Py_ssize_t,
-    chunk: cython.pointer[uint32_t],
-) -> cython.void:
+def _read_array(data: Bytes, width: Size, count: Size, chunk: cython.pointer[uint32_t]) -> cython.void:
     """A value that does not fit, a negative one too, becomes one that no token has."""
-    at: cython.Py_ssize_t
+    at: Size
     narrow = cython.declare(uint16_t)
     wide = cython.declare(uint64_t)
     if width == 2:

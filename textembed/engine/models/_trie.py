@@ -89,13 +89,7 @@ class Trie:
 
 
 @cython.cfunc
-def _insert(
-    table: Buffer,
-    root: uint32_t,
-    text: Bytes,
-    size: Size,
-    token: cython.int,
-) -> Size:
+def _insert(table: Buffer, root: uint32_t, text: Bytes, size: Size, token: cython.int) -> Size:
     """Returns the number of new nodes, which is at most `size`."""
     nodes = cython.cast(cython.pointer[Node], table.data)
     added: Size = 0

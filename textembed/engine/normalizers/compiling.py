@@ -7,7 +7,7 @@ from typing import assert_never
 from textembed import spec as specs
 from textembed.engine.normalizers import characters, kinds, loading
 from textembed.engine.normalizers._charsmap import Charsmap
-from textembed.engine.normalizers._independence import shared_classes
+from textembed.engine.normalizers._normalizer import shared_classes
 from textembed.engine.normalizers.loading import StepTables, make_normalizer
 from textembed.engine.pretokenizers.compiling import compile_finder
 from textembed.errors import VocabularyError

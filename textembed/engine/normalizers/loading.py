@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from textembed.engine.cache import Array, Record
-from textembed.engine.normalizers._normalizer import Normalizer, Step
+from textembed.engine.normalizers._normalizer import Normalizer, Step, is_independent
 from textembed.errors import InputError
 
 
@@ -111,8 +111,6 @@ def find_break(steps: Sequence[StepTables], sample: bytes) -> int:
 
     That is the first offset between two characters that normalize on their own and leave no space there.
     """
-    from textembed.engine.normalizers._independence import is_independent
-
     normalizer = make_normalizer(steps)
     assert normalizer is not None
     text = sample.decode(errors="ignore")

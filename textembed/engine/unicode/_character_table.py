@@ -34,13 +34,7 @@ class CharacterTable:
         character: Character = decode(at)
         return Entry(self.get(character.code), character.code, character.width)
 
-    def find(
-        self,
-        text: Bytes,
-        position: Size,
-        end: Size,
-        bits: uint32_t,
-    ) -> Size:
+    def find(self, text: Bytes, position: Size, end: Size, bits: uint32_t) -> Size:
         """Where the next character is whose value has any of `bits`, or `end`."""
         while position < end:
             entry: Entry = self.read(text + position)

@@ -13,12 +13,7 @@ from cython.cimports.textembed.engine.unicode._character_table import CharacterT
 from cython.cimports.textembed.native._buffers import Bytes, Size
 
 
-def grapheme_end(
-    table: CharacterTable,
-    text: Bytes,
-    position: Size,
-    end: Size,
-) -> Size:
+def grapheme_end(table: CharacterTable, text: Bytes, position: Size, end: Size) -> Size:
     """Where the grapheme ends that starts at `position`, which is before `end`."""
     last: Entry = table.read(text + position)
     position += last.width

@@ -24,7 +24,7 @@ import cython
 from cython.cimports.libc.math import exp, log1p
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-from cython.cimports.textembed.native._buffers import Buffer, View
+from cython.cimports.textembed.native._buffers import Buffer, Size, View
 
 ROW_ALIGNMENT = LINE
 
@@ -63,9 +63,9 @@ def _penalty(score: cython.float) -> Penalty:
 @cython.exceptval(check=False)
 def _random(worker: cython.pointer[Worker]) -> uint32_t:
     """The top half of Knuth's 64-bit linear congruential generator."""
-    worker.random = worker.random * cython.cast(uint64_t, 6364136223846793005) + cython.cast(
-        uint64_t, 1442695040888963407
-    )
+    multiplier: uint64_t = 6364136223846793005
+    increment: uint64_t = 1442695040888963407
+    worker.random = worker.random * multiplier + increment
     return worker.random >> 32
 
 
@@ -73,7 +73,7 @@ def _random(worker: cython.pointer[Worker]) -> uint32_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _below(worker: cython.pointer[Worker], limit: uint64_t) -> cython.Py_ssize_t:
+def _below(worker: cython.pointer[Worker], limit: uint64_t) -> Size:
     return (_random(worker) * limit) >> 32
 
 
@@ -81,8 +81,8 @@ def _below(worker: cython.pointer[Worker], limit: uint64_t) -> cython.Py_ssize_t
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _fetch(row: Row, width: cython.Py_ssize_t) -> cython.void:
-    line: cython.Py_ssize_t
+def _fetch(row: Row, width: Size) -> cython.void:
+    line: Size
     for line in range(width // LANES_PER_LINE):
         prefetch_for(row + line * LANES_PER_LINE, WRITING)
 
@@ -91,11 +91,11 @@ def _fetch(row: Row, width: cython.Py_ssize_t) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _score(row: Row, outputs: cython.pointer[Row], width: cython.Py_ssize_t, scores: cython.p_float) -> cython.void:
+def _score(row: Row, outputs: cython.pointer[Row], width: Size, scores: cython.p_float) -> cython.void:
     """The row's dot product with each of TILE outputs."""
     sums = cython.declare(Lanes[TILE])
-    column: cython.Py_ssize_t
-    k: cython.Py_ssize_t
+    column: Size
+    k: Size
     lane: cython.size_t
     for k in range(TILE):
         sums[k] = row[0] * outputs[k][0]
@@ -114,18 +114,14 @@ def _score(row: Row, outputs: cython.pointer[Row], width: cython.Py_ssize_t, sco
 @cython.nogil
 @cython.exceptval(check=False)
 def _update(
-    inputs: cython.pointer[Row],
-    count: cython.Py_ssize_t,
-    outputs: cython.pointer[Row],
-    width: cython.Py_ssize_t,
-    gradients: cython.p_float,
+    inputs: cython.pointer[Row], count: Size, outputs: cython.pointer[Row], width: Size, gradients: cython.p_float
 ) -> cython.void:
     """Both products with the (count, TILE) gradients in one pass, a column of Lanes at a time."""
     before = cython.declare(Lanes[TILE])
     after = cython.declare(Lanes[TILE])
-    column: cython.Py_ssize_t
-    i: cython.Py_ssize_t
-    k: cython.Py_ssize_t
+    column: Size
+    i: Size
+    k: Size
     for column in range(width):
         for k in range(TILE):
             before[k] = outputs[k][column]
@@ -145,14 +141,12 @@ def _update(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _average(
-    rows: cython.pointer[Row], count: cython.Py_ssize_t, width: cython.Py_ssize_t, mean: Row, copy: Row
-) -> cython.void:
+def _average(rows: cython.pointer[Row], count: Size, width: Size, mean: Row, copy: Row) -> cython.void:
     sums = cython.declare(Lanes[LANES_PER_LINE])
     share: cython.float = cython.cast(cython.float, 1) / count
-    line: cython.Py_ssize_t
-    i: cython.Py_ssize_t
-    k: cython.Py_ssize_t
+    line: Size
+    i: Size
+    k: Size
     for line in range(width // LANES_PER_LINE):
         for k in range(LANES_PER_LINE):
             sums[k] = rows[0][line * LANES_PER_LINE + k]
@@ -168,14 +162,12 @@ def _average(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _spread(
-    rows: cython.pointer[Row], count: cython.Py_ssize_t, width: cython.Py_ssize_t, before: Row, after: Row
-) -> cython.void:
+def _spread(rows: cython.pointer[Row], count: Size, width: Size, before: Row, after: Row) -> cython.void:
     """Add `after - before` to each of the rows."""
     change = cython.declare(Lanes[LANES_PER_LINE])
-    line: cython.Py_ssize_t
-    i: cython.Py_ssize_t
-    k: cython.Py_ssize_t
+    line: Size
+    i: Size
+    k: Size
     for line in range(width // LANES_PER_LINE):
         for k in range(LANES_PER_LINE):
             change[k] = after[line * LANES_PER_LINE + k] - before[line * LANES_PER_LINE + k]
@@ -186,7 +178,7 @@ def _spread(
 
 
 @cython.cfunc
-def _address(views: list[object], source: object, size: cython.Py_ssize_t, alignment: cython.size_t) -> cython.p_void:
+def _address(views: list[object], source: object, size: Size, alignment: cython.size_t) -> cython.p_void:
     view: View = View(source)
     if view.size != size or cython.cast(cython.size_t, view.data) % alignment:
         raise ValueError("an array has the wrong size or alignment")
@@ -204,7 +196,7 @@ class Word2Vec:
     ) -> None:
         self.size, self.deck_size = len(keep), len(deck)
         self.window, self.negatives, self.cbow = window, negatives, cbow
-        row_bytes: cython.Py_ssize_t = len(inputs[0]) * cython.sizeof(cython.float)
+        row_bytes: Size = len(inputs[0]) * cython.sizeof(cython.float)
         if (
             not row_bytes
             or row_bytes % LINE
@@ -219,7 +211,7 @@ class Word2Vec:
         self.outputs = cython.cast(Row, _address(views, outputs, self.size * row_bytes, LINE))
         self.keep = cython.cast(cython.pointer[uint32_t], _address(views, keep, self.size * 4, 4))
         self.deck = cython.cast(cython.pointer[uint32_t], _address(views, deck, self.deck_size * 4, 4))
-        card: cython.Py_ssize_t
+        card: Size
         for card in range(self.deck_size):
             if self.deck[card] >= self.size:
                 raise ValueError("the deck holds an ID that has no row")
@@ -227,8 +219,8 @@ class Word2Vec:
     def train(self, ids: object, rate: cython.float, seed: uint64_t) -> tuple[float, int]:
         """One pass over uint32 IDs. Returns the summed loss, and the number of predictions that it is over."""
         view: View = View(ids)
-        count: cython.Py_ssize_t = view.size // cython.sizeof(uint32_t)
-        row_bytes: cython.Py_ssize_t = self.width * cython.sizeof(Lanes)
+        count: Size = view.size // cython.sizeof(uint32_t)
+        row_bytes: Size = self.width * cython.sizeof(Lanes)
         # | up to a line of padding | blank | mean | moved | pointers to the context's rows | kept IDs |
         scratch: Buffer = Buffer(LINE + 3 * row_bytes + (2 * self.window + 1) * cython.sizeof(Row) + view.size)
         worker = cython.declare(Worker)
@@ -240,8 +232,8 @@ class Word2Vec:
         memset(worker.blank, 0, row_bytes)
         given: cython.pointer[uint32_t] = cython.cast(cython.pointer[uint32_t], view.data)
         kept: cython.pointer[uint32_t] = cython.cast(cython.pointer[uint32_t], worker.context + 2 * self.window + 1)
-        start: cython.Py_ssize_t = 0
-        end: cython.Py_ssize_t
+        start: Size = 0
+        end: Size
         with cython.nogil:
             count = self.subsample(cython.address(worker), given, count, kept)
             for end in range(count + 1):
@@ -254,24 +246,24 @@ class Word2Vec:
         self,
         worker: cython.pointer[Worker],
         ids: cython.pointer[cython.const[uint32_t]],
-        count: cython.Py_ssize_t,
+        count: Size,
         kept: cython.pointer[uint32_t],
-    ) -> cython.Py_ssize_t:
-        survivors: cython.Py_ssize_t = 0
-        i: cython.Py_ssize_t
+    ) -> Size:
+        survivors: Size = 0
+        i: Size
         for i in range(count):
             kept[survivors] = ids[i]
             survivors += ids[i] >= self.size or _random(worker) < self.keep[ids[i]]
         return survivors
 
     def train_run(
-        self, worker: cython.pointer[Worker], ids: cython.pointer[cython.const[uint32_t]], count: cython.Py_ssize_t
+        self, worker: cython.pointer[Worker], ids: cython.pointer[cython.const[uint32_t]], count: Size
     ) -> cython.void:
         """Train on IDs that have no boundary among them."""
         if count < 2:
             return
-        centre: cython.Py_ssize_t
-        k: cython.Py_ssize_t
+        centre: Size
+        k: Size
         worker.cards = self.deck + _below(worker, self.deck_size - 2 * self.negatives)
         for centre in range(count):
             if not self.cbow or centre % CBOW_CENTRES_PER_DEAL == 0:
@@ -279,8 +271,8 @@ class Word2Vec:
             _fetch(self.outputs + ids[min(centre + 1, count - 1)] * self.width, self.width)
             _fetch(self.inputs + ids[min(centre + self.window + 1, count - 1)] * self.width, self.width)
             # A random reach gives near tokens more weight than far ones.
-            reach: cython.Py_ssize_t = 1 + _below(worker, self.window)
-            around: cython.Py_ssize_t = 0
+            reach: Size = 1 + _below(worker, self.window)
+            around: Size = 0
             for k in range(max(centre - reach, 0), min(centre + reach + 1, count)):
                 worker.context[around] = self.inputs + ids[k] * self.width
                 around += k != centre
@@ -291,39 +283,39 @@ class Word2Vec:
 
     def deal(self, worker: cython.pointer[Worker]) -> cython.void:
         """Move on to the next negatives, and fetch the rows of those after them."""
-        k: cython.Py_ssize_t
+        k: Size
         worker.cards += self.negatives
         if worker.cards + 2 * self.negatives > self.deck + self.deck_size:
             worker.cards = self.deck
         for k in range(self.negatives):
             _fetch(self.outputs + worker.cards[self.negatives + k] * self.width, self.width)
 
-    def skipgram_step(self, worker: cython.pointer[Worker], count: cython.Py_ssize_t, target: uint32_t) -> cython.void:
+    def skipgram_step(self, worker: cython.pointer[Worker], count: Size, target: uint32_t) -> cython.void:
         while count > 0:
-            group: cython.Py_ssize_t = min(count, MOST_INPUTS)
+            group: Size = min(count, MOST_INPUTS)
             count -= group
             self.predict(worker, worker.context + count, group, target)
 
-    def cbow_step(self, worker: cython.pointer[Worker], count: cython.Py_ssize_t, target: uint32_t) -> cython.void:
+    def cbow_step(self, worker: cython.pointer[Worker], count: Size, target: uint32_t) -> cython.void:
         _average(worker.context, count, self.width, worker.mean, worker.moved)
         self.predict(worker, cython.address(worker.moved), 1, target)
         # As in the original word2vec, each row takes the whole change, not its share.
         _spread(worker.context, count, self.width, worker.mean, worker.moved)
 
     def predict(
-        self, worker: cython.pointer[Worker], inputs: cython.pointer[Row], count: cython.Py_ssize_t, target: uint32_t
+        self, worker: cython.pointer[Worker], inputs: cython.pointer[Row], count: Size, target: uint32_t
     ) -> cython.void:
         """Move the inputs towards the target's output and away from the negatives', a tile of outputs at a time."""
         outputs = cython.declare(Row[TILE])
         signs = cython.declare(cython.float[TILE])  # -1 for the target, 1 for a negative, 0 for a blank
         gradients = cython.declare(cython.float[MOST_SCORES])
         loss: cython.float = 0
-        tile: cython.Py_ssize_t
-        i: cython.Py_ssize_t
-        k: cython.Py_ssize_t
+        tile: Size
+        i: Size
+        k: Size
         for tile in range(self.negatives // TILE + 1):
             for k in range(TILE):
-                card: cython.Py_ssize_t = tile * TILE + k - 1
+                card: Size = tile * TILE + k - 1
                 if card < 0:
                     outputs[k], signs[k] = self.outputs + target * self.width, -1
                 elif card < self.negatives and worker.cards[card] != target:

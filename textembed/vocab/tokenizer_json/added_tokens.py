@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from textembed.errors import VocabularyError
-from textembed.spec import AddedToken, Model, Unigram
+from textembed.spec import AddedToken, TokenizerModel, Unigram
 from textembed.vocab.checks import shown
 from textembed.vocab.fields import Fields
 
@@ -20,7 +20,7 @@ def read_added_token(node: Fields, id: int) -> AddedToken:
     return AddedToken(id, node.get("content", str), special, node.get("normalized", bool, not special), **flags)
 
 
-def read_added_tokens(root: Fields, model: Model) -> tuple[AddedToken, ...]:
+def read_added_tokens(root: Fields, model: TokenizerModel) -> tuple[AddedToken, ...]:
     listed = [read_added_token(node, node.get("id", int)) for node in root.children("added_tokens")]
     tokens = _numbered(listed, model)
     outside = {token.id: token for token in tokens if token.content not in model.vocab}
@@ -31,7 +31,7 @@ def read_added_tokens(root: Fields, model: Model) -> tuple[AddedToken, ...]:
     return tokens
 
 
-def _numbered(listed: Iterable[AddedToken], model: Model) -> tuple[AddedToken, ...]:
+def _numbered(listed: Iterable[AddedToken], model: TokenizerModel) -> tuple[AddedToken, ...]:
     count = len(model.scores if isinstance(model, Unigram) else model.vocab)
     tokens: dict[str, AddedToken] = {}
     for token in listed:
@@ -46,7 +46,9 @@ def _numbered(listed: Iterable[AddedToken], model: Model) -> tuple[AddedToken, .
     return tuple(tokens.values())
 
 
-def write_added_tokens(tokens: Iterable[AddedToken], model: Model) -> tuple[list[dict[str, Any]], Model]:
+def write_added_tokens(
+    tokens: Iterable[AddedToken], model: TokenizerModel
+) -> tuple[list[dict[str, Any]], TokenizerModel]:
     """The entries, and the model to save with them: it gains the tokens if they would be renumbered otherwise."""
     ordered = tuple(sorted(tokens, key=lambda token: token.id))
     if _numbered(ordered, model) != ordered:

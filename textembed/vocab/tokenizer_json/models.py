@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from textembed.errors import VocabularyError
-from textembed.spec import BPE, Model, Unigram, WordLevel, WordPiece
+from textembed.spec import BPE, TokenizerModel, Unigram, WordLevel, WordPiece
 from textembed.vocab._entries import read_number, read_scored
 from textembed.vocab.checks import check_vocab, checked_merges, shown
 from textembed.vocab.fields import LARGEST_NUMBER, Fields
@@ -23,7 +23,7 @@ class Lines(NamedTuple):
     members: list[str]
 
 
-def read_model(node: Fields) -> Model:
+def read_model(node: Fields) -> TokenizerModel:
     readers = {"BPE": _read_bpe, "WordPiece": _read_wordpiece, "Unigram": _read_unigram, "WordLevel": _read_wordlevel}
     kind = node.get("type", str, None) or _untagged_kind(node.raw)
     if kind not in readers:
@@ -47,7 +47,7 @@ def _read_vocab(node: Fields) -> tuple[dict[str, int], str | None]:
     return vocab, unknown if unknown in vocab else None
 
 
-def _read_bpe(node: Fields) -> Model:
+def _read_bpe(node: Fields) -> TokenizerModel:
     if node.raw.get("dropout") not in (None, 0):
         raise VocabularyError("its BPE has dropout, which gives random IDs; set model.dropout to null")
     vocab, unknown = _read_vocab(node)
@@ -65,17 +65,17 @@ def _read_bpe(node: Fields) -> Model:
     )
 
 
-def _read_wordpiece(node: Fields) -> Model:
+def _read_wordpiece(node: Fields) -> TokenizerModel:
     vocab, unknown = _read_vocab(node)
     longest = node.get("max_input_chars_per_word", int, LARGEST_NUMBER)
     return WordPiece(vocab, unknown, node.get("continuing_subword_prefix", str), longest)
 
 
-def _read_wordlevel(node: Fields) -> Model:
+def _read_wordlevel(node: Fields) -> TokenizerModel:
     return WordLevel(*_read_vocab(node))
 
 
-def _read_unigram(node: Fields) -> Model:
+def _read_unigram(node: Fields) -> TokenizerModel:
     entries = node.get("vocab", list)
     # As in tokenizers, a token that is listed twice has its later ID.
     vocab, scores = read_scored(entries)
@@ -89,7 +89,7 @@ def _read_unigram(node: Fields) -> Model:
     return Unigram(vocab, scores, unknown, node.get("byte_fallback", bool, False))
 
 
-def write_model(model: Model) -> dict[str, Any]:
+def write_model(model: TokenizerModel) -> dict[str, Any]:
     if isinstance(model, Unigram):
         return _write_unigram(model)
     node: dict[str, Any] = {"type": type(model).__name__}
