@@ -50,7 +50,9 @@ def test_no_option_is_spelled_on_import():
 
 def test_every_flag_shown_exists():
     helps = " ".join(run(*command.split(), "--help").ok().out for command in COMMANDS)
-    existing = {flag for line in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)?)", helps, re.MULTILINE) for flag in line.split(", ")}
+    existing = {
+        flag for line in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)?)", helps, re.MULTILINE) for flag in line.split(", ")
+    }
     with as_flags(FLAGS):
         spellings = {option(*arguments) for arguments in named_options()}
     assert len(spellings) > 40

@@ -1,17 +1,17 @@
-"""From a command line to a call, through Typer. Only the command that runs is imported and built."""
+"""From a command line to a call or its help, through Typer. Only the command that runs is imported and built."""
 
 import importlib
 import inspect
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from textembed import __version__
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.help import write_help
 from textembed_cli.options.shared import OptionGroup
 
 PROGRAM = "textembed"
@@ -68,8 +68,53 @@ def _textembed(
     """
 
 
+def _write_help(command: Any, ctx: Any, formatter: Any) -> None:
+    """The layout of `--help`: usage, description, options by section, and the docstring's examples as they stand."""
+    description, _, examples = (command.help or "").partition("\nExamples:\n")
+    parameters = command.get_params(ctx)
+    arguments = [each for each in parameters if isinstance(each, TyperArgument)]
+    commands = getattr(command, "commands", {})
+    usage = ["COMMAND [ARGS]..."] if commands else map(_usage, arguments)
+    formatter.write_usage(ctx.command_path, " ".join(["[OPTIONS]", *usage]))
+    formatter.write_paragraph()
+    with formatter.indentation():
+        formatter.write_text(inspect.cleandoc(description))
+
+    sections = {
+        "Commands": [(name, listed.help) for name, listed in commands.items()],
+        "Arguments": [(each.metavar, _description(each)) for each in arguments],
+        "Options": [],
+    }
+    for option in (each for each in parameters if each not in arguments):
+        panel = getattr(option, "rich_help_panel", None) or "Options"
+        sections.setdefault(panel, []).append((option.get_help_record(ctx)[0], _description(option)))
+    for title, records in sections.items():
+        if records:
+            with formatter.section(_heading(title)):
+                formatter.write_dl(records, col_max=24)
+
+    if examples:
+        with formatter.section(_heading("Examples")):
+            formatter.write(textwrap.indent(textwrap.dedent(examples), "  ") + "\n")
+
+
+def _usage(argument: Any) -> str:
+    return str(argument.metavar) if argument.required or argument.metavar.startswith("[") else f"[{argument.metavar}]"
+
+
+def _description(parameter: Any) -> str:
+    if parameter.required:
+        return f"{parameter.help}  [required]"
+    has_default = parameter.default is not None and not getattr(parameter, "is_flag", False)
+    return f"{parameter.help}  [default: {parameter.default}]" if has_default else str(parameter.help)
+
+
+def _heading(title: str) -> str:
+    return f"\x1b[1m{title}\x1b[0m" if output.is_styled(output.stdout()) else title
+
+
 class Command(TyperCommand):
-    format_help = write_help
+    format_help = _write_help
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         valued = {name: each for each in self.params if not getattr(each, "is_flag", True) for name in each.opts}
@@ -127,7 +172,7 @@ def _is_option(argument: str) -> bool:
 class Group(TyperGroup):
     """Its commands are only a name and a summary until one of them is chosen."""
 
-    format_help = write_help
+    format_help = _write_help
     path: tuple[str, ...] = ()
 
     def add_summaries(self, summaries: Mapping[str, str]) -> None:

@@ -108,13 +108,13 @@ def test_an_interrupt_brings_the_model_so_far(objective):
     ("settings", "message"),
     [
         ({"objective": "glove"}, "skipgram, cbow or next-token"),
-        ({"dim": 0}, "--dim"),
+        ({"dim": 0}, "`dim`"),
         ({"dim": 2.5}, "whole number"),
-        ({"epochs": float("nan")}, "--epochs"),
-        ({"seed": -1}, "--seed"),
-        ({"seq_len": 8}, "--seq-len has no meaning for skipgram"),
-        ({"objective": "next-token", "window": 2}, "--window has no meaning"),
-        ({"objective": "next-token", "seq_len": 4096}, "square of --seq-len"),
+        ({"epochs": float("nan")}, "`epochs`"),
+        ({"seed": -1}, "`seed`"),
+        ({"seq_len": 8}, "`seq_len` has no meaning for skipgram"),
+        ({"objective": "next-token", "window": 2}, "`window` has no meaning"),
+        ({"objective": "next-token", "seq_len": 4096}, "square of `seq_len`"),
     ],
 )
 def test_bad_settings_are_refused_before_the_corpus_is_read(settings, message):
