@@ -44,10 +44,9 @@ def vocab_stats(
       textembed vocab stats articles.jsonl.gz --top 30 --plot ranks.png
     """
     from textembed.inspection.usage import measure_usage, plot_ranks
+    from textembed.support.plotting import check_plot
 
     if plot:
-        from textembed.support.plotting import check_plot
-
         check_plot(plot, force=force)
     corpus = reading.open(paths, exclude=(plot,))
     tokenizer = vocabulary.load()
