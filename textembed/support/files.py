@@ -21,6 +21,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+_ANY_MARK = tuple(_MARKS)
 HEAD_SIZE = 16
 
 
@@ -35,9 +36,9 @@ def codec_name(encoding: str) -> str:
 
 def encoding_of(name: str, head: bytes, encoding: str | None) -> tuple[str, int]:
     """The encoding of a file whose first HEAD_SIZE bytes are `head`, and the size of its byte-order mark."""
-    for mark, marked in _MARKS.items():
-        if head.startswith(mark):
-            return marked, len(mark)
+    if head.startswith(_ANY_MARK):
+        mark = next(filter(head.startswith, _MARKS))
+        return _MARKS[mark], len(mark)
     if encoding:
         return codec_name(encoding), 0
     # Unmarked UTF-16 is often valid UTF-8 too, and would be read with a NUL beside every letter.

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+_MAGIC_NUMBERS = {b"\x1f\x8b\x08": "gz", b"\xfd7z": "xz", b"(\xb5/": "zst"}
 _READ_SIZE = 1 << 17
 # Small enough that the allocator reuses it, and that it is still in the cache when it is copied.
 _CHUNK_SIZE = 1 << 16
@@ -13,7 +14,7 @@ def compression_of(head: bytes) -> str | None:
     """By the magic number, for a pipe or a file whose name does not tell."""
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return "bz2"
-    return {b"\x1f\x8b\x08": "gz", b"\xfd7z": "xz", b"(\xb5/": "zst"}.get(head[:3])
+    return _MAGIC_NUMBERS.get(head[:3])
 
 
 def decompress(read: Callable[[int], bytes], compression: str) -> Iterator[bytes]:
