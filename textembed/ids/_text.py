@@ -84,7 +84,9 @@ def print_documents(ids: object, ends: object, separator: bytes, boundary: bytes
     between: Punctuation = as_punctuation(separator)
     after: Punctuation = as_punctuation(boundary)
     room: Size = count * (LONGEST_NUMBER * width // 4 + between.size) + documents * after.size
-    text: Buffer = Buffer(room)
+    # Rounded up, so that the memory that one block frees fits the next.
+    step: Size = 1 if room < 1 << 17 else 1 << 19
+    text: Buffer = Buffer((room // step + 1) * step)
     out: cython.pointer[uint8_t] = text.data
     start: int64_t = 0
     index: Size
