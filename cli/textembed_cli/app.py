@@ -69,10 +69,10 @@ _signals: list[int] = []
 
 def main() -> NoReturn:
     streams.open_streams()
-    for name in "SIGINT", "SIGTERM", "SIGHUP":
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         # Under nohup, SIGHUP stays ignored, and so does Ctrl-C in a background job.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), _interrupt)
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     sys.unraisablehook = _interrupt_again
     _check_threads()
     # Importing makes many objects and no garbage; at the default threshold it would collect dozens of times.

@@ -6,8 +6,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support.cli import run
 from support.texts import STORY, TRICKY, unicode_texts
@@ -15,7 +14,7 @@ from support.vocabularies import FAMILIES, load, options, reference
 from textembed import Chunker, Corpus
 from textembed.budgeting._ruler import Ruler
 from textembed.errors import InputError, UsageError
-from textembed.native._json_string import escaped
+from textembed.ids._text import escaped
 
 FRAGMENTS = [*STORY.splitlines(keepends=True), *unicode_texts(200, seed=3), *(text[:200] for text in TRICKY), "\n\n"]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)

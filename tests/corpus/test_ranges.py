@@ -3,8 +3,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from support.corpora import at_last_space, join_blocks
 from textembed.corpus import Corpus

@@ -9,8 +9,7 @@ import sys
 
 import pytest
 from backports import zstd
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from support.corpora import at_last_space, read_in_blocks
 from textembed.corpus import Corpus, as_corpus, limits

@@ -2,8 +2,7 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from textembed.errors import InputError
 from textembed.ids import reading

@@ -3,8 +3,7 @@ from array import array
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support.corpora import files_in
 from support.vocabularies import load, reference

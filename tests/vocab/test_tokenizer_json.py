@@ -7,8 +7,7 @@ import tokenizers
 
 from support.texts import TRICKY
 from support.vocabularies import JSON_FAMILIES, reference, vocabulary_file
-from textembed import Tokenizer
-from textembed import spec as specs
+from textembed import Tokenizer, spec as specs
 from textembed.errors import TextembedError, VocabularyError
 from textembed.spec import AddedToken, Spec, WordLevel, WordSplit
 from textembed.vocab.reading import read_spec

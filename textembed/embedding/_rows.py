@@ -31,8 +31,6 @@ def from_float16(half: uint32_t) -> cython.float:
     return value * cython.cast(cython.float, 5.192296858534828e33)
 
 
-@cython.final
-@cython.cclass
 class Rows:
     def __init__(self, table: object, width: Size, precision: str) -> None:
         self.view = View(table)

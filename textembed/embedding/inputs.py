@@ -13,7 +13,6 @@ from textembed.corpus.texts import refuse_columns
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
 from textembed.ids.id_file import IdFile
-from textembed.ids.length_limit import length_limit
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.tokenizer import Tokenizer
 
@@ -31,9 +30,8 @@ class GivenIds:
     def __init__(self, tokenizer: Tokenizer, blocks: Iterable[IdBlock], **options: Unpack[EncodeOptions]) -> None:
         self._tokenizer = tokenizer
         self._blocks = blocks
-        max_len, truncate = options.get("max_len"), options.get("truncate", False)
-        markers = tokenizer.markers if options.get("template", True) else ((), ())
-        self._limit = length_limit(tokenizer, max_len, truncate, options.get("truncate_side"), markers)
+        max_len, truncate, side = options.get("max_len"), options.get("truncate", False), options.get("truncate_side")
+        self._limit = tokenizer._length_limit(options.get("template", True), max_len, truncate, side)
         self.counts = IdCounts()
 
     def __iter__(self) -> Iterator[IdBlock]:

@@ -18,7 +18,7 @@ from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 import xxhash
 
 from textembed.errors import OutputError
-from textembed.support.cache_folder import cache_folder
+from textembed.support.files import cache_folder
 
 ALIGNMENT = 64
 MOST_FILES = 64

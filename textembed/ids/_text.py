@@ -1,4 +1,4 @@
-"""IDs as decimal text: print documents of them, and parse them as people paste them.
+"""IDs as decimal text: print documents of them, and parse them as people paste them. Also, their text as JSON.
 
 Printing looks up four digits at a time, and stores eight bytes whatever the number's length:
 
@@ -8,7 +8,7 @@ Printing looks up four digits at a time, and stores eight bytes whatever the num
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import trailing_zeros, unlikely
 
 Id = cython.fused_type(uint16_t, uint32_t)
@@ -214,3 +214,31 @@ class IdParser:
     def finish(self, ends: Buffer, count: int64_t) -> cython.int:
         self.unfinished = False
         return ends.append(cython.address(count), 8)
+
+
+LONGEST_ESCAPE = cython.declare(cython.const[Size], 6)
+# For each byte: what stands for it, and in the last of 8 bytes its length. So each byte is one store, with no branch.
+WRITTEN = cython.declare(uint8_t[2048])
+
+
+def _fill_escapes() -> None:
+    escapes = {code: b"\\u%04x" % code for code in range(0x20)}
+    escapes |= {code: b"\\%c" % letter for code, letter in zip(b'\b\f\n\r\t"\\', b'bfnrt"\\', strict=True)}
+    for code in range(256):
+        written: bytes = escapes.get(code, bytes([code]))
+        memcpy(WRITTEN + 8 * cython.cast(Size, code), cython.cast(cython.p_char, written), len(written))
+        WRITTEN[8 * code + 7] = len(written)
+
+
+_fill_escapes()
+
+
+def escaped(text: bytes) -> bytes:
+    """What `json.dumps(text, ensure_ascii=False)` puts between the quotes. `chunk` gains 20% by it."""
+    out: Buffer = Buffer()
+    end = out.reserve(LONGEST_ESCAPE * len(text) + 8)
+    byte: uint8_t
+    for byte in cython.cast(Bytes, text)[: len(text)]:
+        memcpy(end, WRITTEN + 8 * byte, 8)
+        end += WRITTEN[8 * byte + 7]
+    return out.data[: end - out.data]

@@ -26,23 +26,16 @@ class Padding(NamedTuple):
     side: "Side"
 
 
-def choose_pad_id(tokenizer: "Tokenizer", pad_id: int | None = None) -> int:
-    """`pad_id` where one is given, else the pad token, else the end token."""
-    if pad_id is not None and not 0 <= pad_id < tokenizer.size:
-        raise UsageError(
-            f"{option('pad_id', pad_id)} is not an ID of {tokenizer.name}, which has 0 to {tokenizer.size - 1}"
-        )
-    for choice in pad_id, tokenizer.pad_id, tokenizer.end_id:
-        if choice is not None:
-            return operator.index(choice)
-    raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in {option('pad_id')}")
-
-
 def padding_for(tokenizer: "Tokenizer", pad: bool, pad_id: int | None, pad_side: "Side | None") -> Padding:
-    """The padding that these options ask for, where one of them was given."""
+    """The padding that these options ask for, where one was given. The ID defaults to the pad token, else the end's."""
     if not pad:
         raise UsageError(f"{option('pad_side' if pad_id is None else 'pad_id')} needs {option('pad', True)}")
-    return Padding(choose_pad_id(tokenizer, pad_id), choose_side(pad_side, tokenizer.pad_side))
+    id = next((each for each in (pad_id, tokenizer.pad_id, tokenizer.end_id) if each is not None), None)
+    if id is None:
+        raise UsageError(f"{tokenizer.name} has no pad or end token; name the ID to pad with in {option('pad_id')}")
+    if not 0 <= id < tokenizer.size:
+        raise UsageError(f"{option('pad_id', id)} is not in {tokenizer.name}, whose IDs are 0 to {tokenizer.size - 1}")
+    return Padding(operator.index(id), choose_side(pad_side, tokenizer.pad_side))
 
 
 class Padded:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 from textembed.corpus import CorpusLike
 from textembed.errors import InputError, UsageError
-from textembed.ids._text import print_documents
+from textembed.ids._text import escaped, print_documents
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 
@@ -99,8 +99,6 @@ def print_texts(
     In plain style one document is its exact bytes, and several end in a newline each. jsonl gives `{"text": ...}`
     lines and json a list of strings; both have U+FFFD where the IDs hold only part of a character.
     """
-    from textembed.native._json_string import escaped
-
     _check_style(style)
     start, opening, closing, between, end = _TEXT_STYLES[style]
     stream = tokenizer.decode_stream(skip_special=skip_special)

@@ -7,7 +7,6 @@ from textembed.corpus import Block, Corpus, CorpusLike, Cut, Progress, as_corpus
 from textembed.corpus.parts import Part, int64s
 from textembed.engine.encoding._encoder import Encoder, UnrepresentableError, allows_special, skips_unknown
 from textembed.ids.block import IdBlock
-from textembed.ids.length_limit import length_limit
 from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:
@@ -131,8 +130,7 @@ class IdStream:
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
-        markers = tokenizer.markers if template else ((), ())
-        self._limit = length_limit(tokenizer, max_len, truncate, truncate_side, markers)
+        self._limit = tokenizer._length_limit(template, max_len, truncate, truncate_side)
         self._encoder = BlockEncoder(tokenizer, allow_special, template, unknown)
         self._corpus = as_corpus(corpus)
         self._threads = threads

@@ -18,8 +18,6 @@ from cython.cimports.libc.string import memcpy
 HUGE_PAGE = 1 << 21
 
 
-@cython.final
-@cython.cclass
 class Buffer:
     """Growable bytes. `memoryview(buffer)` gives those in use; it cannot grow while such a view lives."""
 
@@ -83,8 +81,6 @@ class Buffer:
         self.exports -= 1
 
 
-@cython.final
-@cython.cclass
 class View:
     """The address and size in bytes of a contiguous object, which stays in place while the view lives."""
 

@@ -36,8 +36,6 @@ def hash_bytes(text: Bytes, size: Size) -> uint64_t:
     return state * SPREAD
 
 
-@cython.final
-@cython.cclass
 class Lexicon:
     """Empty and growable, or read-only over the `arrays` of an earlier one."""
 

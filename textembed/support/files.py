@@ -1,8 +1,10 @@
-"""Read text and `.npy` files as people save them, and say why one cannot be read."""
+"""Read text and `.npy` files as people save them, say why one cannot be read, and find the cache."""
 
 import codecs
 import io
 import os
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textembed.errors import InputError, TextembedError, UsageError, option
@@ -102,6 +104,15 @@ def map_npy(
         raise failure(str(unreadable(path, error))) from None
     except Exception as error:  # NumPy parses the header as Python source, which can fail in many ways
         raise failure(f"{path} is cut off or damaged, or is no .npy file of numbers ({error})") from None
+
+
+def cache_folder() -> Path:
+    """TEXTEMBED_CACHE, else the platform's usual place. The folder may not exist yet."""
+    # These are platformdirs' answers; importing it would take half of a one-liner's start-up budget.
+    if chosen := os.environ.get("TEXTEMBED_CACHE"):
+        return Path(os.path.expanduser(chosen))
+    base = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.expanduser(base), "textembed")
 
 
 class Blocking(io.RawIOBase):

@@ -17,7 +17,7 @@ from pathlib import Path
 import xxhash
 
 from textembed.errors import OutputError, VocabularyError
-from textembed.support.cache_folder import cache_folder
+from textembed.support.files import cache_folder
 
 Progress = Callable[[int, int | None], None]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import xxhash
 
 from textembed.errors import OutputError, VocabularyError
-from textembed.support.cache_folder import cache_folder
+from textembed.support.files import cache_folder
 
 ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/{name}.tiktoken"
 SHA256 = {

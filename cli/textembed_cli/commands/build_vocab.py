@@ -83,11 +83,7 @@ def build_vocab(
             output.note(f"The corpus is too small for {max_size:,} tokens, and gives {tokenizer.size:,}.")
     elif from_list:
         tokenizer = textembed.vocab_from_list(
-            from_list,
-            level=level,
-            lowercase=lowercase,
-            **tokens.keywords,
-            encoding=reading.keywords["encoding"],
+            from_list, level=level, lowercase=lowercase, **tokens.keywords, encoding=reading.keywords["encoding"]
         )
     else:
         tokenizer = textembed.calculator_vocab()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from textembed.errors import UsageError
-from textembed.native._json_string import escaped
+from textembed.ids._text import escaped
 from textembed_cli import output
 from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
 from textembed_cli.progress import ProgressBar

@@ -7,11 +7,7 @@ from textembed_cli import output
 
 
 def print_rows(
-    columns: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    format: output.AskedFormat,
-    *,
-    title: str = "",
+    columns: Sequence[str], rows: Iterable[Sequence[object]], format: output.AskedFormat, *, title: str = ""
 ) -> None:
     """Print rows in the chosen format.
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from textembed.budgeting.counting import count_tokens
 from textembed.corpus import Corpus
-from textembed.ids.length_limit import length_limit
 from textembed.ids.stream import IdCounts
 from textembed.tokenizer import Tokenizer
 from textembed_cli import output
@@ -61,8 +60,7 @@ def _offsets(
     truncate_side: "Side | None",
     **options: Any,
 ) -> Iterator[Details]:
-    markers = tokenizer.markers if options["template"] else ((), ())
-    limit = length_limit(tokenizer, max_len, truncate, truncate_side, markers)
+    limit = tokenizer._length_limit(options["template"], max_len, truncate, truncate_side)
     for number, text in enumerate(corpus.documents()):
         ids, offsets = tokenizer.encode_with_offsets(text, **options)
         if limit:

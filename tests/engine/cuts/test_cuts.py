@@ -6,8 +6,7 @@ from collections import Counter
 import pytest
 
 from support.normalizers import ODD_RULES, charsmap
-from textembed import Corpus
-from textembed import spec as specs
+from textembed import Corpus, spec as specs
 from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.engine.patterns import published as patterns

@@ -9,8 +9,7 @@ import tokenizers
 
 from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, LOSSLESS_FAMILIES, load, reference
-from textembed import Tokenizer
-from textembed import spec as specs
+from textembed import Tokenizer, spec as specs
 from textembed.engine.normalizers import kinds
 from textembed.errors import InputError, VocabularyError
 from textembed.spec import AddedToken, Pattern, Replace, Spec, StripDecoder, WordLevel

@@ -13,8 +13,7 @@ from itertools import accumulate
 
 import pytest
 import tokenizers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from tokenizers import pre_tokenizers
 
 from support.vocabularies import FAMILIES, load, pattern_for, reference, vocabulary_file

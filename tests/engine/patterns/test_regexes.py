@@ -5,8 +5,7 @@ import regex
 from tokenizers import Regex, normalizers
 
 from support.pieces import FRAGMENTS
-from textembed.engine.patterns import published as patterns
-from textembed.engine.patterns import searching as regexes
+from textembed.engine.patterns import published as patterns, searching as regexes
 from textembed.engine.patterns.plans import span_finder
 from textembed.errors import InputError, UsageError, VocabularyError
 

@@ -1,8 +1,7 @@
 import random
 
 import pytest
-from tokenizers import Regex
-from tokenizers import pre_tokenizers as reference
+from tokenizers import Regex, pre_tokenizers as reference
 
 from support.pieces import FRAGMENTS, compiled, splitter
 from textembed.engine.unicode import standins

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support.saved import SAMPLES, assert_same_ids_when_saved, reference_bpe
 from support.texts import TRICKY

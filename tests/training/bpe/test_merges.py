@@ -8,8 +8,7 @@ from itertools import accumulate
 
 import pytest
 import tokenizers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from textembed.engine.unicode import standins
 from textembed.spec import BPE

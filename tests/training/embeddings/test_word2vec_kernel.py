@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from textembed.training.embeddings import _word2vec as portable
 from textembed.training.embeddings.word2vec import aligned_zeros, fastest_kernel, keep_chances, negative_deck

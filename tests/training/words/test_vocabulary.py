@@ -2,8 +2,7 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support.saved import SAMPLES, assert_same_ids_when_saved
 from support.texts import TRICKY

@@ -46,8 +46,6 @@ def _step(scan: cython.pointer[Scan], mask: uint64_t, width: Size, cuts: cython.
     return scan.failed < ALL_FAIL
 
 
-@cython.final
-@cython.cclass
 class Cutter:
     """The flags say whether a stretch's pieces can depend on its being at the start of a segment, or at the end."""
 

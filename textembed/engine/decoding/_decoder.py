@@ -84,8 +84,6 @@ def build_slots(text: object, starts: object, flags: object) -> tuple[bytes, byt
     return bytes(slots), bytes(pool)
 
 
-@cython.final
-@cython.cclass
 class Joiner:
     """Takes IDs as a list or tuple of ints, or as a flat array of uint16 or of 32- or 64-bit integers."""
 

@@ -5,7 +5,7 @@ from textembed.engine.encoding._gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
 from textembed.engine.encoding._long_stretches cimport LongStretches
 from textembed.engine.encoding._memo cimport Key, Memo, Table
 from textembed.engine.models._model cimport PieceModel
-from textembed.engine.encoding._walker cimport Walker
+from textembed.engine.encoding._walker cimport Stretches, Walker
 
 cdef enum:
     NUMBERS = 4096
@@ -40,6 +40,11 @@ cdef class Encoder(Walker):
     cpdef list encode(self, object text, bint template, bint skip_unknown)
     cdef Size measure(self, object text, bint template, bint skip_unknown) except -1
     cdef list ids_from(self, Size first)
+    cdef int document(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int visit(self, Stretches* stretches) except -1 nogil
+    cdef int visit_long(self, Bytes text, Size size, int place) except -1 nogil
+    cdef int visit_added(self, uint32_t token) except -1 nogil
+    cdef int leave_text(self) except -1 nogil
     cdef int write(self, const uint32_t* ids, Size count) except -1 nogil
     cdef int _begin(self, Buffer out, int64_t* sizes, bint template) except -1
     cdef int _end(self, bint skip_unknown) except -1

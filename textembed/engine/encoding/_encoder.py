@@ -100,7 +100,6 @@ def count_ids(size: Size, id_size: cython.int) -> Size:
     return size >> id_size // 2
 
 
-@cython.cclass
 class Encoder(Walker):
     """`stages` are a Walker's. `markers` go before and after a document. `find_break` is for LongStretches."""
 
@@ -200,9 +199,6 @@ class Encoder(Walker):
             raise UnrepresentableError(bytes(self.model.missing), self.gaps.first_loss)
         return 0
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
     def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         if self.template and place & STARTS_DOCUMENT:
             self._write_markers(self.before)
@@ -211,34 +207,22 @@ class Encoder(Walker):
             self._write_markers(self.after)
         return self._mark(DOCUMENT_END)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
     def visit(self, stretches: cython.pointer[Stretches]) -> cython.int:
         self.table.prepare(stretches, self.keys + self.key_count)
         self.key_count += stretches.count
         return self._recall() if self.key_count >= WORTH_RECALLING else 0
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
     def visit_long(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         self.leave_text()
         if not self.model.dropped:
             self.gaps.first_loss = self.document_number
         return self.long_stretches.encode(text, size, place, self.out)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
     def visit_added(self, token: uint32_t) -> cython.int:
         # Here the unknown token stands for itself, not for lost text.
         self.unknown_as_markup += token == cython.cast(uint32_t, self.model.unknown_id)
         return self._mark(token)
 
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
     def leave_text(self) -> cython.int:
         self._recall()
         return self._fill_gaps()

@@ -26,8 +26,6 @@ def _are_twins(first: cython.pointer[Gap], second: cython.pointer[Gap]) -> cytho
     return not first.key.high & LONG or memcmp(first.text, second.text, first.size) == 0
 
 
-@cython.final
-@cython.cclass
 class Gaps:
     """The memo appends to `open`. Without a `pretokenizer`, each gap is one piece."""
 

@@ -115,15 +115,11 @@ def _probe(home: cython.pointer[Slot], number: cython.size_t) -> cython.pointer[
     return cython.cast(cython.pointer[Slot], cython.cast(cython.size_t, home) ^ number * cython.sizeof(Slot))
 
 
-@cython.final
-@cython.cclass
 class Arena:
     def __init__(self) -> None:
         self.memory = View(zeroed_pages(ARENA_SIZE, touched_in_order=True))
 
 
-@cython.final
-@cython.cclass
 class Table:
     def __init__(self, slot_count: uint64_t, arena: Arena) -> None:
         self.slot_count, self.arena = slot_count, arena
@@ -243,8 +239,6 @@ class Table:
                 _probe(home, number)[0] = old[0]
 
 
-@cython.final
-@cython.cclass
 class Memo:
     """The table in use. It starts small, since a line of text should not wait for megabytes to be cleared."""
 

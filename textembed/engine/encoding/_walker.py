@@ -15,7 +15,6 @@ from cython.cimports.textembed.engine.pretokenizers._pretokenizer import Piece, 
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 
-@cython.cclass
 class Walker(Taker):
     """A subclass does its work in `visit` and `visit_added`.
 

@@ -37,8 +37,6 @@ def _byte_group(byte: uint8_t) -> uint8_t:
     return 24 if byte == ord(" ") else 25 + byte % 7
 
 
-@cython.final
-@cython.cclass
 class BytePairModel(PieceModel):
     """The last three arrays only save time: the tokens that merge to themselves, the Folds and the BytePairs."""
 

@@ -149,8 +149,6 @@ def _compact(piece: cython.pointer[Merging]) -> cython.void:
     piece.count = kept
 
 
-@cython.final
-@cython.cclass
 class Merger:
     """One thread's merge loop over the arrays of `index_merges`. While `tracing`, it notes each merge in `history`."""
 

@@ -47,7 +47,6 @@ def append_ids(
     return 0
 
 
-@cython.cclass
 class PieceModel:
     def __init__(
         self,

@@ -55,8 +55,6 @@ def _slot(
     return at
 
 
-@cython.final
-@cython.cclass
 class Trie:
     """One thread's way into the nodes that `build_trie` made. `longest` is the longest token's size."""
 

@@ -23,8 +23,6 @@ ENDS_KEY = cython.declare(uint32_t, 1 << 8)
 MOST_PROBES = cython.declare(Size, 100_000_000)
 
 
-@cython.final
-@cython.cclass
 class Charsmap:
     def __init__(self, charsmap: object) -> None:
         self.view = View(charsmap)

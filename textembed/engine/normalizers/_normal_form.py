@@ -25,7 +25,6 @@ from cython.cimports.textembed.native._utf8 import decode, encode, step_back
 MOST_COMPONENTS_KEPT = cython.declare(cython.const[Size], 1 << 16)
 
 
-@cython.cclass
 class NormalForm(Step):
     def __init__(self, table: object, compositions: object = b"") -> None:
         self.table, self.compositions = CharacterTable(table), View(compositions)

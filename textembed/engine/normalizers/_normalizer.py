@@ -26,7 +26,6 @@ from cython.cimports.textembed.native._utf8 import Character, decode, encode, st
 LARGE = cython.declare(cython.const[Size], 1 << 28)
 
 
-@cython.cclass
 class Step:
     """One normalizer. It may hold scratch space, so it belongs to one `Normalizer`."""
 
@@ -39,8 +38,6 @@ class Step:
         return False
 
 
-@cython.final
-@cython.cclass
 class Normalizer:
     """After `apply`, the result is in `text`, `size` and `origins`, until the next call."""
 

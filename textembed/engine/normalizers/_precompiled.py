@@ -14,7 +14,6 @@ from cython.cimports.textembed.native._buffers import Bytes, Size
 from cython.cimports.textembed.native._utf8 import decode
 
 
-@cython.cclass
 class Precompiled(Step):
     def __init__(self, charsmap: object, graphemes: object) -> None:
         self.rules, self.graphemes = Charsmap(charsmap), CharacterTable(graphemes)

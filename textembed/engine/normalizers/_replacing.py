@@ -1,4 +1,4 @@
-"""Normalizer steps that need no tables: Prepend, Strip, and Replace for each kind of pattern."""
+"""Normalizer steps that put one text for another: Prepend, Strip, each kind of Replace, and maps of characters."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,17 +6,18 @@ import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcmp
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_SEGMENT, Normalizer, Step
+from cython.cimports.textembed.engine.unicode._character_table import TEXT_SHIFT, CharacterTable, Entry
 from cython.cimports.textembed.native._buffers import Bytes, Size, View
 from cython.cimports.textembed.native._utf8 import (
     Character,
     decode,
+    encode,
     is_white_space,
     skip_white_space,
     skip_white_space_back,
 )
 
 
-@cython.cclass
 class Prepend(Step):
     def __init__(self, prefix: str) -> None:
         self.prefix = View(prefix.encode())
@@ -31,7 +32,6 @@ class Prepend(Step):
         return True
 
 
-@cython.cclass
 class Strip(Step):
     def __init__(self, left: bool, right: bool) -> None:
         self.left, self.right = left, right
@@ -50,7 +50,6 @@ class Strip(Step):
         return not (is_white_space(first) or is_white_space(last))
 
 
-@cython.cclass
 class ReplaceText(Step):
     """Replaces literal text, which is not empty."""
 
@@ -80,7 +79,6 @@ class ReplaceText(Step):
         return True
 
 
-@cython.cclass
 class ReplaceRuns(Step):
     """Replaces each run of at least `shortest` spaces, or of white space of any kind."""
 
@@ -121,7 +119,6 @@ def is_member(runs: ReplaceRuns, code: uint32_t) -> cython.bint:
     return code == 0x20 or (runs.any_white_space and is_white_space(code))
 
 
-@cython.cclass
 class ReplaceMatches(Step):
     """Replaces what `find` finds: it takes the text, and gives each match's start and end in bytes, in order."""
 
@@ -138,3 +135,33 @@ class ReplaceMatches(Step):
 def replace_matches(step: ReplaceMatches, normalizer: Normalizer) -> None:
     for start, end in step.find(normalizer.text[: normalizer.size]):
         normalizer.replace(start, end, step.content.data, step.content.size)
+
+
+class CharacterMap(Step):
+    """Rewrites each character on its own: Lowercase, StripAccents, Nmt and most of BERT's normalizer.
+
+    Its value in the table is 0 if it stays, REPLACED with a text (or none), or PADDED with a space on either side.
+    """
+
+    def __init__(self, table: object) -> None:
+        self.table = CharacterTable(table)
+
+    def apply(self, normalizer: Normalizer, place: cython.int) -> cython.int:
+        padded = cython.declare(uint8_t[6])
+        end: Size = 0
+        while True:
+            start: Size = self.table.find(normalizer.text, end, normalizer.size, REPLACED | PADDED)
+            if start == normalizer.size:
+                return 0
+            entry: Entry = self.table.read(normalizer.text + start)
+            end = start + entry.width
+            if entry.value & PADDED:
+                encode(entry.code, padded + 1)
+                padded[0] = padded[entry.width + 1] = 0x20
+                normalizer.replace(start, end, padded, entry.width + 2)
+            else:
+                text: Bytes = self.table.texts + (entry.value >> TEXT_SHIFT)
+                normalizer.replace(start, end, text + 1, text[0])
+
+    def is_independent(self, first: uint32_t, last: uint32_t) -> cython.bint:
+        return True

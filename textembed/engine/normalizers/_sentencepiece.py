@@ -17,7 +17,6 @@ MARK = cython.declare(cython.p_const_uchar, b"\xe2\x96\x81")
 MARK_SIZE = cython.declare(Size, 3)
 
 
-@cython.cclass
 class SentencePiece(Step):
     def __init__(
         self,

@@ -10,10 +10,9 @@ from functools import cache
 from itertools import chain
 
 from textembed.engine.normalizers import _normal_form as normal_form
-from textembed.engine.normalizers._character_map import PADDED, REPLACED
 from textembed.engine.normalizers._normal_form import ATTACHES, CODE_BITS, UNSTABLE
-from textembed.engine.unicode import _graphemes as graphemes
-from textembed.engine.unicode import properties as unicode
+from textembed.engine.normalizers._replacing import PADDED, REPLACED
+from textembed.engine.unicode import _graphemes as graphemes, properties as unicode
 from textembed.engine.unicode._character_table import BLOCK_BITS, BLOCK_COUNT, BLOCK_SIZE, TEXT_SHIFT
 
 # What BERT calls Chinese characters. The gap before U+2B920 is a slip in the reference.

@@ -16,9 +16,9 @@ class MapStep(StepTables):
     table: Array
 
     def make(self) -> Step:
-        from textembed.engine.normalizers import _character_map
+        from textembed.engine.normalizers import _replacing
 
-        return _character_map.CharacterMap(self.table)
+        return _replacing.CharacterMap(self.table)
 
 
 class FormStep(StepTables):

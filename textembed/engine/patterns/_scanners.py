@@ -19,8 +19,6 @@ Classed = cython.struct(kind=cython.int, width=cython.int)
 Text = cython.struct(data=Bytes, size=Size, index=cython.pointer[cython.const[uint16_t]], pages=Bytes)
 
 
-@cython.final
-@cython.cclass
 class Classes:
     """A class for each code point. The first page is that of ASCII."""
 
@@ -220,7 +218,6 @@ def modifiers_end(text: Text, start: Size) -> Size:
         start += 3 + picture.width
 
 
-@cython.cclass
 class Scanner:
     def scan(self, text: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
         return 0

@@ -19,8 +19,6 @@ FIRST_WINDOW = cython.declare(Size, 128)
 LARGEST_WINDOW = cython.declare(Size, 8192)
 
 
-@cython.final
-@cython.cclass
 class AddedTokens:
     """`words` tells the WORD characters, and may be None when no token is a single word."""
 

@@ -32,14 +32,12 @@ JOINS = {"Isolated": 0, "Removed": 0, "MergedWithPrevious": 0b0010, "MergedWithN
 PREFIX_AT = {"always": STARTS_SEGMENT, "first": STARTS_DOCUMENT, "never": 0}
 
 
-@cython.cclass
 class Taker:
     def take(self, text: Bytes, pieces: cython.pointer[Piece], count: Size) -> cython.int:
         """The next pieces. They and their text are valid only during the call."""
         return 0
 
 
-@cython.cclass
 class Stage:
     """This one leaves its pieces as they are."""
 
@@ -149,7 +147,6 @@ class Splitter(Stage):
         return hand_on(self, walk.text, walk.origins, walk.held.start, walk.held.end, place)
 
 
-@cython.cclass
 class Rewriter(Stage):
     """Writes each space as the character `space`, and puts one before a piece that begins with none, by `scheme`."""
 
@@ -215,8 +212,6 @@ def write_origins(
     return 0
 
 
-@cython.final
-@cython.cclass
 class Pretokenizer:
     """It keeps its working memory between calls, so each thread needs its own. It has origins if its normalizer has."""
 

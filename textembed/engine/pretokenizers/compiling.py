@@ -50,12 +50,7 @@ MAX_PRE_TOKENIZERS = 64
 MAX_LITERAL_BYTES = 1024
 
 _LETTERS = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER, "L": UPPER | LOWER, "M": MARK, "N": NUMBER, "P": SYMBOL, "S": SYMBOL}
-_WORD_PARTS = {
-    "L": VISIBLE | SPACED,
-    "N": VISIBLE | SPACED,
-    "M": VISIBLE | SPACED | MODIFIER,
-    "So": VISIBLE | PICTURE,
-}
+_WORD_PARTS = {"L": VISIBLE | SPACED, "N": VISIBLE | SPACED, "M": VISIBLE | SPACED | MODIFIER, "So": VISIBLE | PICTURE}
 
 
 def _listed(characters: str) -> list[range]:

@@ -14,8 +14,6 @@ from cython.cimports.textembed.native._buffers import Bytes, Size, View
 from cython.cimports.textembed.native._utf8 import Character, decode
 
 
-@cython.final
-@cython.cclass
 class CharacterTable:
     def __init__(self, table: object) -> None:
         self.view = View(table)

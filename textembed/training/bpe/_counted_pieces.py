@@ -15,8 +15,6 @@ from cython.cimports.textembed.native._buffers import Size, View
 MAX_SIZE = (1 << 32) - 1
 
 
-@cython.final
-@cython.cclass
 class CountedPieces:
     def __init__(self, text: object, ends: object, counts: object) -> None:
         """`ends` and `counts` are int64."""

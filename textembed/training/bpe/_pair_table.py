@@ -58,8 +58,6 @@ def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
     return table.slots + index
 
 
-@cython.final
-@cython.cclass
 class PairTable:
     def __init__(self, floor: int64_t, most_positions: int) -> None:
         self.floor = max(floor, 1)
@@ -154,8 +152,6 @@ def precedes(first: Candidate, second: Candidate) -> cython.bint:
     return (first.count > second.count) | ((first.count == second.count) & (first.pair < second.pair))
 
 
-@cython.final
-@cython.cclass
 class PairHeap:
     """The pairs that may merge next, with the highest count on top, then the smallest pair. ARITY children each."""
 

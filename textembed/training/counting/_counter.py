@@ -140,8 +140,6 @@ class Counter(Walker):
         return 0
 
 
-@cython.final
-@cython.cclass
 class Tally:
     """A corpus's distinct `pieces`, with an int64 in `counts` for each. Threads share one, and add many at a time."""
 

@@ -186,8 +186,6 @@ def _address(views: list[object], source: object, size: Size, alignment: cython.
     return cython.cast(cython.p_void, view.data)
 
 
-@cython.final
-@cython.cclass
 class Word2Vec:
     """Trains two float32 tables in place. Any number of threads may call `train` at once."""
 
