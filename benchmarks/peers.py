@@ -11,6 +11,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py pool   VOCAB TABLE.npy CORPUS OUT.npy   with tokenizers and torch
        peers.py vectors FILE [neighbors WORD | evaluate SET TOP | convert OUT]   with gensim
        peers.py pack   VOCAB FOLDER OUT           with datatrove
+       peers.py chat   FOLDER TEMPLATE RECORDS.jsonl   with transformers
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
 
 A .txt corpus is one document; a .jsonl corpus has one per line, under "text". tiktoken takes a rank file, and
@@ -318,7 +319,24 @@ def chunk(peer: str, vocab: str, corpus: str, size: str) -> float:
     return time.perf_counter() - started
 
 
+def chat(folder: str, template: str, records: str) -> float:
+    import json
+
+    from transformers import PreTrainedTokenizerFast
+
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+    with open(template, encoding="utf-8") as text, open(records, encoding="utf-8") as lines:
+        options = {"chat_template": text.read(), "return_dict": True, "return_assistant_tokens_mask": True}
+        conversations = [json.loads(line)["messages"] for line in lines]
+    started = time.perf_counter()
+    masks = tokenizer.apply_chat_template(conversations, **options)["assistant_masks"]
+    seconds = time.perf_counter() - started
+    assert all(map(any, masks))
+    return seconds
+
+
 JOBS = {
+    "chat": chat,
     "chunk": chunk,
     "pack": pack,
     "embed": embed,

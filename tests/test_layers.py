@@ -13,6 +13,7 @@ LAYERS = [
     "similarity",
     "embedding packing budgeting",
     "tokenizer",
+    "chat",
     "ids",
     "vocab",
     "engine",

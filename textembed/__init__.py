@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from textembed.budgeting.chunking import Chunk as Chunk, Chunker as Chunker
     from textembed.budgeting.counting import TokenCounts as TokenCounts, count_tokens as count_tokens
+    from textembed.chat.encoding import EncodedChat as EncodedChat
+    from textembed.chat.options import ChatOptions as ChatOptions
     from textembed.corpus import Corpus as Corpus
     from textembed.embedding.embedded import Embedded as Embedded
     from textembed.embedding.export import export_model as export_model
@@ -63,6 +65,8 @@ if TYPE_CHECKING:
 _NAMES = {
     "budgeting.chunking": "Chunk Chunker",
     "budgeting.counting": "TokenCounts count_tokens",
+    "chat.encoding": "EncodedChat",
+    "chat.options": "ChatOptions",
     "corpus": "Corpus",
     "embedding.embedded": "Embedded",
     "embedding.export": "export_model",

@@ -14,14 +14,17 @@ from textembed.support.lazy import cached_property
 from textembed.vocab.locate import locate
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+    from textembed.chat.encoding import Chats, EncodedChat
+    from textembed.chat.options import ChatOptions
     from textembed.corpus import CorpusLike, Progress
     from textembed.engine.decoding.decoder import Decoder, DecodeStream
     from textembed.engine.tables import Tables
     from textembed.ids.batch import Batch
     from textembed.ids.block import IdBlock
     from textembed.ids.length_limit import LengthLimit
+    from textembed.ids.stream import BlockEncoder
     from textembed.native._lexicon import Lexicon
     from textembed.spec import Side, Spec
     from textembed.support.files import StrPath
@@ -187,6 +190,63 @@ class Tokenizer:
 
         encoder = BlockEncoder(self, allow_special, template, unknown)
         return encoder.map(lambda ids, _: ids, as_corpus(corpus), threads, progress)
+
+    def encode_chat(
+        self,
+        messages: Sequence[Any],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        generation_prompt: bool | None = None,
+        chat_template: str | None = None,
+        allow_special: bool = False,
+        unknown: Unknown = "token",
+        **variables: Any,
+    ) -> EncodedChat:
+        """Apply the model's chat template, or the text of another, and give its `text`, `ids` and `loss_mask`.
+
+        By default, a generation prompt is added unless the last message is the assistant's. `variables` go to the
+        template. Only the template can write a special token, unless `allow_special`.
+        """
+        encoder = self._chats.encoder(chat_template, variables, generation_prompt, allow_special, unknown, tools)
+        return encoder.encode(messages)
+
+    def encode_chats(
+        self,
+        conversations: Iterable[Sequence[Any] | Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        generation_prompt: bool | None = None,
+        chat_template: str | None = None,
+        allow_special: bool = False,
+        unknown: Unknown = "token",
+        threads: int | None = None,
+        **variables: Any,
+    ) -> list[EncodedChat]:
+        """`encode_chat` for each list of messages, or record with `messages`, or with `prompt` and `completion`."""
+        encoder = self._chats.encoder(chat_template, variables, generation_prompt, allow_special, unknown, tools)
+        return encoder.encode_all(conversations, threads)
+
+    def _block_encoder(
+        self,
+        allow_special: bool,
+        template: bool,
+        unknown: str,
+        chat: ChatOptions | bool | None = None,
+        masks: bool = True,
+    ) -> BlockEncoder:
+        if chat:
+            from textembed.chat.blocks import ChatBlockEncoder
+
+            return ChatBlockEncoder(self, chat, allow_special, unknown, masks)
+        from textembed.ids.stream import BlockEncoder
+
+        return BlockEncoder(self, allow_special, template, unknown)
+
+    @cached_property
+    def _chats(self) -> Chats:
+        from textembed.chat.encoding import Chats
+
+        return Chats(self)
 
     def _length_limit(
         self, template: bool, max_len: int | None, truncate: bool, side: Side | None

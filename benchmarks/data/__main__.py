@@ -1,4 +1,4 @@
-"""Build the corpora and collect the vocabularies in $TEXTEMBED_DATA (default: .data/). What exists is skipped.
+"""Collect corpora, vocabularies and chat templates in $TEXTEMBED_DATA (default: .data/). What exists is skipped.
 
 Each corpus is NAME.txt, and the same text as documents of a few KB in NAME.jsonl.
 Needs apt-get (after `apt-get update`), dpkg, pip and npm.
@@ -8,8 +8,8 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from benchmarks.data import debian, generated, vocabularies
-from benchmarks.harness.places import CORPORA, VOCABULARIES
+from benchmarks.data import chat_templates, debian, generated, vocabularies
+from benchmarks.harness.places import CHAT_TEMPLATES, CORPORA, VOCABULARIES
 
 DOCUMENT_CHARACTERS = 4000
 # Each corpus's texts, and the size in MB at which it is cut off.
@@ -41,13 +41,16 @@ def write_corpus(name: str, texts: Iterable[str], megabytes: int) -> None:
 
 
 def main() -> None:
-    known = [*RECIPES, *vocabularies.ALL_NAMES]
+    known = [*RECIPES, *vocabularies.ALL_NAMES, "chat_templates"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.data", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(known)}; or vocabularies")
     asked = parser.parse_args().names or known
     names = [name for each in asked for name in (vocabularies.ALL_NAMES if each == "vocabularies" else [each])]
     if unknown := set(names) - set(known):
         parser.error(f"no such corpus or vocabulary: {', '.join(sorted(unknown))}")
+    if "chat_templates" in names:
+        names.remove("chat_templates")
+        chat_templates.download(CHAT_TEMPLATES)
     for name in names:
         path = CORPORA / f"{name}.txt" if name in RECIPES else VOCABULARIES / name
         if path.exists():

@@ -7,6 +7,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("TEXTEMBED_DATA") or CHECKOUT / ".data").absolute()
 CORPORA = DATA / "corpora"
 VOCABULARIES = DATA / "vocabularies"
+CHAT_TEMPLATES = DATA / "chat_templates"
 # The input.txt of karpathy/char-rnn's tinyshakespeare. No package holds it, so it is not collected with the rest.
 SHAKESPEARE = Path(os.environ.get("TEXTEMBED_SHAKESPEARE") or CORPORA / "tinyshakespeare.txt").absolute()
 # tokenizers 1.0 cannot share an environment with the 0.23 that the tests need.

@@ -12,6 +12,8 @@ class IdBlock:
 
     # How many of them are the unknown token, plus any text that was dropped. Only an encoder sets this.
     unknown = 0
+    # For conversations, which are always whole: a byte for each ID, 1 where it is trained on.
+    mask: memoryview | None = None
 
     def __init__(self, ids: memoryview, ends: memoryview, *, continued: bool = False, unfinished: bool = False) -> None:
         # uint16 or uint32.
@@ -30,6 +32,14 @@ class IdBlock:
             start = end
         if self.unfinished:
             yield self.ids[start:], False
+
+    def masked(self) -> Iterator[tuple[memoryview, memoryview]]:
+        """The IDs and the mask of each conversation."""
+        assert self.mask is not None
+        start = 0
+        for end in self.ends:
+            yield self.ids[start:end], self.mask[start:end]
+            start = end
 
     def divided(self, most: int) -> Iterator["IdBlock"]:
         """The same documents, in blocks of up to `most` IDs."""

@@ -63,7 +63,11 @@ class LengthLimit:
             del self._unfinished[self._head * width : -(self.max_len - self._head + 1) * width]
         kept, kept_ends, cut = Documents(ids, ends).truncated(self.max_len, self._head)
         self.truncated += cut
-        return IdBlock(as_ids(kept, width), int64s(kept_ends))
+        result = IdBlock(as_ids(kept, width), int64s(kept_ends))
+        if block.mask is not None:
+            side = slice(-self.max_len, None) if self.cut_side == "left" else slice(self.max_len)
+            result.mask = memoryview(b"".join(mask[side] for _, mask in block.masked()))
+        return result
 
 
 def length_limit(

@@ -72,24 +72,30 @@ def write_ids(
     """Encode a corpus into `ids.npy`, in little memory. All the files appear together, or none does.
 
     The array is flat, with document boundaries in `ids.offsets.npy`; with `pad` it is (B, T), with `ids.mask.npy`.
-    `ids.meta.json` records the vocabulary. The other options are those of `IdStream`.
+    Conversations also get `ids.loss_mask.npy`. `ids.meta.json` records the vocabulary.
+    The other options are those of `IdStream`.
     """
     if not os.fspath(path).lower().endswith(".npy"):
         raise UsageError(f"IDs are saved as a .npy file, not as {path}; for text, redirect the output with >")
     array, offsets, mask, meta = id_paths(path)
+    loss_mask = sidecar(path, "loss_mask.npy")
     padding = None
     if pad or pad_side or pad_id is not None:
-        from textembed.ids.padding import padding_for
+        from textembed.ids.padding import padding_for, refuse_conversations
 
+        refuse_conversations(options.get("chat"))
         padding = padding_for(tokenizer, pad, pad_id, pad_side)
     stream = IdStream(tokenizer, corpus, **options)
-    refuse_existing(array, offsets, mask, meta, force=force)
+    refuse_existing(array, offsets, mask, loss_mask, meta, force=force)
     counts = stream.counts
     with Outputs(force=force) as outputs:
         ids = NpyWriter(outputs.open(array), tokenizer.dtype)
+        trained = NpyWriter(outputs.open(loss_mask), "bool") if options.get("chat") else None
+        if trained is None:
+            outputs.remove(loss_mask)
         if padding is None:
             outputs.remove(mask)
-            counts.shape = _write_flat(stream, ids, NpyWriter(outputs.open(offsets), "int64"))
+            counts.shape = _write_flat(stream, ids, NpyWriter(outputs.open(offsets), "int64"), trained)
         else:
             outputs.remove(offsets)
             cell_size = 3 if tokenizer.dtype == "uint16" else 5
@@ -103,17 +109,21 @@ def write_ids(
             "pad_id": padding and padding.id,
         }
         outputs.open(meta).write(as_json(description))
-    counts.paths = array, mask if pad else offsets, meta
+    counts.paths = array, mask if pad else offsets, *[loss_mask] * (trained is not None), meta
     return counts
 
 
-def _write_flat(stream: IdStream, ids: NpyWriter, offsets: NpyWriter) -> tuple[int, ...]:
+def _write_flat(stream: IdStream, ids: NpyWriter, offsets: NpyWriter, trained: NpyWriter | None) -> tuple[int, ...]:
     tokens = 0
     offsets.write(bytes(8))
     for block in stream:
         ids.write(block.ids)
         offsets.write(shifted(block.ends, tokens))
         tokens += len(block.ids)
+        if trained and block.mask:
+            trained.write(block.mask)
+    if trained:
+        trained.finish((tokens,))
     offsets.finish((stream.counts.documents + 1,))
     return (tokens,)
 

@@ -88,3 +88,11 @@ class Padded:
         ids, mask = Documents(real, ends).padded(columns, self._pad_id, self._pads_left)
         row_ends = memoryview(array("q", [columns * (row + 1) for row in range(len(ends) - unfinished)]))
         return IdBlock(as_ids(ids, self._width), row_ends, continued=continued, unfinished=unfinished), memoryview(mask)
+
+
+def refuse_conversations(chat: object) -> None:
+    if chat:
+        raise UsageError(
+            f"{option('pad', True)} cannot be combined with {option('chat', True)}; "
+            "for padded batches with labels, pack the conversations and open them with PackedDataset"
+        )

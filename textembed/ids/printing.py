@@ -44,6 +44,24 @@ class _Style:
         write(self.end if begun else self.start + self.end)
 
 
+class _MaskedStyle(_Style):
+    """Each conversation is an object with its IDs and its mask."""
+
+    def body(self, block: IdBlock) -> memoryview:
+        bodies = []
+        for ids, mask in block.masked():
+            flags = bytearray(b"0, ") * len(mask)
+            flags[::3] = bytes(mask).translate(_DIGITS)
+            numbers = print_documents(ids, block.ends[:0], self.separator, b"")
+            bodies.append(b"".join((numbers, b'], "loss_mask": [', flags[:-2], self.boundary)))
+        return memoryview(b"".join(bodies))[: -len(self.reopen)]
+
+
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
+_MASKED_STYLES = {
+    "jsonl": _MaskedStyle(b"", b'{"ids": [', b", ", b"]}\n", b"", b""),
+    "json": _MaskedStyle(b"[", b'{"ids": [', b", ", b"]}", b",\n ", b"]\n"),
+}
 _STYLES = {
     "plain": _Style(b"", b"", b" ", b"\n", b"", b""),
     "jsonl": _Style(b"", b"[", b", ", b"]\n", b"", b""),
@@ -73,12 +91,18 @@ def print_ids(
     pad_side: "Side | None" = None,
     **options: Unpack[EncodeOptions],
 ) -> IdCounts:
-    """Hand `write` a line for each document: `1 2` (plain), `[1, 2]` (jsonl), or such lists in one list (json)."""
-    _check_style(style)
-    stream, chosen = IdStream(tokenizer, corpus, **options), _STYLES[style]
-    if pad or pad_side or pad_id is not None:
-        from textembed.ids.padding import Padded, padding_for
+    """Hand `write` a line for each document: `1 2` (plain), `[1, 2]` (jsonl), or such lists in one list (json).
 
+    In JSON, a conversation is `{"ids": [1, 2], "loss_mask": [0, 1]}`.
+    """
+    _check_style(style)
+    stream, chosen = IdStream(tokenizer, corpus, masks=style != "plain", **options), _STYLES[style]
+    if options.get("chat") and style != "plain":
+        chosen = _MASKED_STYLES[style]
+    if pad or pad_side or pad_id is not None:
+        from textembed.ids.padding import Padded, padding_for, refuse_conversations
+
+        refuse_conversations(options.get("chat"))
         with Padded(stream, padding_for(tokenizer, pad, pad_id, pad_side)) as rows:
             chosen.join(((block, chosen.body(block)) for block, _ in rows), write)
     else:

@@ -12,7 +12,9 @@ from textembed.support.workers import ordered_map
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from textembed.chat.options import ChatOptions
     from textembed.spec import Side
+    from textembed.support.files import StrPath
     from textembed.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
@@ -23,7 +25,7 @@ MOST_IDS = 1 << 20
 
 
 class BlockEncoder:
-    """A tokenizer with its encoding options. A subclass may replace `encode` and `cut`, and keep the loop."""
+    """A tokenizer with its encoding options. A subclass may replace `encode_part`, and keep the loop."""
 
     def __init__(
         self, tokenizer: "Tokenizer", allow_special: bool = False, template: bool = True, unknown: str = "token"
@@ -32,8 +34,11 @@ class BlockEncoder:
         self._template, self._skips = template, skips_unknown(unknown)
         self._typecode: Literal["H", "I"] = "H" if tokenizer.dtype == "uint16" else "I"
 
+    def open(self, corpus: CorpusLike, exclude: "Iterable[StrPath]" = ()) -> Corpus:
+        return as_corpus(corpus, exclude=exclude)
+
     @property
-    def cut(self) -> Cut:
+    def cut(self) -> Cut | None:
         """Finds where a long document may be divided between blocks."""
         return self._encoders.cut
 
@@ -52,6 +57,10 @@ class BlockEncoder:
         )
         encoded.unknown = unknown
         return encoded
+
+    def encode_part(self, part: Part) -> tuple[IdBlock, Block]:
+        block = part.block()
+        return self.encode(block), block
 
     def map(
         self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
@@ -76,8 +85,7 @@ class BlockEncoder:
         """The same for `parts` of about `size` bytes in all. Each result comes with its part's `done` and `skipped`."""
 
         def encode(part: Part) -> tuple[Result, int, int]:
-            block = part.block()
-            return work(self.encode(block), block), part.done, part.skipped
+            return work(*self.encode_part(part)), part.done, part.skipped
 
         self._encoders.memo.expect(size)
         return ordered_map(encode, parts, threads, are_many=are_many, size_of=lambda part: part.excess)
@@ -94,6 +102,7 @@ class EncodeOptions(TypedDict, total=False):
     allow_special: bool
     template: bool
     unknown: Literal["token", "skip"]
+    chat: "ChatOptions | bool | None"
 
 
 class IdCounts:
@@ -113,7 +122,8 @@ class IdStream:
     """The IDs of a corpus, in order. `counts` is complete once they have all been read.
 
     A document of more than `max_len` IDs is an error; `truncate` cuts it instead, and keeps its markers.
-    `truncate_side` is the side that loses tokens, by default the model's.
+    `truncate_side` is the side that loses tokens, by default the model's. With `chat`, documents are conversations,
+    and blocks have a `mask` unless `masks` is off.
     """
 
     def __init__(
@@ -129,10 +139,12 @@ class IdStream:
         allow_special: bool = False,
         template: bool = True,
         unknown: Literal["token", "skip"] = "token",
+        chat: "ChatOptions | bool | None" = None,
+        masks: bool = True,
     ) -> None:
-        self._limit = tokenizer._length_limit(template, max_len, truncate, truncate_side)
-        self._encoder = BlockEncoder(tokenizer, allow_special, template, unknown)
-        self._corpus = as_corpus(corpus)
+        self._limit = tokenizer._length_limit(template and not chat, max_len, truncate, truncate_side)
+        self._encoder = tokenizer._block_encoder(allow_special, template, unknown, chat, masks)
+        self._corpus = self._encoder.open(corpus)
         self._threads = threads
         self._progress = progress
         self.counts = IdCounts()
@@ -146,7 +158,7 @@ class IdStream:
 
         def begin(block: IdBlock, text: Block) -> tuple[IdBlock, Any]:
             # A limit takes the blocks in order, so `work` must wait for it. Meanwhile it needs the documents' places.
-            return block, text.locate if limit or len(block.ids) > MOST_IDS else work(block)
+            return block, text.locate if limit or (len(block.ids) > MOST_IDS and block.mask is None) else work(block)
 
         for block, result in self._encoder.map(begin, self._corpus, self._threads, self._progress):
             counts.unknown += block.unknown
@@ -155,7 +167,7 @@ class IdStream:
                 counts.truncated = limit.truncated
             counts.documents += len(block.ends)
             counts.tokens += len(block.ids)
-            if len(block.ids) > MOST_IDS:
+            if len(block.ids) > MOST_IDS and block.mask is None:
                 yield from ((part, work(part)) for part in block.divided(MOST_IDS))
             else:
                 yield block, work(block) if limit else result

@@ -37,6 +37,8 @@ class OffsetEncoder(Encoder):
     end_cursor: Cursor
     trims: cython.bint
     keeps_prefix: cython.bint
+    # The ends of a document that the text lacks, because it was divided at safe cuts.
+    lacking: cython.int
 
     def __init__(self, *parts: object, trims: bool, keeps_prefix: bool, **options: object) -> None:
         super().__init__(*parts, **options)
@@ -44,9 +46,9 @@ class OffsetEncoder(Encoder):
         self.spans, self.model.starts = Buffer(), Buffer()
 
     def encode_with_offsets(
-        self, text: str, template: cython.bint, skip_unknown: cython.bint
+        self, text: str, template: cython.bint, skip_unknown: cython.bint, place: cython.int = -1
     ) -> tuple[list[int], list[tuple[int, int]]]:
-        self.spans.size = 0
+        self.spans.size, self.lacking = 0, ~place
         self.start_cursor = self.end_cursor = Cursor(0, 0)
         ids = self.encode(text, template, skip_unknown)
         offsets: list[tuple[Any, Any]] = [(0, 0)] * (template * self.before.size // 4)
@@ -59,6 +61,12 @@ class OffsetEncoder(Encoder):
             offsets.append((start, end))
         offsets += [(0, 0)] * (template * self.after.size // 4)
         return ids, offsets
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
+        return Encoder.document(self, text, size, place & ~self.lacking)
 
     @cython.cfunc
     @cython.nogil

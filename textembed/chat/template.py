@@ -1,0 +1,140 @@
+"""A chat template, applied to conversations."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from jinja2 import TemplateError
+
+from textembed.chat import limits
+from textembed.chat._layout import Intake, Rendering
+from textembed.chat._traced import DATA, TEMPLATE  # type: ignore[attr-defined]
+from textembed.chat.compiler import compile_template
+from textembed.chat.masks import Messages, Span, TurnShape, check
+from textembed.chat.sandbox import Sandbox
+from textembed.engine.encoding._encoder import Pool
+from textembed.errors import InputError, TextembedError
+from textembed.support.scalars import plain
+
+# Records may each bring variables of their own, so only so many shapes are kept.
+MOST_SHAPES = 64
+
+
+class Conversation(NamedTuple):
+    messages: Sequence[Any]
+    tools: Any
+    # None adds one unless the last message is the assistant's.
+    generation_prompt: bool | None
+    variables: dict[str, Any]
+    # How many of the messages are a prompt, and so are not trained on even if they are the assistant's.
+    prompt_size: int = 0
+    # Whether it came as two plain texts, which need no template.
+    is_text: bool = False
+
+
+class ChatTemplate(Pool):
+    """Threads may share it. `roles` are the vocabulary's `bos_token` and the like."""
+
+    def __init__(self, source: str, roles: dict[str, str]) -> None:
+        super().__init__()
+        self._program = compile_template(source)
+        self._roles = roles
+        self._defaults = {"documents": None} | _take_variables(Intake(_as_json_type), roles)
+        self._shapes: dict[str, TurnShape] = {}
+
+    def make(self) -> Sandbox:
+        return Sandbox(self._program)
+
+    def render(self, conversation: Conversation) -> Rendering:
+        given, tools, generation_prompt, variables, prompt_size, _ = conversation
+        intake = Intake(_as_json_type)
+        messages = intake.messages(given, prompt_size)
+        if not messages:
+            raise InputError("the conversation has no messages")
+        if generation_prompt is None:
+            generation_prompt = messages[-1]["role"] != "assistant"
+        names = self._defaults | _take_variables(intake, variables) if variables else self._defaults.copy()
+        names["messages"], names["add_generation_prompt"] = messages, generation_prompt
+        names["tools"] = tools if tools is None else _take_tools(intake, tools)
+        sandbox: Sandbox = self.take()
+        largest, allowance = limits.largest_value(intake.size), limits.allowance(intake.size, len(messages))
+        try:
+            return Rendering(sandbox.render(names, largest, allowance, intake.results))
+        except TextembedError:
+            raise
+        except UnicodeEncodeError as error:
+            code = ord(error.object[error.start])
+            raise InputError(f"the conversation has a lone surrogate, U+{code:04X}: half of a character") from None
+        except RecursionError:
+            raise limits.LimitError("calls itself too deeply") from None
+        except Exception as error:
+            reason = " ".join(str(error).replace("textembed.chat._traced.Traced", "str").split())[:300]
+            verb = "rejects" if type(error) is TemplateError else "fails on"
+            raise InputError(f"the chat template {verb} the conversation: {reason}") from None
+        finally:
+            self.give_back(sandbox)
+
+    def trained_spans(self, conversation: Conversation, rendering: Rendering) -> list[Span]:
+        """Where in the rendering's bytes the assistant generates. A template's own generation tags are believed."""
+        spans = self._spans(conversation.variables, rendering)
+        prompt = conversation.messages[: conversation.prompt_size]
+        has_earlier_turns = prompt and any(
+            message["role"] == "assistant" for message in Intake(_as_json_type).messages(prompt, 0)
+        )
+        if has_earlier_turns:
+            earlier = self.render(conversation._replace(messages=prompt, generation_prompt=True))
+            spans = spans[len(self._spans(conversation.variables, earlier)) :]
+        if has_earlier_turns or not self._program.has_generation_tags:
+            check(rendering, spans)
+        return spans
+
+    def _spans(self, variables: dict[str, Any], rendering: Rendering) -> list[Span]:
+        if self._program.has_generation_tags:
+            return list(rendering.tagged)
+        key = repr(variables) if variables else ""
+        shape = self._shapes.get(key)
+        if shape is None:
+            if len(self._shapes) >= MOST_SHAPES:
+                self._shapes.clear()
+            shape = self._shapes[key] = self._learn_shape(variables)
+        return shape.spans(rendering)
+
+    def _learn_shape(self, variables: dict[str, Any]) -> TurnShape:
+        def render(messages: Messages, generation_prompt: bool) -> Rendering | None:
+            try:
+                return self.render(Conversation(messages, None, generation_prompt, variables))
+            except InputError:
+                return None
+
+        return TurnShape(render, str((self._roles | variables).get("eos_token", "")).encode())
+
+
+def _take_variables(intake: Intake, variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: intake.value(value, TEMPLATE if name.endswith("_token") else DATA) for name, value in variables.items()
+    }
+
+
+def _take_tools(intake: Intake, tools: Any) -> list[Any]:
+    copies = intake.value(tools)
+    if not isinstance(copies, list | tuple) or not all(isinstance(tool, dict) for tool in copies):
+        raise InputError('"tools" is not a list of JSON schemas')
+    return list(copies)
+
+
+def _as_json_type(value: Any) -> Any:
+    """A template never sees a caller's object, whose methods could do anything."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    # Such as an image, of which a template only asks whether it is there.
+    return f"<{type(value).__name__}>" if plain(value) is value else plain(value)
