@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from textembed.inspection.tokens import Token as Token, list_tokens as list_tokens, search_tokens as search_tokens
     from textembed.inspection.usage import Usage as Usage, measure_usage as measure_usage, plot_ranks as plot_ranks
     from textembed.packing.checksums import verify_pack as verify_pack
+    from textembed.packing.dataset import PackedDataset as PackedDataset
     from textembed.packing.packer import pack as pack
     from textembed.similarity.evaluation import Score as Score, evaluate as evaluate
     from textembed.similarity.neighbors import (
@@ -92,6 +93,7 @@ _NAMES = {
     "inspection.tokens": "Token list_tokens search_tokens",
     "inspection.usage": "Usage measure_usage plot_ranks",
     "packing.checksums": "verify_pack",
+    "packing.dataset": "PackedDataset",
     "packing.packer": "pack",
     "similarity.evaluation": "Score evaluate",
     "similarity.neighbors": "Neighbors neighbors plot_neighbors",

@@ -48,6 +48,12 @@ def corpus(tmp_path):
     return Corpus(tmp_path / "in")
 
 
+def test_a_shuffle_is_the_same_on_a_cluster(cluster, corpus, tmp_path):
+    options = {"shuffle": True, "val": 0.1, "shard_tokens": 3000}
+    alone = pack(load("gpt2"), corpus, tmp_path / "alone", **options)
+    assert pack(load("gpt2"), corpus, tmp_path / "shared", scheduler=cluster[0], task_size=2000, **options) == alone
+
+
 def test_an_error_on_a_worker_has_its_place(cluster, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"text": "a"}\n' * 500 + "{\n")
     with pytest.raises(InputError, match=r"a\.jsonl:501:"):

@@ -87,10 +87,11 @@ def test_llmc_starts_a_document_of_llama_3_with_128000_alone(published, tmp_path
     assert ids.tolist() == [128000, 9906, 11, 1917, 0] * 2
 
 
-def test_twenty_kills_at_random_moments_change_nothing(corpus, published, tmp_path):
+@pytest.mark.parametrize("order", [[], ["--shuffle"]], ids=["in order", "shuffled"])
+def test_twenty_kills_at_random_moments_change_nothing(corpus, published, tmp_path, order):
     def command(name):
         inputs = corpus("prose.jsonl"), corpus("multi.txt")
-        options = "--val", 0.05, "--shard-tokens", 4_000_000, "--resume"
+        options = "--val", 0.05, "--shard-tokens", 4_000_000, "--resume", *order
         return start("pack", *inputs, "-v", published("gpt2.json"), "-o", tmp_path / name, *options)
 
     def finish(process):
@@ -104,7 +105,7 @@ def test_twenty_kills_at_random_moments_change_nothing(corpus, published, tmp_pa
     expected = files_in(tmp_path / "whole")
     while kills < 20:
         process = command(f"killed{number}")
-        time.sleep(seconds * chance.uniform(0.05, 0.7))
+        time.sleep(seconds * chance.uniform(0.05, 0.9 if order else 0.7))
         process.kill()
         process.communicate()
         if process.returncode < 0:

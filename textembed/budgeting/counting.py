@@ -6,11 +6,11 @@ from typing import Literal
 from textembed.corpus.block import Block, Progress
 from textembed.corpus.corpus import CorpusLike, as_corpus
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import BlockEncoder
+from textembed.ids.stream import BlockEncoder, FileCount, count_by_file
 from textembed.tokenizer import Tokenizer
 
 # Each file's index with its tokens in one block, and how many of those are unknown.
-BlockCounts = tuple[list[tuple[int, int]], int]
+BlockCounts = tuple[list[FileCount], int]
 
 
 class TokenCounts:
@@ -41,19 +41,13 @@ def count_tokens(
 
 
 def count_block(encoded: IdBlock, block: Block) -> BlockCounts:
-    files, start = [], 0
-    for file, documents in block.files():
-        if documents:
-            end = encoded.ends[documents[-1]] if documents[-1] < len(encoded.ends) else len(encoded.ids)
-            files.append((file, end - start))
-            start = end
-    return files, encoded.unknown
+    return count_by_file(encoded, block), encoded.unknown
 
 
 def sum_counts(names: list[str], blocks: Iterable[BlockCounts]) -> TokenCounts:
     totals, unknown = [0] * len(names), 0
     for files, unknown_here in blocks:
         unknown += unknown_here
-        for file, tokens in files:
+        for file, _, tokens in files:
             totals[file] += tokens
     return TokenCounts(list(zip(names, totals, strict=True)), unknown)

@@ -96,12 +96,24 @@ class Chain:
 
     def view(self, start: int, stop: int) -> Integers:
         """Memory-mapped, unless the range lies in several pieces."""
-        return self._joined([self._map(index)[first:end] for index, first, end in self.spans(start, stop)])
+        return self._joined([self.piece(index)[first:end] for index, first, end in self.spans(start, stop)])
+
+    def views(self, starts: list[int], stops: list[int]) -> list[Integers]:
+        """`view` of several ranges. Each piece is looked up and checked once."""
+        pieces: dict[int, Integers] = {}
+        found = []
+        for start, stop in zip(starts, stops, strict=True):
+            index = bisect_right(self.starts, start) - 1
+            if index not in pieces:
+                pieces[index] = self.piece(index)
+            first, fits = self.starts[index], stop <= self.starts[index + 1]
+            found.append(pieces[index][start - first : stop - first] if fits else self.view(start, stop))
+        return found
 
     def windows(self, starts: Integers, length: int) -> Integers:
         """A row of `length` values from each of `starts`, which must all leave room for it."""
         if len(self._pieces) == 1:
-            values = self._map(0)
+            values = self.piece(0)
             # Every window of the array, as a view.
             shape, strides = (len(values) - length + 1, length), (values.itemsize,) * 2
             return np.ndarray(shape, self.dtype, values, strides=strides)[starts]
@@ -111,7 +123,7 @@ class Chain:
         for start, row in sorted(zip(starts.tolist(), range(len(starts)), strict=True)):
             index = bisect_right(self.starts, start) - 1
             if index != last:
-                last, values = index, self._map(index)
+                last, values = index, self.piece(index)
             first, fits = start - self.starts[index], start + length <= self.starts[index + 1]
             rows[row] = values[first : first + length] if fits else self.view(start, start + length)
         return rows
@@ -133,10 +145,13 @@ class Chain:
             raise changed(piece.file.name)
         return values
 
-    def _map(self, index: int) -> Integers:
+    def piece(self, index: int) -> Integers:
+        """One of the arrays, memory-mapped."""
         piece = self._pieces[index]
         if not isinstance(piece, Stored):
             return piece
+        if not piece.size:
+            return np.empty(0, piece.dtype)
         piece.file.check()
         if (mapped := self._mapped.get(index)) is None:
             if len(self._mapped) >= _MOST_MAPPED:

@@ -96,6 +96,12 @@ class IdFile:
         """The flat stream. It is memory-mapped, unless it has to be joined from several shards or from padded rows."""
         return self._saved.ids.view(0, self.tokens)
 
+    @property
+    def loss_mask(self) -> Integers | None:
+        """For a pack of conversations: whether each of `ids` is trained on."""
+        mask = self._saved.loss_mask
+        return None if mask is None else mask.view(0, self.tokens)
+
     def windows(self, starts: Sequence[int] | Integers, length: int) -> Integers:
         """A row of `length` IDs from each of `starts` in the flat stream."""
         firsts = np.asarray(starts, np.int64)
@@ -122,9 +128,7 @@ class IdFile:
         for start in range(first, stop, BLOCK_DOCUMENTS):
             bounds = np.concatenate([[position], self._saved.ends(start, min(start + BLOCK_DOCUMENTS, stop))])
             if position < 0 or bounds[-1] > self.tokens or np.diff(bounds).min() < sum(self._saved.framing):
-                raise InputError(
-                    f"the document boundaries of {self.path} are damaged; check it with {option('verify_pack')}"
-                )
+                raise damaged_boundaries(self.path)
             yield from self._blocks_within(bounds)
             position = int(bounds[-1])
 
@@ -151,6 +155,10 @@ class IdFile:
             if not 0 <= extreme < size:
                 raise InputError(f"{self.path} holds {extreme}, which is not an ID: they run from 0 to {size - 1}")
         return ids
+
+
+def damaged_boundaries(path: Path) -> InputError:
+    return InputError(f"the document boundaries of {path} are damaged; check it with {option('verify_pack')}")
 
 
 def _plain(values: Integers) -> memoryview:

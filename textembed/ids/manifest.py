@@ -13,6 +13,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 # Where an unfinished run keeps its work, inside the pack's folder.
 WORK = ".unfinished"
+# Conversations have one more file for each shard: whether each token is trained on.
+MASK_ENDING = ".mask.npy"
 WIDTHS = {"uint16": 2, "uint32": 4, "int32": 4}
 
 

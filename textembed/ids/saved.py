@@ -1,7 +1,6 @@
 """Find the IDs and the document boundaries in a `.npy` file or a pack, and check that its files agree."""
 
 import resource
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from textembed.errors import InputError, UsageError, option
 from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.description import read_description
-from textembed.ids.manifest import MANIFEST, Manifest, Shard, read_manifest
+from textembed.ids.manifest import MANIFEST, MASK_ENDING, Manifest, Shard, read_manifest
 from textembed.ids.npy import FORMAT_VERSION, HEADER_SIZE, id_paths
 from textembed.support.files import map_npy
 from textembed.support.inputs import changed
@@ -20,12 +19,34 @@ class Saved(NamedTuple):
     """IDs as a file or a pack holds them."""
 
     ids: Chain
-    documents: int
-    # Where the documents `start:stop` end in `ids`.
-    ends: Callable[[int, int], Integers]
+    # For each piece of `ids`, where the documents that end in it do so, counted from its start.
+    local_ends: Chain
     vocabulary: dict[str, Any] | None
     # How many IDs before and after each document only separate it from the others.
     framing: tuple[int, int] = (0, 0)
+    # For conversations: whether each ID is trained on.
+    loss_mask: Chain | None = None
+
+    @property
+    def documents(self) -> int:
+        return len(self.local_ends)
+
+    def ends(self, start: int, stop: int) -> Integers:
+        """Where the documents `start:stop` end in `ids`."""
+        spans = list(self.local_ends.spans(start, stop))
+        shifts = np.array([self.ids.starts[index] for index, _, _ in spans], np.int64)
+        return self.local_ends.read(start, stop) + shifts.repeat([end - first for _, first, end in spans] or 0)
+
+    def ends_within(self, start: int, stop: int) -> list[int]:
+        """The ends of documents that lie after the ID `start` and before `stop`."""
+        found: list[int] = []
+        for index, first, end in self.ids.spans(start + 1, stop):
+            # A document that fills its shard ends where the next shard starts.
+            for piece in range(index - (index > 0 and first == 0), index + 1):
+                ends, shift = self.local_ends.piece(piece), self.ids.starts[piece]
+                low, high = ends.searchsorted([self.ids.starts[index] - shift + at for at in (first, end)]).tolist()
+                found += (ends[low:high] + shift).tolist()
+        return found
 
 
 def load_npy(path: Path) -> Saved:
@@ -48,7 +69,7 @@ def load_npy(path: Path) -> Saved:
             raise InputError(f"{beside} is missing, and {path} cannot be divided into its documents without it")
         raise InputError(f"{path} is not the array that {meta} describes; encode again, or remove the stale file")
     vocabulary = description["vocabulary"] if description else None
-    return Saved(Chain([ids], array.dtype), len(ends), Chain([ends], ends.dtype).view, vocabulary)
+    return Saved(Chain([ids], array.dtype), Chain([ends], ends.dtype), vocabulary)
 
 
 def _load(path: Path, kinds: str, content: str) -> np.memmap[Any, Any]:
@@ -119,7 +140,7 @@ def _alone(folder: Path, manifest: Manifest, index: int) -> Saved:
         return saved
     # Without both of its ends, a document may lack its marker, so all markers stay.
     ends = np.append(saved.ends(0, saved.documents), np.full(int(not _is_closed(saved)), len(saved.ids)))
-    return Saved(saved.ids, len(ends), Chain([ends], ends.dtype).view, saved.vocabulary)
+    return saved._replace(local_ends=Chain([ends], ends.dtype), framing=(0, 0))
 
 
 def _is_closed(saved: Saved) -> bool:
@@ -127,15 +148,16 @@ def _is_closed(saved: Saved) -> bool:
 
 
 def _joined(folder: Path, manifest: Manifest, shards: list[Shard]) -> Saved:
+    has_mask = bool(shards) and all(shard.files[-1].name.endswith(MASK_ENDING) for shard in shards)
     for shard in shards:
-        for file in shard.files[:2]:
+        for file in shard.files[: 2 + has_mask]:
             path = folder / file.name
             if not path.is_file() or path.stat().st_size != file.size:
                 raise InputError(
                     f"{path} is missing or has the wrong size; check the pack with {option('verify_pack')}"
                 )
     dtype, int64 = np.dtype(manifest.dtype), np.dtype(np.int64)
-    # A shard takes up to three descriptors. Beyond a share of the limit, one that is replaced is an error.
+    # A shard takes up to six descriptors. Beyond a share of the limit, one that is replaced is an error.
     held = len(shards) <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 8
 
     def opened(shard: Shard, number: int) -> OpenedFile:
@@ -144,11 +166,6 @@ def _joined(folder: Path, manifest: Manifest, shards: list[Shard]) -> Saved:
     ids = Chain([Stored(opened(shard, 0), shard.header, shard.tokens, dtype) for shard in shards], dtype)
     # Each shard's offsets count from its own start, and begin with a 0 that ends nothing.
     local = Chain([Stored(opened(shard, 1), HEADER_SIZE + 8, shard.documents, int64) for shard in shards], int64)
-
-    def ends(start: int, stop: int) -> Integers:
-        spans = list(local.spans(start, stop))
-        shifts = np.repeat([ids.starts[index] for index, _, _ in spans], [end - first for _, first, end in spans] or 0)
-        return local.read(start, stop) + shifts.astype(int64)
-
     framing = int(manifest.eot_place == "before"), int(manifest.eot_place == "after")
-    return Saved(ids, len(local), ends, manifest.vocabulary, framing)
+    masks = [Stored(opened(shard, 2), HEADER_SIZE, shard.tokens, np.dtype(bool)) for shard in shards if has_mask]
+    return Saved(ids, local, manifest.vocabulary, framing, Chain(masks, np.dtype(bool)) if masks else None)

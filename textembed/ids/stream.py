@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
+# A file's index in `Corpus.names`, its documents that end in a block, and its tokens there.
+FileCount = tuple[int, int, int]
 
 # Text with no safe cut comes as one block, however long. Its IDs go on in smaller ones, since their printed form or
 # their vectors take many times as much room.
@@ -89,6 +91,16 @@ class BlockEncoder:
 
         self._encoders.memo.expect(size)
         return ordered_map(encode, parts, threads, are_many=are_many, size_of=lambda part: part.excess)
+
+
+def count_by_file(encoded: IdBlock, block: Block) -> list[FileCount]:
+    counts, start, finished = [], 0, len(encoded.ends)
+    for file, documents in block.files():
+        if documents:
+            end = encoded.ends[documents[-1]] if documents[-1] < finished else len(encoded.ids)
+            counts.append((file, min(documents.stop, finished) - documents.start, end - start))
+            start = end
+    return counts
 
 
 class EncodeOptions(TypedDict, total=False):

@@ -7,53 +7,14 @@ A document may have begun before the run and may go on after it; its marker belo
 """
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.textembed.native._buffers import Buffer, Size, View
 
 # A chosen document: its IDs in the stored run, where it ends in the framed one, and whether a marker leads it.
 Span = cython.struct(start=int64_t, size=int64_t, framed_end=int64_t, leads=int64_t)
-# The multipliers of SplitMix64. Changing them would change every validation split.
-GOLDEN = cython.declare(uint64_t, int("9E3779B97F4A7C15", 16))
-MIX_A = cython.declare(uint64_t, int("BF58476D1CE4E5B9", 16))
-MIX_B = cython.declare(uint64_t, int("94D049BB133111EB", 16))
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def scramble(value: uint64_t) -> uint64_t:
-    value = (value ^ value >> 30) * MIX_A
-    value = (value ^ value >> 27) * MIX_B
-    return value ^ value >> 31
-
-
-def held_out(first: int64_t, count: int64_t, total: int64_t, chosen: int64_t, seed: uint64_t) -> Buffer:
-    """A byte for each of `count` documents from `first`: 1 for those among the `chosen` of `total`.
-
-    The corpus is divided into `chosen` equal strata, and the seed picks one document from each. So the number is
-    exact, every region of the corpus has its share, and any range can be worked out on its own.
-    """
-    if min(first, count, chosen) < 0 or chosen > total:
-        raise ValueError("the counts do not fit together")
-    flags: Buffer = Buffer(count)
-    flags.size = count
-    memset(flags.data, 0, count)
-    if not chosen:
-        return flags
-    width: cython.double = total / cython.cast(cython.double, chosen)
-    stratum: int64_t
-    for stratum in range(max(cython.cast(int64_t, first / width) - 1, 0), chosen):
-        start: int64_t = cython.cast(int64_t, stratum * width)
-        stop: int64_t = total if stratum + 1 == chosen else cython.cast(int64_t, (stratum + 1) * width)
-        if start >= first + count:
-            break
-        draw: uint64_t = scramble(scramble(seed) + GOLDEN * (stratum + 1))
-        pick: int64_t = start + cython.cast(int64_t, draw % cython.cast(uint64_t, max(stop - start, 1)))
-        if first <= pick < first + count:
-            flags.data[pick - first] = 1
-    return flags
+# In a run of conversations each ID takes four bytes, and this bit is set where it is trained on.
+TRAINED = cython.declare(cython.const[cython.int], 31)
 
 
 @cython.final
@@ -166,3 +127,41 @@ def lengths_and_offsets(ends: object, start: int64_t, width: int64_t) -> tuple[B
         offsets.append(cython.address(offset), 8)
         start = end
     return lengths, offsets
+
+
+def join_mask(ids: object, mask: object) -> Buffer:
+    """IDs of 2 or 4 bytes as those of a run of conversations, which carry their mask through every step."""
+    numbers: View = View(ids)
+    flags: View = View(mask)
+    is_narrow: cython.bint = ids.itemsize == 2
+    if numbers.size != flags.size * (2 if is_narrow else 4):
+        raise ValueError("the mask does not fit its IDs")
+    out: Buffer = Buffer(4 * flags.size)
+    out.size = 4 * flags.size
+    narrow, wide = (
+        cython.cast(cython.pointer[uint16_t], numbers.data),
+        cython.cast(cython.pointer[uint32_t], numbers.data),
+    )
+    index: Size
+    for index in range(flags.size):
+        bit: uint32_t = cython.cast(uint32_t, flags.data[index] != 0) << TRAINED
+        cython.cast(cython.pointer[uint32_t], out.data)[index] = (narrow[index] if is_narrow else wide[index]) | bit
+    return out
+
+
+def part_of_masked(joined: Buffer, width: Size) -> Buffer:
+    """What `join_mask` joined: the IDs at a `width` of 2 or 4 bytes, or at 1 the mask."""
+    values, count = cython.cast(cython.pointer[uint32_t], joined.data), joined.size // 4
+    out: Buffer = Buffer(joined.size)
+    index: Size
+    if width == 1:
+        for index in range(count):
+            out.data[index] = values[index] >> TRAINED
+    elif width == 2:
+        for index in range(count):
+            cython.cast(cython.pointer[uint16_t], out.data)[index] = values[index]
+    else:
+        for index in range(count):
+            cython.cast(cython.pointer[uint32_t], out.data)[index] = values[index] << 1 >> 1
+    out.size = count * min(width, 4)
+    return out

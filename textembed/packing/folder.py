@@ -194,7 +194,8 @@ def _change(earlier: dict[str, Any], plan: dict[str, Any]) -> str | None:
     if old["vocabulary"] != new["vocabulary"]:
         return f"the vocabulary has changed from what {earlier['vocabulary']['name']} was"
     for name, value in plan["options"].items():
-        if (was := earlier["options"].get(name)) != value:
+        # An option that a finished pack does not know was off.
+        if (was := earlier["options"].get(name, value and None)) != value:
             return f"the option {name} was {was!r}, and is now {value!r}"
     if len(old["inputs"]) != len(new["inputs"]):
         return f"the input had {len(old['inputs']):,} files, and now has {len(new['inputs']):,}"

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -22,7 +21,8 @@ from textembed.packing.folder import Workspace, how_to_resume, locked
 from textembed.packing.layouts import Layout, choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
-from textembed.packing.splits import SPLITS, Placed, Splitting, measure, share
+from textembed.packing.shuffling import shuffled
+from textembed.packing.splits import SPLITS, Splitting, measure, place_runs, share
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
 from textembed.support.outputs import Outputs, check_name
@@ -51,6 +51,7 @@ def pack(
     layout: Literal["npy", "nanogpt", "llmc", "megatron", "datatrove"] = "npy",
     val: float | None = None,
     seed: int = 0,
+    shuffle: bool = False,
     shard_tokens: int | None = None,
     eot: str | bool = True,
     name: str = "corpus",
@@ -68,10 +69,10 @@ def pack(
     """Encode a corpus into shards in `folder`, in a trainer's `layout`, and return their manifest.
 
     `val` is the fraction of the documents that `seed` picks for validation; a single document gives its tail.
-    The nanogpt layout requires it.
+    The nanogpt layout requires it. `shuffle` puts the documents of each split in a random order, by `seed` too.
     `eot` is the end-of-text token: True for the vocabulary's own, False for none. `name` starts llm.c's file names.
     `resume` keeps the finished work of an interrupted run. `scheduler` is the address of a Dask cluster.
-    `progress` follows the bytes read, and then `writing` the bytes of shards. The shards depend on neither
+    `progress` follows the bytes read, and then `writing` the bytes of each later pass. The shards depend on neither
     `threads`, `scheduler` nor `task_size`, which is the input bytes in a task.
     """
     if "://" in str(folder):
@@ -92,6 +93,7 @@ def pack(
         "layout": layout,
         "val": val,
         "seed": seed,
+        "shuffle": shuffle,
         "shard_tokens": shard_tokens,
         "eot": eot,
         "name": name,
@@ -143,13 +145,15 @@ class _Packer:
         self.threads = threads
         self.cluster: Cluster | None = None
         self.eot_id = eot_id
+        self.has_mask = bool(self.options.get("chat"))
+        self.stored_width = 4 if self.has_mask else WIDTHS[tokenizer.dtype]
         # Where one document was divided in two for validation, the corpus that it came from.
         self.undivided: Corpus | None = None
 
     def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
         options, tokenizer = self.options, self.tokenizer
         cut = BlockEncoder(tokenizer, options["allow_special"]).cut
-        if options["val"] and tail.is_one_document(corpus, cut):
+        if options["val"] and cut and tail.is_one_document(corpus, cut):
             self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
         refusal = None
         if self.eot_id is None and options["eot"] and not self.undivided:
@@ -188,7 +192,11 @@ class _Packer:
         place = eot_place(self.layout, self.tokenizer, self.eot_id, options["template"], single)
         held, seed = (1, None) if self.undivided else (share(documents, options["val"]), options["seed"])
         splitting = Splitting(self.work, documents, held, seed, place)
-        shards = self._write_shards(splitting, runs, progress)
+        if options["shuffle"]:
+            mixed = shuffled(splitting, place_runs(runs), options["seed"], self.stored_width, self._map, progress)
+            shards = self._write_shards(splitting._replace(seed=None), mixed, progress)
+        else:
+            shards = self._write_shards(splitting, runs, progress)
         with Outputs(force=True) as outputs:
             others = self.layout.other_files(self.tokenizer)
             files = [write_checked(outputs, self.work, name, chunks) for name, chunks in others.items()]
@@ -205,14 +213,23 @@ class _Packer:
             first_skipped=first_skipped,
             shards=shards,
             other_files=files,
-            inputs=self.plan["inputs"],
+            inputs=self._counted_inputs(runs, markers=place is not None),
         )
         with Outputs(force=True) as outputs:
             outputs.open(self.work / MANIFEST).write(manifest.to_json())
 
+    def _counted_inputs(self, runs: list[Run], markers: int) -> list[dict[str, Any]]:
+        """Each input with its documents and tokens, where each document has so many `markers` added."""
+        inputs = [file | {"documents": 0, "tokens": 0} for file in self.plan["inputs"]]
+        for run in runs:
+            for file, documents, tokens in run.inputs:
+                inputs[file]["documents"] += documents
+                inputs[file]["tokens"] += tokens + documents * markers
+        return inputs
+
     def _orders(self, splitting: Splitting, runs: list[Run]) -> list[Order]:
         """Validation comes first: it draws on every run, and would keep them all from being deleted."""
-        placed = list(map(Placed, runs, accumulate((run.documents for run in runs), initial=0)))
+        placed = place_runs(runs)
         sizes = dict(self._map(measure, splitting, placed))
         limit, tokens = self.options["shard_tokens"], sum(run.tokens for run in runs)
         if limit and tokens > limit * MOST_SHARDS // 2:
@@ -229,15 +246,15 @@ class _Packer:
     def _write_shards(self, splitting: Splitting, runs: list[Run], progress: Progress | None) -> list[Shard]:
         orders = self._orders(splitting, runs)
         frees_runs = len(orders) > 2 and sum(run.ids.size for run in runs) > ROOMY
-        writing = Writing(splitting, self.layout, WIDTHS[self.tokenizer.dtype], self.eot_id or 0, frees_runs)
-        readers = Counter(placed.run for order in orders for placed, _ in order.runs)
+        writing = Writing(splitting, self.layout, self.stored_width, self.has_mask, self.eot_id or 0, frees_runs)
+        readers = Counter(placed.run.name for order in orders for placed, _ in order.runs)
         width, shards, done = WIDTHS[self.layout.dtype], {}, 0
         total = sum(order.stop.tokens - order.start.tokens for order in orders)
         for index, shard in self._map(write_shard, writing, orders):
             shards[index], done = shard, done + shard.tokens
             for placed, _ in orders[index].runs:
-                readers[placed.run] -= 1
-                if frees_runs and not readers[placed.run]:
+                readers[placed.run.name] -= 1
+                if frees_runs and not readers[placed.run.name]:
                     discard(self.work, placed.run)
             if progress:
                 progress(done * width, total * width)

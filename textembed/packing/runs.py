@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textembed.corpus import Block, Corpus, Progress
 from textembed.corpus.parts import Part, int64s
-from textembed.errors import UsageError
+from textembed.errors import OutputError, UsageError, option
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.manifest import Checked
-from textembed.ids.stream import BlockEncoder
+from textembed.ids.stream import BlockEncoder, FileCount, count_by_file
 from textembed.native._buffers import Buffer
+from textembed.packing._splits import join_mask
 from textembed.packing.checksums import CheckedWriter, fault_of
 from textembed.support.outputs import Outputs
 
@@ -30,18 +31,19 @@ RUN_DOCUMENTS = 1 << 18
 
 class Run(NamedTuple):
     name: str
-    tokens: int
-    documents: int
-    continued: bool
-    unfinished: bool
-    unknown: int
-    skipped: int
-    first_skipped: str | None
-    # How many of the task's parts have been read by its end, and whether that is all of them.
-    parts: int
-    is_last: bool
     ids: Checked
     ends: Checked
+    tokens: int
+    documents: int
+    continued: bool = False
+    unfinished: bool = False
+    unknown: int = 0
+    skipped: int = 0
+    first_skipped: str | None = None
+    # How many of the task's parts have been read by its end, and whether that is all of them.
+    parts: int = 0
+    is_last: bool = False
+    inputs: Sequence[FileCount] = ()
 
 
 class Encoding(NamedTuple):
@@ -61,7 +63,8 @@ class Encoding(NamedTuple):
 Task = tuple[int, Corpus]
 
 
-_Results = Iterator[tuple[IdBlock | None, int]]
+_Encoded = tuple[IdBlock, memoryview | Buffer, list[FileCount]]
+_Results = Iterator[tuple[_Encoded | None, int]]
 _NO_TEXT = Block(Buffer(), int64s(b""))
 
 
@@ -100,14 +103,13 @@ def encode_tasks(
     def reported() -> _Results:
         """Each part's IDs and its number of bad records. None ends a task."""
         nonlocal documents
-        encoded = encoder.map_parts(lambda ids, text: None if text is _NO_TEXT else ids, parts(), total or 0, threads)
-        for block, read, skipped in encoded:
-            if block:
-                documents += len(block.ends)
+        for encoded, read, skipped in encoder.map_parts(_to_store, parts(), total or 0, threads):
+            if encoded:
+                documents += len(encoded[0].ends)
                 encoding.check_documents(documents)
                 if progress:
                     progress(done + read, total)
-            yield block, skipped
+            yield encoded, skipped
 
     results = reported()
     runs = []
@@ -120,20 +122,29 @@ def encode_tasks(
     return runs
 
 
+def _to_store(block: IdBlock, text: Block) -> _Encoded | None:
+    if text is _NO_TEXT:
+        return None
+    return block, block.ids if block.mask is None else join_mask(block.ids, block.mask), count_by_file(block, text)
+
+
 def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before: Run | None) -> Run:
     """Take results until the run is full, or None ends the task."""
     tokens = documents = unknown = skipped = 0
     parts = first_part = before.parts if before else 0
     continued = unfinished = bool(before and before.unfinished)
     is_last = False
+    inputs: list[FileCount] = []
     with Outputs(force=True) as outputs:
         ids, ends = CheckedWriter(outputs, work, f"{name}.ids"), CheckedWriter(outputs, work, f"{name}.ends")
         while ids.size < RUN_SIZE and documents < RUN_DOCUMENTS:
-            block, bad_records = next(results)
-            if block is None:
+            encoded, bad_records = next(results)
+            if encoded is None:
                 is_last = True
                 break
-            ids.write(block.ids)
+            block, stored, files = encoded
+            ids.write(stored)
+            inputs += files
             ends.write(shifted(block.ends, tokens))
             if parts == first_part:
                 continued = block.continued
@@ -145,25 +156,34 @@ def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before:
             parts += 1
         first_skipped = corpus.first_skipped if skipped else None
         counts = tokens, documents, continued, unfinished, unknown, skipped, first_skipped, parts, is_last
-        run = Run(name, *counts, ids.checked(), ends.checked())
-        outputs.open(work / f"{name}.json").write(json.dumps(run).encode())
+        return finish_run(outputs, work, Run(name, ids.checked(), ends.checked(), *counts, inputs))
+
+
+def finish_run(outputs: Outputs, work: Path, run: Run) -> Run:
+    outputs.open(work / f"{run.name}.json").write(json.dumps(run).encode())
     return run
 
 
+def finished_run(work: Path, name: str) -> Run | None:
+    """None if it is missing, or if a power cut has damaged it."""
+    try:
+        _, ids, ends, *counts = json.loads((work / f"{name}.json").read_bytes())
+        run = Run(name, Checked(*ids), Checked(*ends), *counts)
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    is_spent = (work / f"{name}.spent").exists()
+    return None if fault_of(work, run.ends) or (not is_spent and fault_of(work, run.ids)) else run
+
+
 def _finished_runs(work: Path, task: int) -> list[Run]:
-    """Those before the first that is missing, or that a power cut has damaged."""
     runs: list[Run] = []
-    while True:
-        name = f"{task}-{len(runs)}"
-        try:
-            *fields, ids, ends = json.loads((work / f"{name}.json").read_bytes())
-            run = Run._make([*fields, Checked(*ids), Checked(*ends)])
-        except (FileNotFoundError, ValueError, TypeError):
-            return runs
-        is_spent = (work / f"{name}.spent").exists()
-        if fault_of(work, run.ends) or (not is_spent and fault_of(work, run.ids)):
-            return runs
+    while run := finished_run(work, f"{task}-{len(runs)}"):
         runs.append(run)
+    return runs
+
+
+def lost_work(work: Path) -> OutputError:
+    return OutputError(f"finished work in {work} has been damaged or deleted; start again with {option('force', True)}")
 
 
 def discard(work: Path, run: Run) -> None:

@@ -10,13 +10,14 @@ from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from textembed.corpus.parts import int64s
-from textembed.errors import OutputError, option
 from textembed.ids._rows import shifted
 from textembed.ids.block import as_ids
-from textembed.ids.manifest import WIDTHS, Checked, Shard
+from textembed.ids.manifest import MASK_ENDING, WIDTHS, Checked, Shard
 from textembed.ids.npy import npy_header
+from textembed.packing._splits import part_of_masked
 from textembed.packing.checksums import Chunk, fault_of, write_checked
 from textembed.packing.layouts import Files, Layout
+from textembed.packing.runs import RUN_SIZE, lost_work
 from textembed.packing.splits import Placed, Splitting
 from textembed.support.outputs import Outputs
 
@@ -46,6 +47,7 @@ class Writing(NamedTuple):
     splitting: Splitting
     layout: Layout
     stored_width: int
+    has_mask: bool
     eot_id: int
     # Whether a shard must reach the disk before it is reported, because its runs will be deleted.
     durable: bool
@@ -118,10 +120,12 @@ def write_shard(writing: Writing, order: Order) -> Shard:
         files = []
     if not files or any(fault_of(work, file) for file in files):
         contents: Files = {
-            layout.suffix: chain([header], _ids(writing, order)),
+            layout.suffix: chain([header], _ids(writing, order, WIDTHS[layout.dtype])),
             ".offsets.npy": chain([npy_header("int64", (documents + 1,)), bytes(8)], _ends(writing, order)),
             **layout.companions(tokens, documents, lambda: _ends(writing, order)),
         }
+        if writing.has_mask:
+            contents[MASK_ENDING] = chain([npy_header("bool", (tokens,))], _ids(writing, order, 1))
         with Outputs(force=True) as outputs:
             files = [write_checked(outputs, work, order.stem + ending, chunks) for ending, chunks in contents.items()]
             outputs.open(record).write(json.dumps(files).encode())
@@ -131,23 +135,23 @@ def write_shard(writing: Writing, order: Order) -> Shard:
     return Shard(order.split, tokens, documents, len(header), files)
 
 
-def _ids(writing: Writing, order: Order) -> Iterator[Chunk]:
-    work, width = writing.splitting.work, WIDTHS[writing.layout.dtype]
+def _ids(writing: Writing, order: Order, width: int) -> Iterator[Chunk]:
+    """A `width` of 1 gives the loss mask in their place."""
+    work, copied_width = writing.splitting.work, writing.stored_width if writing.has_mask else width
     for placed, place in order.runs:
         selection = writing.splitting.select(placed, order.split)
         start, stop = max(order.start.tokens - place.tokens, 0), min(order.stop.tokens - place.tokens, selection.tokens)
-        if start >= stop:
-            continue
-        try:
-            with open(work / placed.run.ids.name, "rb") as file:
-                stored = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if placed.run.tokens else b""
-        except FileNotFoundError:
-            raise OutputError(
-                f"finished work in {work} has been damaged or deleted; start again with {option('force', True)}"
-            ) from None
-        ids = as_ids(memoryview(stored), writing.stored_width)
-        for first in range(start, stop, _COPIED_AT_ONCE):
-            yield selection.copy(ids, first, min(first + _COPIED_AT_ONCE, stop), width, writing.eot_id)
+        # A shuffled run may hold a whole book. Mapping it anew now and then lets go of what has been read.
+        for first in range(start, stop, RUN_SIZE):
+            try:
+                with open(work / placed.run.ids.name, "rb") as file:
+                    stored = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if placed.run.tokens else b""
+            except FileNotFoundError:
+                raise lost_work(work) from None
+            ids = as_ids(memoryview(stored), writing.stored_width)
+            for at in range(first, min(first + RUN_SIZE, stop), _COPIED_AT_ONCE):
+                chunk = selection.copy(ids, at, min(at + _COPIED_AT_ONCE, stop), copied_width, writing.eot_id)
+                yield part_of_masked(chunk, width) if writing.has_mask else chunk
 
 
 def _ends(writing: Writing, order: Order) -> Iterator[memoryview]:

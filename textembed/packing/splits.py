@@ -1,10 +1,12 @@
 """Which documents go to training and which to validation, and how each is marked."""
 
 from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from textembed.packing._splits import Selection, held_out
+from textembed.packing._draws import held_out
+from textembed.packing._splits import Selection
 from textembed.packing.runs import Run
 
 SPLITS = "train", "val"
@@ -17,6 +19,10 @@ class Placed(NamedTuple):
     first: int
 
 
+def place_runs(runs: list[Run]) -> list[Placed]:
+    return list(map(Placed, runs, accumulate((run.documents for run in runs), initial=0)))
+
+
 class Splitting(NamedTuple):
     work: Path
     documents: int
@@ -25,13 +31,15 @@ class Splitting(NamedTuple):
     seed: int | None
     eot_place: str | None
 
-    def select(self, placed: Placed, split: str) -> Selection:
-        run, first = placed
-        count = run.documents + run.unfinished
+    def held_flags(self, placed: Placed) -> bytes:
+        """A 1 for each validation document that the run has all or part of, and a 0 for each other."""
+        count = placed.run.documents + placed.run.unfinished
         if self.seed is None:
-            flags = bytes(first + index >= self.documents - self.held for index in range(count))
-        else:
-            flags = bytes(held_out(first, count, self.documents, self.held, self.seed % (1 << 64)))
+            return bytes(min(max(self.documents - self.held - placed.first, 0), count)).ljust(count, b"\1")
+        return bytes(held_out(placed.first, count, self.documents, self.held, self.seed % (1 << 64)))
+
+    def select(self, placed: Placed, split: str) -> Selection:
+        run, flags = placed.run, self.held_flags(placed)
         ends = (self.work / run.ends.name).read_bytes()
         before, after = self.eot_place == "before", self.eot_place == "after"
         return Selection(ends, run.tokens, flags, SPLITS.index(split), run.continued, before, after)

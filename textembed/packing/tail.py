@@ -31,12 +31,14 @@ def head_and_tail(corpus: Corpus, cut: Cut, fraction: float, work: Path) -> Corp
     """A corpus of two documents; the second has `fraction` of the characters."""
     text = as_range(corpus.sources[0], corpus.settings) if _is_one_text_file(corpus) else None
     if text is None:
-        path = work / "document"
+        path, owner = work / "document", 0
         with atomic_write(path, force=True) as file:
             for part in corpus.parts(cut):
-                file.write(part.block().text)
+                file.write((block := part.block()).text)
+                owner = next((index for index, documents in block.files() if documents), owner)
         size = path.stat().st_size
-        text = Source(corpus.names[0], str(path), size).narrowed(0, size)
+        text = Source(corpus.names[owner], str(path), size).narrowed(0, size)
+        text.index = owner
     chunks = [(start, len(chunk)) for start, chunk in _chunks(text)]
     total = sum(count for _, count in chunks)
     if total < 2:

@@ -41,7 +41,10 @@ def pack(
         float | None,
         in_panel(SHARDS, "--val", "FRACTION", "Hold out this share of the documents, or the tail of a single one."),
     ] = None,
-    seed: Annotated[int, in_panel(SHARDS, "--seed", "N", "Picks the validation documents.")] = 0,
+    seed: Annotated[int, in_panel(SHARDS, "--seed", "N", "Picks the validation documents, and the order.")] = 0,
+    shuffle: Annotated[
+        bool, in_panel(SHARDS, "--shuffle", None, "Put the documents in a random order, across shards.")
+    ] = False,
     shard_tokens: Annotated[
         int | None,
         in_panel(SHARDS, "--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron."),
@@ -107,6 +110,7 @@ def pack(
                 layout=layout,
                 val=val,
                 seed=seed,
+                shuffle=shuffle,
                 shard_tokens=shard_tokens,
                 eot=not no_eot if eot is None else eot,
                 name=name,
