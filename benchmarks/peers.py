@@ -6,6 +6,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py line   PEER VOCAB TEXT             PEER: the same
        peers.py decode PEER VOCAB IDS.npy list|array bytes|text LOOPS   PEER: the same, or textembed
        peers.py train  PEER SIZE CORPUS OUT.json   PEER: gigabpe gigatoken rustbpe tokenizers (0.23)
+       peers.py train_unigram|train_wordpiece SIZE CORPUS PREFIX   with sentencepiece, or tokenizers 0.23
        peers.py word2vec skipgram|cbow SEED WORDS OUT.bin   with gensim
        peers.py embed  PEER VOCAB BATCHES.json DIM   PEER: numpy or torch, after tokenizers; or textembed
        peers.py pool   VOCAB TABLE.npy CORPUS OUT.npy   with tokenizers and torch
@@ -276,6 +277,39 @@ def build_vocab(level: str, corpus: str, out: str) -> float:
     return time.perf_counter() - started
 
 
+def train_unigram(size: str, corpus: str, prefix: str) -> float:
+    """Set to keep all of the text. By default it drops whitespace, and skips long lines."""
+    import sentencepiece
+
+    started = time.perf_counter()
+    sentencepiece.SentencePieceTrainer.train(
+        input=corpus,
+        model_prefix=prefix,
+        vocab_size=int(size),
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        max_sentence_length=1 << 20,
+        num_threads=os.cpu_count(),
+        minloglevel=2,
+    )
+    return time.perf_counter() - started
+
+
+def train_wordpiece(size: str, corpus: str, prefix: str) -> float:
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+    started = time.perf_counter()
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    trainer = trainers.WordPieceTrainer(vocab_size=int(size), special_tokens=["[PAD]", "[UNK]"], show_progress=False)
+    tokenizer.train([corpus], trainer)
+    tokenizer.save(f"{prefix}.json")
+    return time.perf_counter() - started
+
+
 def pack(vocab: str, corpus: str, out: str) -> float:
     """datatrove, with a task for each core. It divides work by files, so `corpus` is a folder of that many."""
     from datatrove.executor import LocalPipelineExecutor
@@ -343,6 +377,8 @@ JOBS = {
     "pool": pool,
     "vectors": vectors,
     "build_vocab": build_vocab,
+    "train_unigram": train_unigram,
+    "train_wordpiece": train_wordpiece,
     "word2vec": word2vec,
     "encode": encode,
     "write_ids": write_ids,

@@ -53,11 +53,11 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe.growth import grow_model as grow_model
     from textembed.training.bpe.train import train_bpe as train_bpe
+    from textembed.training.build import build_vocab as build_vocab
     from textembed.training.embeddings.train import (
         TrainingInterrupted as TrainingInterrupted,
         train_embeddings as train_embeddings,
     )
-    from textembed.training.words.build import build_vocab as build_vocab
     from textembed.training.words.calculator import calculator_vocab as calculator_vocab
     from textembed.training.words.from_list import vocab_from_list as vocab_from_list
     from textembed.vocab.conversion import convert_vocabulary as convert_vocabulary
@@ -101,7 +101,7 @@ _NAMES = {
     "training.bpe.growth": "grow_model",
     "training.bpe.train": "train_bpe",
     "training.embeddings.train": "TrainingInterrupted train_embeddings",
-    "training.words.build": "build_vocab",
+    "training.build": "build_vocab",
     "training.words.calculator": "calculator_vocab",
     "training.words.from_list": "vocab_from_list",
     "vocab.conversion": "convert_vocabulary",

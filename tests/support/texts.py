@@ -14,6 +14,8 @@ They'll tell you that nothing was lost; we're not so sure, and I do not think it
 
 _LINES = Path(__file__).parents[1].joinpath("tricky_texts.jsonl").read_bytes().splitlines()
 TRICKY = [json.loads(line)["text"] for line in _LINES]
+# Without the characters that the Unicode data of tokenizers 0.23 lacks.
+TRICKY_IN_OLD_UNICODE = [each["text"] for each in map(json.loads, _LINES) if each["kind"] != "new_unicode"]
 
 _FRAGMENTS = [
     *" " * 8,

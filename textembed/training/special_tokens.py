@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import count, islice
 from typing import Literal
 
-from textembed.errors import UsageError
-from textembed.spec import USUAL_NAMES, AddedToken, Spec
+from textembed.errors import UsageError, option
+from textembed.spec import MAX_VOCABULARY_SIZE, USUAL_NAMES, AddedToken, Spec
 from textembed.vocab.checks import shown
 
 Markers = Literal["none", "start-end", "bert"]
@@ -20,9 +21,20 @@ def asked_roles(bos: str | None, eos: str | None, pad: str | None) -> dict[str, 
 
 
 def list_special_tokens(
-    asked: Iterable[str], markers: Markers, roles: Mapping[str, str], *, first: Iterable[str] = ()
+    asked: Iterable[str],
+    markers: Markers,
+    roles: Mapping[str, str],
+    *,
+    first: Iterable[str] = (),
+    reserve: int = 0,
+    taken: Collection[str] = (),
 ) -> list[str]:
-    """Each token once, in the order of their IDs: `first`, those asked for, those with roles, then the markers."""
+    """Each token once, in the order of their IDs: `first`, those asked for, those with roles, then the markers.
+
+    Last come `reserve` spare ones, with names that are not `taken`.
+    """
+    if not 0 <= reserve < MAX_VOCABULARY_SIZE:
+        raise UsageError(f"{option('reserve')} is from 0 to {MAX_VOCABULARY_SIZE - 1:,}, not {reserve:,}")
     if markers not in MARKERS:
         raise UsageError(f"the markers are none, start-end or bert, not {markers!r}")
     asked = [asked] if isinstance(asked, str) else asked
@@ -30,7 +42,12 @@ def list_special_tokens(
     for token in tokens:
         if not token or any("\ud800" <= character <= "\udfff" for character in token):
             raise UsageError(f"a special token is some text, such as [MASK], not {shown(token)}")
-    return tokens
+    names = map("<|reserved_{}|>".format, count())
+    return [*tokens, *islice((name for name in names if name not in taken and name not in tokens), reserve)]
+
+
+def find_unknown(special: Iterable[str]) -> str | None:
+    return next((token for token in special if token.lower() in UNKNOWN_NAMES), None)
 
 
 def _marker_tokens(markers: Markers, roles: Mapping[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError, option
 from textembed_cli import output
-from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
+from textembed_cli.options.new_vocabulary import SpecialOptions, TrainingOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar
 
@@ -15,13 +15,17 @@ def build_vocab(
     paths: Annotated[
         list[str] | None, Argument(metavar="[PATH]...", help="Files, folders, URLs, or - for stdin.")
     ] = None,
-    level: Annotated[Literal["word", "char"] | None, Option("--level", help="What a token is. Default: word.")] = None,
+    level: Annotated[
+        Literal["word", "char", "wordpiece", "unigram"] | None,
+        Option("--level", help="What a token is. Default: word."),
+    ] = None,
     min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Leave out rarer tokens.")] = 1,
     max_size: Annotated[
         int | None,
-        Option("--max-size", min=1, metavar="N", help="Keep the commonest: N tokens, special ones included."),
+        Option("--max-size", min=1, metavar="N", help="Tokens in all. wordpiece and unigram need it."),
     ] = None,
     lowercase: Annotated[bool, Option("--lowercase", help="Lowercase the corpus, and all text encoded later.")] = False,
+    training: TrainingOptions,
     tokens: SpecialOptions,
     preset: Annotated[Literal["calculator"] | None, Option("--preset", help="A ready-made vocabulary.")] = None,
     from_list: Annotated[
@@ -36,14 +40,15 @@ def build_vocab(
     format: FormatOption = None,
     reading: CorpusOptions,
 ) -> None:
-    """Build a word or character vocabulary.
+    """Build a word, character, WordPiece or Unigram vocabulary.
 
     It comes from a corpus, from your own list, or from a preset. Words are ordered by count, after [PAD] and [UNK].
-    Characters are ordered by code point.
+    Characters are ordered by code point. WordPiece is BERT's kind; a Unigram encodes any text, and decodes it exactly.
 
     Examples:
       textembed build-vocab sample_corpora/stories --lowercase
       textembed build-vocab input.txt --level char -o chars.json
+      textembed build-vocab web.jsonl --level unigram --max-size 32000 --eos '</s>' -o tokenizer/
       textembed build-vocab reviews.jsonl --min-count 5 --max-size 20000 --markers bert --special '[MASK]'
       textembed build-vocab --from-list words.txt
       textembed build-vocab --preset calculator
@@ -55,6 +60,7 @@ def build_vocab(
     if not paths:
         unused: dict[str, object] = {"min_count": min_count > 1, "max_size": max_size}
         unused |= {name: reading.keywords[name] != usual for name, usual in CorpusOptions().keywords.items()}
+        unused |= training.keywords
         if preset:
             unused |= {"level": level, "lowercase": lowercase}
             unused |= {name: tokens.keywords[name] != usual for name, usual in SpecialOptions().keywords.items()}
@@ -73,6 +79,7 @@ def build_vocab(
                 min_count=min_count,
                 max_size=max_size,
                 lowercase=lowercase,
+                **training.keywords,
                 **tokens.keywords,
                 threads=threads,
                 scheduler=scheduler,
@@ -82,6 +89,10 @@ def build_vocab(
         if max_size and tokenizer.size < max_size:
             output.note(f"The corpus is too small for {max_size:,} tokens, and gives {tokenizer.size:,}.")
     elif from_list:
+        if level == "wordpiece" or level == "unigram":
+            raise UsageError(
+                f"--level {level} learns from a corpus, not --from-list; give a WordPiece's vocab.txt to -v"
+            )
         tokenizer = textembed.vocab_from_list(
             from_list, level=level, lowercase=lowercase, **tokens.keywords, encoding=reading.keywords["encoding"]
         )

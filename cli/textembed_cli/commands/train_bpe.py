@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from textembed.errors import UsageError
-from textembed_cli.options.new_vocabulary import SpecialOptions, check_output, report, save
+from textembed_cli.options.new_vocabulary import SpecialOptions, TrainingOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
 from textembed_cli.output import report_losses
 from textembed_cli.progress import ProgressBar
@@ -24,6 +24,7 @@ def train_bpe(
         Option("--pattern", metavar="PATTERN", help="How text is split: gpt2 (the default), cl100k, o200k or a regex."),
     ] = None,
     min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Merge no rarer pair.")] = 1,
+    training: TrainingOptions,
     tokens: SpecialOptions,
     source: Annotated[
         str | None,
@@ -92,6 +93,7 @@ def train_bpe(
             vocab_size=vocab_size,
             pattern=pattern,
             min_count=min_count,
+            **training.keywords,
             **tokens.keywords,
             base=base,
             threads=threads,

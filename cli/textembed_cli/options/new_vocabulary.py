@@ -40,6 +40,23 @@ class SpecialOptions(OptionGroup):
         self.keywords |= {"bos": bos and as_text(bos), "eos": eos and as_text(eos), "pad": pad and as_text(pad)}
 
 
+class TrainingOptions(OptionGroup):
+    def __init__(
+        self,
+        normalize: Annotated[
+            Literal["nfc", "nfkc"] | None,
+            Option("--normalize", help="Put the corpus, and all text encoded later, in this Unicode form."),
+        ] = None,
+        max_token_bytes: Annotated[
+            int | None, Option("--max-token-bytes", min=1, metavar="N", help="Learn no longer token.")
+        ] = None,
+        reserve: Annotated[
+            int, Option("--reserve", min=0, metavar="N", help="Add N spare special tokens, for later use.")
+        ] = 0,
+    ) -> None:
+        self.keywords: dict[str, Any] = {"normalize": normalize, "max_token_bytes": max_token_bytes, "reserve": reserve}
+
+
 def check_output(out: str, force: bool) -> None:
     """Fail before the work if `save` would."""
     from textembed.support.outputs import check_file

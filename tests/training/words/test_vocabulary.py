@@ -106,5 +106,5 @@ def test_what_leaves_no_tokens_is_refused():
         build("a b", min_count=2)
     with pytest.raises(UsageError, match="no room"):
         build("a b", max_size=2)
-    with pytest.raises(UsageError, match="word or char"):
+    with pytest.raises(UsageError, match="word, char, wordpiece or unigram"):
         build("a b", level="byte")

@@ -34,6 +34,9 @@ class CountedPieces:
             ):
                 raise ValueError("pieces must be in order, and occur at least once")
 
+    def __len__(self) -> Size:
+        return self.count
+
     @property
     def size(self) -> int:
         return self.text.size

@@ -127,6 +127,10 @@ class PairMerger:
         self.pairs.move(cython.address(self.before), left, token)
         self.list_new_pairs(join_count)
 
+    def discard(self, left: uint32_t, right: uint32_t) -> None:
+        """Leave a pair as it is, and never offer it again."""
+        self.pairs.take(left, right)
+
     @cython.cfunc
     def zeros(self, size: Size) -> cython.p_void:
         memory: View = View(zeroed_pages(size))

@@ -22,29 +22,41 @@ BYTES_PER_COUNT = 100
 
 
 def learn_merges(
-    pieces: CountedPieces, model: BPE, *, vocab_size: int, min_count: int = 1, progress: Progress | None = None
+    pieces: CountedPieces,
+    model: BPE,
+    *,
+    vocab_size: int,
+    min_count: int = 1,
+    most_bytes: int = sys.maxsize,
+    progress: Progress | None = None,
 ) -> BPE:
     """`model`, which has a token for each byte, with merges added until it has `vocab_size` IDs or no pair is left."""
     # Most pairs are too rare ever to be merged, and ignoring them saves most of the memory.
-    for floor in _floors(pieces, model, vocab_size, min_count):
-        grown = _learn(pieces, model, vocab_size, min_count, floor, progress)
+    # But the merges that the model has already apply however rare their pairs are here.
+    for floor in [1] if model.merges else floors(pieces, vocab_size, min_count):
+        grown = _learn(pieces, model, vocab_size, min_count, most_bytes, floor, progress)
         if max(grown.vocab.values()) + 1 == vocab_size:
             break
     return grown
 
 
-def _floors(pieces: CountedPieces, model: BPE, vocab_size: int, min_count: int) -> list[int]:
-    """The counts below which to ignore pairs. A floor that is too high ends training early; the last never is."""
-    if model.merges:
-        # They apply however rare their pairs are here.
-        return [1]
-    safe = max(pieces.lowest_count(vocab_size), min(min_count, sys.maxsize))
+def floors(pieces: CountedPieces, vocab_size: int, min_count: int) -> list[int]:
+    """The counts below which to ignore pairs. A floor that is too high ends training early; the last is none."""
+    lowest = min(max(min_count, 1), sys.maxsize)
+    # Enough merges reach this count, unless some pairs are discarded.
+    safe = max(pieces.lowest_count(vocab_size), lowest)
     likely = 1 + round(pieces.size / (vocab_size * BYTES_PER_COUNT))
-    return [likely, safe] if likely > safe else [safe]
+    return sorted({max(likely, safe), safe, lowest}, reverse=True)
 
 
 def _learn(
-    pieces: CountedPieces, model: BPE, vocab_size: int, min_count: int, floor: int, progress: Progress | None
+    pieces: CountedPieces,
+    model: BPE,
+    vocab_size: int,
+    min_count: int,
+    most_bytes: int,
+    floor: int,
+    progress: Progress | None,
 ) -> BPE:
     ids = model.vocab
     merges = list(model.merges or ())
@@ -60,6 +72,9 @@ def _learn(
     while size < vocab_size and (best := merger.best()) and best[2] >= min_count:
         left, right = pair = tokens[best[0]], tokens[best[1]]
         token = left + right
+        if len(token) > most_bytes:
+            merger.discard(best[0], best[1])
+            continue
         # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
         id = ids.get(token, size)
         merger.merge(best[0], best[1], id)

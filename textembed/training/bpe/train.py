@@ -10,19 +10,21 @@ from dataclasses import replace
 from textembed.corpus import CorpusLike, Progress
 from textembed.engine.patterns import published as patterns
 from textembed.engine.unicode import standins
-from textembed.errors import InputError, UsageError, VocabularyError, option
+from textembed.errors import UsageError, VocabularyError, option
 from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, Split
 from textembed.support.inputs import tracked
+from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
-from textembed.training.bpe._counted_pieces import MAX_SIZE, CountedPieces
 from textembed.training.bpe.merges import learn_merges
 from textembed.training.counting.pieces import count_corpus
+from textembed.training.options import Normalization, normalizers_for, token_byte_limit
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens, with_special_tokens
 from textembed.vocab.checks import shown
 from textembed.vocab.merge_lists import merges_of_ranks
 
 
 @tracked
+@plain_arguments
 def train_bpe(
     paths: CorpusLike,
     *,
@@ -30,10 +32,13 @@ def train_bpe(
     pattern: str | None = None,
     special: Iterable[str] = (),
     min_count: int = 1,
+    normalize: Normalization | None = None,
+    max_token_bytes: int | None = None,
     markers: Markers = "none",
     bos: str | None = None,
     eos: str | None = None,
     pad: str | None = None,
+    reserve: int = 0,
     base: Tokenizer | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -45,37 +50,42 @@ def train_bpe(
     `pattern` cuts the text into pieces, which no token crosses: "gpt2" (the default), "cl100k", "o200k" or a regular
     expression. With a `base`, training goes on from that byte-level BPE, whose IDs and pattern all stay.
     A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
-    `bos`, `eos` and `pad` are the special tokens that start, end and pad a document.
+    `bos`, `eos` and `pad` are the special tokens that start, end and pad a document, and `reserve` adds so many
+    spare ones. `normalize` applies to all text that is encoded later too. No new token is over `max_token_bytes`.
     `progress` follows the bytes read, and `merge_progress` the tokens made.
     `scheduler` is the address of a Dask cluster to count on.
     """
     if base is not None and pattern is not None:
         raise UsageError(f"{base.name} keeps its own pattern; leave out {option('pattern')}")
+    if base is not None and normalize is not None:
+        raise UsageError(f"{base.name} keeps its own normalization; leave out {option('normalize')}")
+    most_bytes = token_byte_limit(max_token_bytes)
     roles = asked_roles(bos, eos, pad)
-    special = list_special_tokens(special, markers, roles)
-    spec, model = _empty("gpt2" if pattern is None else pattern) if base is None else _continued(base)
+    spec, model = _empty("gpt2" if pattern is None else pattern, normalize) if base is None else _continued(base)
+    special = list_special_tokens(special, markers, roles, reserve=reserve, taken=model.vocab)
     model = replace(model, vocab=_first_tokens(model, special))
     _check_size(vocab_size, _size(model), base)
 
-    counts = count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler)
-    if len(counts.text) + len(counts) >= MAX_SIZE:
-        raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
-    pieces = CountedPieces(counts.text, counts.ends, counts.counts)
-    del counts  # Its hash table is of no more use.
-    model = learn_merges(pieces, model, vocab_size=vocab_size, min_count=min_count, progress=merge_progress)
+    pieces = count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler).packed()
+    model = learn_merges(
+        pieces, model, vocab_size=vocab_size, min_count=min_count, most_bytes=most_bytes, progress=merge_progress
+    )
     if (size := _size(model)) < vocab_size:
         remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
+        if max_token_bytes is not None:
+            remedy = f"add text, or raise {option('max_token_bytes')}"
         warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
     return Tokenizer._from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
     )
 
 
-def _empty(pattern: str) -> tuple[Spec, BPE]:
+def _empty(pattern: str, normalize: Normalization | None) -> tuple[Spec, BPE]:
     regex = patterns.resolve_pattern(pattern)
     split = () if regex == patterns.GPT2 else (Split(Pattern(regex, is_regex=True)),)
     model = BPE({}, [])
-    return Spec(model, pre_tokenizers=(*split, ByteLevel(use_regex=not split)), decoders=(ByteLevel(),)), model
+    stages = (*split, ByteLevel(use_regex=not split))
+    return Spec(model, normalizers=normalizers_for(normalize), pre_tokenizers=stages, decoders=(ByteLevel(),)), model
 
 
 def _continued(base: Tokenizer) -> tuple[Spec, BPE]:

@@ -9,6 +9,7 @@ from textembed.engine.encoding.encoders import Walkers
 from textembed.errors import InputError
 from textembed.spec import Spec
 from textembed.support.workers import ordered_map
+from textembed.training.bpe._counted_pieces import MAX_SIZE, CountedPieces
 from textembed.training.counting._counter import Counter, Tally
 
 
@@ -37,6 +38,12 @@ class PieceCounts:
 
     def items(self) -> Iterator[tuple[bytes, int]]:
         return zip(map(self.tally.pieces.__getitem__, range(len(self))), self.counts.tolist(), strict=True)
+
+    def packed(self) -> CountedPieces:
+        """The pieces as the kernels that learn from them take them, without the hash table."""
+        if len(self.text) + len(self) >= MAX_SIZE:
+            raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
+        return CountedPieces(self.text, self.ends, self.counts)
 
     def update(self, other: "PieceCounts") -> None:
         self.tally.add(other.text, other.ends, other.counts)

@@ -21,12 +21,12 @@ from textembed.support.inputs import tracked
 from textembed.support.outputs import unwritable
 from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
+from textembed.training.build import build_vocab
 from textembed.training.counting.pieces import count_corpus
 from textembed.training.embeddings.next_token import NextTokenTrainer
 from textembed.training.embeddings.recipe import Objective, Recipe
 from textembed.training.embeddings.steps import LARGEST_VALUE, Curve, Step, diverged
 from textembed.training.embeddings.word2vec import Word2VecTrainer
-from textembed.training.words.build import build_vocab
 from textembed.training.words.levels import pipeline
 
 # Each default minimum count, and the fewest words that it must leave; else the next is tried.

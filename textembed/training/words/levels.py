@@ -8,7 +8,7 @@ from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.engine.patterns import published as patterns
 from textembed.errors import UsageError
 from textembed.spec import Pattern, Spec, Split, TokenRule, WordLevel, WordSplit
-from textembed.training.special_tokens import UNKNOWN_NAMES, Markers, with_special_tokens
+from textembed.training.special_tokens import Markers, find_unknown, with_special_tokens
 
 Level = Literal["word", "char"]
 
@@ -33,5 +33,4 @@ def with_tokens(
     spec: Spec, vocab: Mapping[str, int], special: Collection[str], markers: Markers, roles: Mapping[str, str]
 ) -> Spec:
     """`spec` with its tokens. `vocab` holds the special ones too."""
-    unknown = next((token for token in special if token.lower() in UNKNOWN_NAMES), None)
-    return with_special_tokens(replace(spec, model=WordLevel(vocab, unknown)), special, markers, roles)
+    return with_special_tokens(replace(spec, model=WordLevel(vocab, find_unknown(special))), special, markers, roles)

@@ -1,0 +1,1 @@
+"""What the Unigram and WordPiece trainers share: too many candidate tokens, and the way down to the best."""
