@@ -4,7 +4,7 @@ Each document draws a key from the seed and its number, and the runs are sorted 
 
     runs --sort each--> piles --merge each range of keys from all of them--> runs, in order
 
-Every read is of a long stretch of a file. With more piles than one merge takes, merging is repeated on narrower ranges.
+Files are only read in long ranges. With more piles than one merge takes, merging is repeated on narrower ranges.
 Validation documents draw the highest keys, so they end up last.
 """
 
@@ -12,6 +12,7 @@ import mmap
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -123,17 +124,17 @@ def _write(shared: Round, name: str, sorter: Sorter, sources: list[str], at_once
     """A pile is stored as a run is, with its index in place of the documents' ends."""
     work, width = shared.splitting.work, shared.width
 
-    def read(source: int, start: int, stop: int) -> bytes:
-        with open(f"{work}/{sources[source]}.ids", "rb", 0) as file:
-            return os.pread(file.fileno(), (stop - start) * width, start * width)
+    def read(source: int, start: int, room: memoryview) -> None:
+        with suppress(FileNotFoundError), open(f"{work}/{sources[source]}.ids", "rb") as file:
+            file.seek(start * width)
+            if file.readinto(room) == len(room):
+                return
+        raise lost_work(work)
 
     with Outputs(force=True) as outputs:
         ids = CheckedWriter(outputs, work, f"{name}.ids")
-        try:
-            while sorter.load(read, at_once):
-                while chunk := sorter.take():
-                    ids.write(chunk)
-        except (FileNotFoundError, EOFError):
-            raise lost_work(work) from None
-        ends = write_checked(outputs, work, f"{name}.ends", [sorter.ends if shared.is_last else sorter.index])
-        return finish_run(outputs, work, Run(name, ids.checked(), ends, sorter.tokens, len(sorter.ends) // 8))
+        while sorter.load(read, at_once):
+            while chunk := sorter.take():
+                ids.write(chunk)
+        ends = write_checked(outputs, work, f"{name}.ends", [sorter.index(shared.is_last)])
+        return finish_run(outputs, work, Run(name, ids.checked(), ends, sorter.tokens, sorter.documents))
