@@ -28,6 +28,30 @@ def test_build_vocab_takes_its_options():
     assert (result.out, result.err) == ("", "Saved 7 tokens to vocab.json\n")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["build-vocab", "--level", "unigram", "--max-size", 500],
+        ["build-vocab", "--level", "wordpiece", "--max-size", 500],
+        ["train-bpe", "--vocab-size", 500],
+    ],
+)
+def test_the_trainers_share_their_options(command):
+    run(*command, STORIES, "--normalize", "nfkc", "--max-token-bytes", 3, "--reserve", 2, "-o", "saved/").ok()
+    tokenizer = Tokenizer.load("saved")
+    assert tokenizer.size == 500
+    assert tokenizer.encode("ﬁ") == tokenizer.encode("fi")
+    assert len(tokenizer.encode("king")) > 1
+    assert len(tokenizer.encode("<|reserved_1|>", allow_special=True)) == 1
+
+
+@pytest.mark.parametrize("option", [["--level", "unigram"], ["--normalize", "nfc"], ["--reserve", 1]])
+def test_a_list_takes_no_option_of_training(tmp_path, option):
+    (tmp_path / "words.txt").write_text("the\ncat\n")
+    assert f"{option[0]} " in run("build-vocab", "--from-list", "words.txt", *option).err
+    assert not (tmp_path / "vocab.json").exists()
+
+
 def test_build_vocab_says_when_the_corpus_is_too_small():
     result = run("build-vocab", "-", "--level", "char", "--max-size", 50, "--format", "json", stdin="ba")
     assert result.json() == {"path": "vocab.json", "size": 2}
