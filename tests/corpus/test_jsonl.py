@@ -5,7 +5,7 @@ from hypothesis import given, settings, strategies as st
 
 from support.corpora import read_in_blocks
 from textembed.corpus import Corpus
-from textembed.errors import InputError, UsageError
+from textembed.errors import InputError
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
@@ -88,16 +88,6 @@ def test_a_bad_record_stops_the_run_at_its_line(path, line, message, block_size)
     corpus = Corpus(path, on_error="skip", block_size=block_size)
     assert read_in_blocks(corpus) == ["a", "b"]
     assert corpus.skipped == 1
-
-
-def test_a_json_file_of_records_is_not_taken_for_text(tmp_path):
-    (tmp_path / "a.json").write_text('{"id": 1, "text": "a"}\n')
-    with pytest.raises(UsageError, match='`input_format="jsonl"`'):
-        list(Corpus(tmp_path).documents())
-    assert list(Corpus(tmp_path, field="text").documents()) == ["a"]
-    assert list(Corpus(tmp_path, input_format="text").documents()) == ['{"id": 1, "text": "a"}\n']
-    (tmp_path / "a.json").write_text('{"name": "a"}')
-    assert list(Corpus(tmp_path).documents()) == ['{"name": "a"}']
 
 
 def test_a_long_record_is_spread_over_small_blocks(path):

@@ -25,7 +25,11 @@ def test_what_csv_writes_is_read_back(tmp_path_factory, texts, dialect, encoding
     csv.writer(table, delimiter=dialect[1]).writerows([("id", "text"), *enumerate(texts)])
     path = tmp_path_factory.mktemp("csv") / f"a.{dialect[0]}"
     path.write_bytes(table.getvalue().encode(encoding))
-    assert read_in_blocks(Corpus(path, block_size=block_size)) == texts
+    assert read_in_blocks(Corpus(path, block_size=block_size, quoting="standard")) == texts
+    try:
+        assert read_in_blocks(Corpus(path, block_size=block_size)) == texts
+    except InputError as error:
+        assert "could each be a row" in str(error)
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):

@@ -1,7 +1,7 @@
 """The unit of work that passes from the reader to the engine."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textembed.native._buffers import Buffer
 
@@ -20,6 +20,8 @@ class Origin(NamedTuple):
     first: int
     # Turns a line number into "file:line".
     place: Callable[[int], str]
+    # Given a document's index in the block, its record, with at least the fields that `Settings.keep` names.
+    record: Callable[[int], dict[str, Any]] | None = None
 
 
 class Block:
@@ -37,14 +39,18 @@ class Block:
         continued: bool = False,
         origins: Sequence[Origin] = (),
         lines: Sequence[int] = (),
+        skips: Sequence[int] = (),
     ) -> None:
         self.text = text
         # Where each document that ends in this block ends, as int64.
         self.ends = ends
         # Whether the first document began in an earlier block.
         self.continued = continued
-        self._origins = origins
-        self._lines = lines
+        self.origins = origins
+        # The line, or the row, on which each document or its record starts.
+        self.lines = lines
+        # For each bad record that was skipped, how many of this block's documents came before it.
+        self.skips = skips
 
     @property
     def unfinished(self) -> bool:
@@ -62,13 +68,13 @@ class Block:
 
     def files(self) -> Iterator[tuple[int, range]]:
         """Each file's index in `Corpus.names`, with its documents here. Number `len(ends)` is an unfinished one."""
-        stops = [*(origin.first for origin in self._origins[1:]), len(self.ends) + self.unfinished]
-        for origin, stop in zip(self._origins, stops, strict=False):
+        stops = [*(origin.first for origin in self.origins[1:]), len(self.ends) + self.unfinished]
+        for origin, stop in zip(self.origins, stops, strict=False):
             yield origin.file, range(origin.first, stop)
 
     def locate(self, document: int) -> str:
         """Where this block's `document`-th document came from, for error messages."""
-        for origin in reversed(self._origins):
+        for origin in reversed(self.origins):
             if origin.first <= document:
-                return origin.place(self._lines[document])
+                return origin.place(self.lines[document])
         return f"document {document + 1}"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from textembed.corpus.block import Block, Cut, Progress
 from textembed.corpus.limits import BLOCK_SIZE
@@ -18,14 +18,19 @@ from textembed.support.inputs import one_run
 from textembed.support.scalars import plain_arguments
 from textembed.support.workers import ordered_map
 
+if TYPE_CHECKING:
+    from textembed.corpus.provenance import Provenances
+
 Result = TypeVar("Result")
 
 
 class Corpus:
     """Documents from files, folders, fsspec URLs or "-" (standard input), read as they are needed.
 
-    A text file is one document, or one per line with `lines`, or is split at `separator`. JSONL, CSV, TSV and
-    Parquet hold one per record, under `field` (default "text"). The extension decides, or `input_format`.
+    A text file is one document, or one per line with `lines`, or is split at `separator`. JSONL, JSON, CSV, TSV,
+    Parquet and Arrow hold one per record, under `field` (default "text"; "a.b" reaches into a record). With
+    `whole_records`, a document is its record's JSON. The extension decides the format, or `input_format`.
+    `quoting="none"` reads CSV or TSV whose quotes are text.
     `on_error="skip"` passes over bad records and counts them. `exclude` lists paths that folders leave out.
     A corpus of regular files can be read any number of times; a file that has changed since is an error.
     """
@@ -39,18 +44,21 @@ class Corpus:
         lines: bool = False,
         separator: str | None = None,
         input_format: str | None = None,
+        quoting: str | None = None,
+        whole_records: bool = False,
         encoding: str | None = None,
         on_error: str = "stop",
         exclude: Iterable[StrPath] = (),
         block_size: int = BLOCK_SIZE,
     ) -> None:
-        self.settings = Settings(field, lines, separator, encoding, on_error, block_size)
+        self.settings = Settings(field, lines, separator, encoding, on_error, block_size, quoting, whole_records)
         #: How the files are read.
         self.options = {
             "field": field,
             "lines": lines,
             "separator": separator,
             "input_format": input_format,
+            "quoting": quoting,
             "encoding": self.settings.encoding,
             "on_error": on_error,
         }
@@ -58,7 +66,7 @@ class Corpus:
         self.sources: list[Source] = []
         if listed:
             with one_run() as self._inputs:
-                has_field = field is not None
+                has_field = field is not None or whole_records
                 self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=has_field)
         if field is not None and all(source.format == "text" for source in self.sources):
             raise UsageError(
@@ -181,6 +189,26 @@ class Corpus:
             if progress:
                 progress(done, size)
             yield result
+
+    def map_records(
+        self,
+        work: Callable[[Block], Result],
+        *,
+        cut: Cut | None,
+        keep: Iterable[str] = (),
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[tuple[Result, "Provenances"]]:
+        """Like `map_blocks`, with where each block's documents came from, and the fields of theirs in `keep`."""
+        from textembed.corpus.provenance import Tracer
+
+        tracer = Tracer(self, keep)
+        blocks = tracer.corpus.map_blocks(
+            lambda block: (work(block), block), cut=cut, threads=threads, progress=progress
+        )
+        for result, block in blocks:
+            yield result, tracer.trace(block)
+        tracer.finish()
 
     def parts(self, cut: Cut | None) -> Iterator[Part]:
         """Read without parsing. Each part's `block()` does the rest, on any thread."""

@@ -7,7 +7,6 @@ LONGEST_STRETCH = 1 << 27
 # What else has to be in memory at once: a document that is asked for whole; a JSONL record less its long strings.
 LONGEST_DOCUMENT = 1 << 30
 LONGEST_SKELETON = 1 << 28
-LONGEST_CELL = 1 << 26
 LONGEST_ROW = 1 << 27
 LONGEST_HEADER = 1 << 20
 LONGEST_SEPARATOR = 256

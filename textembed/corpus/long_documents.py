@@ -8,7 +8,8 @@ from typing import IO, Any, cast
 
 from textembed.corpus import limits
 from textembed.corpus.block import Block, Cut, Origin
-from textembed.corpus.parts import BadRecord, Part, int64s
+from textembed.corpus.parts import BadRecord, ParsedPart, Part, int64s
+from textembed.corpus.settings import Settings
 from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
@@ -82,6 +83,19 @@ def checked_slices(stream: Stream, cut: Cut | None, block_size: int, origin: Ori
             yield from slices(rewound(spool, stream.name), cut, block_size, origin, line)
         else:
             yield BadRecord(undecodable(origin.place(line), checker.invalid_at))
+
+
+def sliced_if_long(part: Part, cut: Cut | None, settings: Settings) -> Iterator[Part]:
+    """The parts of one long record. It is parsed now, so that its text can be spread over several blocks."""
+    parsed = ParsedPart(part)
+    block = parsed.parsed
+    if cut and not settings.whole and len(block.text) > 2 * settings.block_size:
+        origin, line = block.origins[0], block.lines[0]
+        stream = Stream.of_chunks(iter([memoryview(block.text)]), origin.place(line))
+        yield from slices(stream, cut, settings.block_size, origin, line)
+    else:
+        parsed.excess = max(0, len(block.text) - limits.BLOCK_SIZE)
+        yield parsed
 
 
 class Utf8Checker:

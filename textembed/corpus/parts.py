@@ -3,11 +3,21 @@
 Reading has to happen in order, so it does as little as it can. `Part.block` does the rest, on any thread.
 """
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
 from textembed.corpus.block import Block, Origin
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source
 from textembed.errors import InputError
 from textembed.native._buffers import Buffer
+
+if TYPE_CHECKING:
+    from textembed.corpus.formats._records import Records
+
+# What ends a JSON record and is never inside one. In a `json` file, `Divider` puts it there.
+RECORD_ENDS = {"jsonl": b"\n", "json": b"\x1e"}
 
 
 class Part:
@@ -32,7 +42,16 @@ class Part:
         if self.tally is None:
             raise error
         self.skipped += count
-        self.tally.add(count, self.number, str(error))
+        self.tally.add(count, self.number, error)
+
+    def checked(self, records: "Records", origins: list[Origin], explain: Callable[..., InputError]) -> Block:
+        """The block of what a kernel has parsed. `explain` makes the error for a fault, from its description."""
+        if records.first_fault:
+            self.refuse(explain(*records.first_fault), len(int64s(records.skips)))
+        if records.fatal_fault:
+            raise explain(*records.fatal_fault)
+        ends, lines, skips = map(int64s, (records.ends, records.lines, records.skips))
+        return Block(records.text, ends, origins=origins, lines=lines, skips=skips)
 
 
 class BadRecord(Part):
@@ -44,7 +63,7 @@ class BadRecord(Part):
 
     def block(self) -> Block:
         self.refuse(self.error, self.count)
-        return Block(Buffer(), int64s(b""))
+        return Block(Buffer(), int64s(b""), skips=[0] * self.count)
 
 
 class ParsedPart(Part):
@@ -52,14 +71,14 @@ class ParsedPart(Part):
 
     def __init__(self, part: Part) -> None:
         self.faults = part.tally = Skipped()
-        self._block = part.block()
+        self.parsed = part.block()
         self.done, self.excess = part.done, part.excess
-        self.has_text = bool(self._block.ends) or self._block.unfinished
+        self.has_text = bool(self.parsed.ends) or self.parsed.unfinished
 
     def block(self) -> Block:
         if self.faults.first:
-            self.refuse(InputError(self.faults.first[1]), self.faults.count)
-        return self._block
+            self.refuse(self.faults.error, self.faults.count)
+        return self.parsed
 
 
 class RawPart(Part):
@@ -75,28 +94,54 @@ class RawPart(Part):
         from textembed.corpus.formats._records import Records
 
         raw, self.raw = self.raw, Buffer()
-        separator = self.settings.separator
-        records = Records(max(len(raw), self.settings.block_size))
+        settings, separator = self.settings, self.settings.separator
+        records = Records(max(len(raw), settings.block_size), bool(settings.keep))
         origins = []
-        for source, start, end, offset, line in self.files:
-            is_whole = source.format == "text" and separator is None
-            origins.append(Origin(source.index, len(records), source.whole if is_whole else source.place))
-            if source.format == "jsonl":
-                records.add_json(raw, start, end, line, self.settings.key)
+        for source, start, end, _, line in self.files:
+            if mark := RECORD_ENDS.get(source.format):
+                record = partial(_parse, raw, records.spans, len(records.spans) // 16 - len(records))
+                origins.append(Origin(source.index, len(records), source.place, record if settings.keep else None))
+                records.add_json(raw, start, end, line, None if settings.whole else settings.key, mark)
+                if records.fatal_fault:
+                    break
             elif separator:
+                origins.append(Origin(source.index, len(records), source.place))
                 records.add_separated(raw, start, end, line, separator)
             else:
+                origins.append(Origin(source.index, len(records), source.whole))
                 records.add_whole(raw, start, end)
-            if records.faults and not self.skipped:
-                from textembed.corpus.formats.faults import explain
+        return self.checked(records, origins, self._explain)
 
-                fault, line, record, position, column = records.first_fault
-                offset += position - start
-                self.refuse(explain(fault, origins[-1].place(line), record, offset, column, self.settings.field))
-        if records.faults > 1:
-            # Only the first is described.
-            self.refuse(InputError(), records.faults - 1)
-        return Block(records.text, int64s(records.ends), origins=origins, lines=int64s(records.lines))
+    def _explain(self, fault: str, line: int, record: bytes, position: int, column: int) -> InputError:
+        from textembed.corpus.formats.faults import explain
+
+        source, start, _, offset, _ = next(file for file in self.files if position < file[2])
+        if fault == "malformed" and source.format == "json":
+            line += record.count(b"\n", 0, column)
+        is_whole = source.format == "text" and self.settings.separator is None
+        place = source.name if is_whole else source.place(line)
+        return explain(fault, place, record, offset + position - start, column, self.settings.field, source.format)
+
+
+def _parse(raw: Buffer, spans: Buffer, shift: int, document: int) -> dict[str, Any]:
+    """A document of plain text has no span, so `shift` leads from a document's index to its span's."""
+    from textembed.corpus.provenance import parse_record
+
+    start, end = int64s(spans)[2 * (document + shift) :][:2]
+    return parse_record(bytes(memoryview(raw)[start:end]))
+
+
+def as_whole_records(block: Block, records: Iterable[dict[str, Any]]) -> Block:
+    """The block, with the JSON of each record as its document's text."""
+    import json
+    from array import array
+
+    text, ends, encode = Buffer(), array("q"), json.JSONEncoder(ensure_ascii=False).encode
+    for record in records:
+        text.extend(encode(record).encode(errors="backslashreplace"))
+        ends.append(len(text))
+    block.text, block.ends = text, memoryview(ends)
+    return block
 
 
 def int64s(data: Buffer | bytes) -> memoryview:

@@ -8,11 +8,13 @@ from textembed.corpus.block import Cut
 from textembed.corpus.corpus import Corpus
 from textembed.corpus.formats import FORMATS
 from textembed.corpus.formats._records import first_separator
+from textembed.corpus.formats.json_files import settle_format
 from textembed.corpus.long_documents import character_start, without_last_character
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.compression import compression_of
 from textembed.corpus.sources.remote import is_web
+from textembed.corpus.sources.streams import open_text
 from textembed.native._buffers import Buffer
 from textembed.support.files import HEAD_SIZE, encoding_of, unreadable
 
@@ -57,17 +59,20 @@ def as_range(source: Source, settings: Settings) -> Source | None:
         return source.narrowed(0, source.size)
     if compression_of(head):
         return None
+    if not FORMATS[source.format].reader:
+        with open_text(source, settings.encoding) as (stream, _):
+            settle_format(source, stream, settings)
     codec, mark = encoding_of(source.name, head, settings.encoding)
     return source.narrowed(mark, source.size) if codec == "utf-8" else None
 
 
 def _ranges(whole: Source, settings: Settings, cut: Cut | None, size: int) -> list[Source]:
+    source = as_range(whole, settings)
     format = FORMATS[whole.format]
-    separator = format.record_end or settings.separator
+    separator = b"\n" if whole.format == "jsonl" else settings.separator
     # A document that may have to be skipped must be seen whole.
-    is_divisible = (separator or (cut and not settings.skip)) if whole.format == "text" else format.record_end
-    source = as_range(whole, settings) if is_divisible or format.is_indexed else None
-    if source is None:
+    is_divisible = (separator or (cut and not settings.skip)) if whole.format == "text" else whole.format == "jsonl"
+    if source is None or not (is_divisible or format.is_indexed):
         return [whole]
     start, stop = source.start, source.start + source.length
     targets = range(start + size, stop, size)

@@ -1,17 +1,18 @@
 """Fill parts from files, in order. Small files share a part, and a long document gets several of its own."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from textembed.corpus import limits
 from textembed.corpus.block import Cut, Origin
 from textembed.corpus.formats import FORMATS
 from textembed.corpus.formats._records import count_newlines, first_separator, last_boundary
-from textembed.corpus.parts import ParsedPart, Part, RawPart
+from textembed.corpus.formats.json_files import divided, settle_format
+from textembed.corpus.parts import RECORD_ENDS, ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import Stream, open_text
-from textembed.errors import InputError, UsageError, option
+from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
 
 # Bounds the files in a part, which size alone would not do for empty ones.
@@ -20,7 +21,6 @@ _MOST_FILES = 1024
 _BLOCKS_IN_A_RECORD = 4
 # How far to look for the kind of line end.
 _FIRST_LINES = 1 << 16
-_RECORD_START = rb'\{[^\n]*"text": ?"'
 
 
 class Reader:
@@ -36,7 +36,8 @@ class Reader:
     def parts(self, sources: Iterable[Source]) -> Iterator[Part]:
         try:
             for source in sources:
-                may_vanish = self.settings.skip and source.format != "text" and source.begins
+                may_be_records = source.format != "text" or source.is_doubtful
+                may_vanish = self.settings.skip and may_be_records and source.begins
                 yield from self._not_all_bad(source) if may_vanish else self._source(source)
         except InputError:
             # A bad record that was read before this file failed comes first.
@@ -56,21 +57,21 @@ class Reader:
         parts, first_fault = self._alone(source), None
         for part in map(ParsedPart, parts):
             yield part
-            if part.has_text:
+            if part.has_text or source.format == "text":
                 yield from parts
                 return
-            first_fault = first_fault or part.faults.first
+            first_fault = first_fault or (part.faults.first and part.faults.error)
         if not source.ends:
             # The first range of a divided file answers for all of it.
             rest = source.narrowed(source.start + source.length, source.size or 0, ends=False)
             for part in map(ParsedPart, Reader(self.settings, self.cut)._alone(rest)):
                 if part.has_text:
                     return
-                first_fault = first_fault or part.faults.first
+                first_fault = first_fault or (part.faults.first and part.faults.error)
         if first_fault:
             from textembed.corpus.formats.faults import no_good_record
 
-            raise no_good_record(source.name, first_fault[1])
+            raise no_good_record(source.name, first_fault)
 
     def _alone(self, source: Source) -> Iterator[Part]:
         return chain(self._source(source), self._flush())
@@ -85,16 +86,18 @@ class Reader:
             self.done = max(self.done, before + source.start + source.length)
             return
         with open_text(source, self.settings.encoding) as (stream, stored):
+            settle_format(source, stream, self.settings)
             self._refuse_ambiguous(source, stream)
-            for part in self._records(source, stream):
+            for part in self._records(source, divided(stream) if source.format == "json" else stream):
                 self.done = part.done = before + stored.offset
                 yield part
             self.done = before + stored.offset
 
     def _refuse_ambiguous(self, source: Source, stream: Stream) -> None:
-        if source.is_doubtful and re.match(_RECORD_START, stream.peek(4096)):
-            raise UsageError(
-                f"{source.name} may be JSONL or plain text; pass {option('input_format', 'jsonl')}, or text"
+        if self.settings.whole and source.format == "text":
+            raise InputError(
+                f"{source.name} is read as plain text, but records are needed; "
+                f"name their format with {option('input_format')}"
             )
         if self.settings.lines and source.format == "text" and source.begins:
             head = stream.peek(_FIRST_LINES)
@@ -105,7 +108,8 @@ class Reader:
                 )
 
     def _records(self, source: Source, stream: Stream) -> Iterator[Part]:
-        separator = FORMATS[source.format].record_end or self.settings.separator
+        record_end = RECORD_ENDS.get(source.format)
+        separator = record_end or self.settings.separator
         goal = size = self.settings.block_size
         self.line = 1
         if separator is None and source.stop is not None:
@@ -117,8 +121,8 @@ class Reader:
             start, offset = len(raw), stream.offset
             more = stream.fill(raw, max(goal, start + 1))
             end = len(raw) if not more else last_boundary(raw, start, separator) if separator else start
-            if not more and source.format == "jsonl":
-                raw.extend(b"\n")
+            if not more and record_end:
+                raw.extend(record_end)
                 end += 1
             if end > start or not more:
                 self.part.files.append((source, start, end, offset, self.line))
@@ -129,7 +133,7 @@ class Reader:
             stream.give_back(raw, end)
             if end:
                 self.line += count_newlines(raw, start, end)
-            elif source.format == "jsonl" and goal < _BLOCKS_IN_A_RECORD * size:
+            elif record_end and goal < _BLOCKS_IN_A_RECORD * size:
                 goal *= 2
                 continue
             goal = size
@@ -146,13 +150,33 @@ class Reader:
         line, size = self.line, self.settings.block_size
         if separator:
             stream = Stream.of_chunks(self._until(separator, stream), stream.name, stream.offset)
-        if source.format == "jsonl":
+        if record_end := RECORD_ENDS.get(source.format):
             from textembed.corpus.formats.long_records import long_record
 
-            return long_record(stream, self.cut, self.settings, origin, line)
+            if source.format == "json":
+                head = stream.peek(_FIRST_LINES)
+                line += head.count(b"\n", 0, len(head) - len(head.lstrip()))
+                stream.read(len(head) - len(head.lstrip()))
+            if self.settings.whole or self.settings.keep:
+                return self._held(source, stream, line, record_end)
+            return long_record(stream, self.cut, self.settings, origin, line, source.format)
         if separator is None and source.stop is not None:
             return slices(stream, self.cut, size, origin, line, first=source.begins, last=source.ends)
         return (checked_slices if self.settings.skip else slices)(stream, self.cut, size, origin, line)
+
+    def _held(self, source: Source, stream: Stream, line: int, record_end: bytes) -> Iterator[Part]:
+        """A long record of which more than the text is wanted has to be parsed whole."""
+        from textembed.corpus.long_documents import sliced_if_long
+
+        part, offset = RawPart(self.settings), stream.offset
+        while stream.fill(part.raw, 2 * len(part.raw) + 1):
+            if len(part.raw) > limits.LONGEST_ROW:
+                raise InputError(
+                    f"{source.place(line)}: over {limits.LONGEST_ROW >> 20} MiB is too long to hold a record whole"
+                )
+        part.raw.extend(record_end)
+        part.files.append((source, 0, len(part.raw), offset, line))
+        return sliced_if_long(part, self.cut, self.settings)
 
     def _until(self, separator: bytes, stream: Stream) -> Iterator[memoryview]:
         """The stream up to its next separator, which is passed over."""

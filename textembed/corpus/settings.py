@@ -3,7 +3,7 @@
 import threading
 
 from textembed.corpus.limits import LONGEST_SEPARATOR
-from textembed.errors import UsageError, option
+from textembed.errors import InputError, UsageError, option
 from textembed.support.files import codec_name
 
 
@@ -18,6 +18,8 @@ class Settings:
         encoding: str | None,
         on_error: str,
         block_size: int,
+        quoting: str | None = None,
+        whole: bool = False,
     ) -> None:
         if lines and separator is not None:
             raise UsageError(
@@ -25,6 +27,8 @@ class Settings:
             )
         if on_error not in ("stop", "skip"):
             raise UsageError(f"{option('on_error')} must be stop or skip, not {on_error!r}")
+        if quoting not in (None, "none", "standard"):
+            raise UsageError(f"{option('quoting')} must be none or standard, not {quoting!r}")
         if block_size < 1:
             raise UsageError(f"a block must hold at least 1 byte, not {block_size}")
         self.field = "text" if field is None else field
@@ -41,6 +45,11 @@ class Settings:
         self.encoding = encoding and codec_name(encoding)
         self.skip = on_error == "skip"
         self.block_size = block_size
+        self.quoting = quoting
+        # Whether a document is the JSON text of its whole record, and not one field.
+        self.whole = whole
+        # The other fields that are wanted from each record.
+        self.keep: tuple[str, ...] = ()
 
 
 class Skipped:
@@ -51,12 +60,14 @@ class Skipped:
         self.count = 0
         # The number of the earliest part that had one, and what was wrong with it.
         self.first: tuple[int, str] | None = None
+        self.error = InputError()
 
     def __reduce__(self) -> tuple[type["Skipped"], tuple[()]]:
         return Skipped, ()  # A copy on a cluster counts for itself.
 
-    def add(self, count: int, part: int, error: str) -> None:
+    def add(self, count: int, part: int, error: InputError | str) -> None:
         with self._lock:
             self.count += count
             if self.first is None or part < self.first[0]:
-                self.first = part, error
+                self.first = part, str(error)
+                self.error = InputError(error) if isinstance(error, str) else error

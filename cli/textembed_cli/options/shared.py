@@ -146,10 +146,15 @@ class CorpusOptions(OptionGroup):
             in_panel(INPUT, "--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes."),
         ] = None,
         field: Annotated[
-            str | None, in_panel(INPUT, "--field", "NAME", "The text's field in each record. Default: text.")
+            str | None,
+            in_panel(INPUT, "--field", "NAME", "The text's field in each record, as a or a.b. Default: text."),
         ] = None,
         input_format: Annotated[
             str | None, in_panel(INPUT, "--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by name.")
+        ] = None,
+        quoting: Annotated[
+            Literal["none", "standard"] | None,
+            in_panel(INPUT, "--quoting", None, "none: quotes in CSV or TSV are text."),
         ] = None,
         encoding: Encoding = None,
         on_error: Annotated[
@@ -161,6 +166,7 @@ class CorpusOptions(OptionGroup):
             "separator": separator and unescape(separator),
             "field": field,
             "input_format": input_format,
+            "quoting": quoting,
             "encoding": encoding,
             "on_error": on_error,
         }

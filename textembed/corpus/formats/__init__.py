@@ -15,10 +15,8 @@ Read = Callable[["Source", "Settings", "Cut | None"], Iterator[tuple["Part", int
 
 class Format(NamedTuple):
     suffixes: tuple[str, ...]
-    # Imports the format's reader. Text and JSONL have none: `Reader` copies their bytes, and any thread parses them.
+    # Imports the format's reader. Text and JSON have none: `Reader` copies their bytes, and any thread parses them.
     reader: Callable[[], Read] | None = None
-    # What ends a record and is never inside one, so that a large file can be divided there.
-    record_end: bytes | None = None
     # Whether the reader finds the records of any range of bytes by itself, through an index in the file.
     is_indexed: bool = False
     needs_pyarrow: bool = False
@@ -36,11 +34,19 @@ def _parquet() -> Read:
     return parquet_parts
 
 
+def _arrow() -> Read:
+    from textembed.corpus.formats.arrow import arrow_parts
+
+    return arrow_parts
+
+
 FORMATS = {
     "text": Format((".txt",)),
-    "jsonl": Format((".jsonl", ".ndjson"), record_end=b"\n"),
+    "jsonl": Format((".jsonl", ".ndjson")),
+    "json": Format((".json",)),
     "csv": Format((".csv",), _delimited),
     "tsv": Format((".tsv",), _delimited),
     "parquet": Format((".parquet", ".pq"), _parquet, is_indexed=True, needs_pyarrow=True),
+    "arrow": Format((".arrow", ".arrows", ".feather"), _arrow, needs_pyarrow=True),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}

@@ -1,10 +1,11 @@
-"""Check one line of JSONL, and unescape one top-level string field of it.
+"""Check one JSON record, and unescape one string field of it.
 
     input:   {"id": 7, "text": "a\\nb"} \\n SLACK         output:  | earlier text | a \\n b | SLACK
                                 scan.at                                            scan.out
 
-The line must end in a newline, with SLACK readable bytes after it. No token may hold a raw newline, so every loop
-stops there without looking at a size. The output needs as much room as the line, plus SLACK.
+The record must end in `scan.record_end`, with SLACK readable bytes after it: a newline in JSONL, or else the END_MARK
+that `Divider` writes. No token may hold either, so every loop stops there without looking at a size. The output
+needs as much room as the record, plus SLACK.
 
 The grammar is RFC 8259's, plus the NaN and Infinity that Python writes. After a fault, `scan.at` is where it lies;
 if that is inside a string value, `scan.string` is where its content starts. UTF-8 is not checked here.
@@ -22,6 +23,7 @@ SPAN = cython.declare(cython.const[cython.int], 64)
 GATHER = cython.declare(cython.const[uint64_t], 0x0102040810204080)
 NOT_HEX = cython.declare(cython.const[uint32_t], 0x10000)
 NESTING_LIMIT = MAX_NESTING
+OFF_THE_PATH = cython.declare(cython.const[Size], -1)
 
 UNESCAPED = cython.declare(uint8_t[256])
 HEX_VALUE = cython.declare(uint32_t[256])
@@ -135,9 +137,17 @@ def read_string(scan: cython.pointer[Scan], strict: cython.bint) -> Fault:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def is_space(byte: uint8_t) -> cython.bint:
+    return byte == ord(" ") or byte == ord("\t") or byte == ord("\r") or byte == ord("\n")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def peek(scan: cython.pointer[Scan]) -> uint8_t:
     """Move to the next byte that is not white space, and return it."""
-    while scan.at[0] == ord(" ") or scan.at[0] == ord("\t") or scan.at[0] == ord("\r"):
+    while is_space(scan.at[0]) and scan.at[0] != scan.record_end:
         scan.at += 1
     return scan.at[0]
 
@@ -198,19 +208,25 @@ def take_scalar(scan: cython.pointer[Scan]) -> cython.bint:
 
 
 def read_record(scan: cython.pointer[Scan], field: Bytes, field_size: Size) -> Fault:
-    """Read up to the newline, and leave the field's text before `scan.out`."""
+    """Read up to the record's end, and leave the field's text before `scan.out`. With no `field`, only check it.
+
+    A dot in the field is part of a key, or leads into an object: `a.b` finds {"a.b": ...} and {"a": {"b": ...}}.
+    """
+    # For each open object, how much of the field the keys above it have matched.
+    matched = cython.declare(Size[MAX_NESTING])
     closers = cython.declare(uint8_t[MAX_NESTING])
     depth: cython.int = 1
-    verdict: Fault = FIELD_MISSING
+    verdict: Fault = FIELD_MISSING if field else SOUND
     fault: Fault
     scan.string = cython.NULL
     # Files that were joined with `cat` keep their byte-order marks.
     take_word(scan, b"\xef\xbb\xbf", 3)
-    if peek(scan) == ord("\n"):
+    if peek(scan) == scan.record_end:
         return BLANK
     if not take(scan, ord("{")):
         return NOT_AN_OBJECT
     closers[0] = ord("}")
+    matched[0] = 0 if field else OFF_THE_PATH
     just_opened: cython.bint = True
     while depth:
         if take(scan, closers[depth - 1]):
@@ -222,11 +238,17 @@ def read_record(scan: cython.pointer[Scan], field: Bytes, field_size: Size) -> F
         # Keys and other strings are unescaped too, into the room past the text, and then forgotten.
         kept: cython.pointer[uint8_t] = scan.out
         scan.in_field = False
+        inner: Size = OFF_THE_PATH
         if closers[depth - 1] == ord("}"):
             if not take(scan, ord('"')) or read_string(scan, False) or not take(scan, ord(":")):
                 scan.string = cython.NULL
                 return MALFORMED
-            scan.in_field = depth == 1 and scan.out - kept == field_size and memcmp(kept, field, field_size) == 0
+            outer: Size = matched[depth - 1]
+            reach: Size = outer + (scan.out - kept)
+            if outer != OFF_THE_PATH and reach <= field_size and memcmp(kept, field + outer, reach - outer) == 0:
+                scan.in_field = reach == field_size
+                if reach < field_size and field[reach] == ord("."):
+                    inner = reach + 1
             scan.out = kept
         first: uint8_t = peek(scan)
         if scan.in_field:
@@ -238,6 +260,7 @@ def read_record(scan: cython.pointer[Scan], field: Bytes, field_size: Size) -> F
             if depth == MAX_NESTING:
                 return TOO_DEEP
             closers[depth] = ord("}") if first == ord("{") else ord("]")
+            matched[depth] = inner
             depth += 1
             scan.at += 1
         elif take(scan, ord('"')):
@@ -248,14 +271,25 @@ def read_record(scan: cython.pointer[Scan], field: Bytes, field_size: Size) -> F
                 scan.out = kept
         elif not take_scalar(scan):
             return MALFORMED
-    return verdict if peek(scan) == ord("\n") else MALFORMED
+    return verdict if peek(scan) == scan.record_end else CROWDED
 
 
 @cython.cfunc
 def start_scan(window: Buffer, out: Buffer) -> Scan:
-    """Scan the start of a record, with a newline put in the slack to stop at."""
-    window.data[window.size] = ord("\n")
-    return Scan(at=window.data, out=out.reserve(window.size), string=cython.NULL, in_field=False)
+    """Scan the start of a record, with a mark put in the slack to stop at."""
+    window.data[window.size] = END_MARK
+    return Scan(at=window.data, out=out.reserve(window.size), string=cython.NULL, in_field=False, record_end=END_MARK)
+
+
+def first_record_end(head: Buffer, is_all: bool) -> int:
+    """Where the JSON object that opens `head` ends, or 0 if there is none. Unless `is_all`, it may break off."""
+    scratch: Buffer = Buffer()
+    scan: Scan = start_scan(head, scratch)
+    fault: Fault = read_record(cython.address(scan), cython.NULL, 0)
+    end: Size = scan.at - head.data
+    # The longest token that a break can spoil is -Infinity.
+    is_cut: cython.bint = not is_all and end + len("-Infinity") > head.size
+    return end if fault in (SOUND, CROWDED) or (fault == MALFORMED and is_cut) else 0
 
 
 def open_string(window: Buffer, field: bytes) -> tuple[int, bool] | None:
@@ -273,3 +307,98 @@ def unescape(window: Buffer, out: Buffer, strict: cython.bint) -> tuple[int, int
         fault: Fault = read_string(cython.address(scan), strict)
     out.size = scan.out - out.data
     return scan.at - window.data - (fault == SOUND), fault
+
+
+@cython.final
+@cython.cclass
+class Divider:
+    """Ends each record of a JSON file with END_MARK, so that threads can share them as they do the lines of JSONL.
+
+        [{"a": 1}, {"a": [2, 3]}]   ->    {"a": 1}| {"a": [2, 3]}|
+        {"a": 1} {"a": 2}           ->   {"a": 1}| {"a": 2}|
+
+    It follows only strings and brackets. The rest is checked when a record is read.
+    """
+
+    depth: Size
+    in_array: cython.bint
+    in_string: cython.bint
+    after_backslash: cython.bint
+    has_begun: cython.bint
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether the array or an object is still open."""
+        return self.depth > 0
+
+    def divide(self, chunk: Buffer) -> Buffer:
+        """The next bytes of the file, with their marks. `chunk` is overwritten."""
+        marked: Buffer = Buffer(chunk.size)
+        mark: uint8_t = END_MARK
+        at: cython.pointer[uint8_t] = chunk.data
+        end: cython.pointer[uint8_t] = at + chunk.size
+        copied: cython.pointer[uint8_t] = at
+        with cython.nogil:
+            while at < end:
+                if self.in_string:
+                    at = self.pass_string(at, end)
+                    continue
+                if self.ends_object(at):
+                    marked.append(copied, at + 1 - copied)
+                    marked.append(cython.address(mark), 1)
+                    copied = at + 1
+                at += 1
+            marked.append(copied, end - copied)
+        return marked
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def pass_string(self, at: cython.pointer[uint8_t], end: Bytes) -> cython.pointer[uint8_t]:
+        """Move past the closing quote, or else by a span."""
+        at += self.after_backslash
+        self.after_backslash = False
+        size: Size = min(end - at, SPAN)
+        stops: uint64_t = stops_in(at)
+        while stops and trailing_zeros(stops) < size:
+            index: Size = trailing_zeros(stops)
+            if at[index] == ord('"'):
+                self.in_string = False
+                return at + index + 1
+            if at[index] == ord("\\"):
+                self.after_backslash = index == size - 1
+                stops = without_escape(stops)
+            else:
+                at[index] = 0
+                stops = without_first(stops)
+        return at + size
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def ends_object(self, at: cython.pointer[uint8_t]) -> cython.bint:
+        """Follow a byte outside strings. The array's own punctuation is replaced, and what cannot stand there too."""
+        byte: uint8_t = at[0]
+        if is_space(byte):
+            return False
+        if not self.has_begun and byte == ord("["):
+            self.in_array = True
+            at[0] = ord(" ")
+        elif byte == END_MARK or (self.in_array and not self.depth):
+            at[0] = 0
+            return False
+        self.has_begun = True
+        if byte == ord('"'):
+            self.in_string = True
+        elif byte == ord("{") or byte == ord("["):
+            self.depth += 1
+        elif self.in_array and self.depth == 1:
+            if byte == ord(",") or byte == ord("]"):
+                self.depth -= byte == ord("]")
+                at[0] = END_MARK
+        elif self.depth and (byte == ord("}") or byte == ord("]")):
+            self.depth -= 1
+            return not self.depth
+        return False

@@ -1,10 +1,11 @@
-"""Turn raw bytes into documents: whole files, separated ones, JSONL records, or the cells of a column.
+"""Turn raw bytes into documents: whole files, separated ones, JSON records, CSV rows, or the cells of a column.
 
     text:   | a document | a document | ...
     ends:   int64, where each document ends in `text`
     lines:  int64, the line (or row) on which each starts
 
-A bad record adds nothing to these. It is counted in `faults`, and the first one is described in `first_fault`.
+A bad record adds nothing to these. It is noted in `skips`, and the first one is described in `first_fault`. After a
+`fatal_fault` nobody can tell where records end, so skipping would drop an unknown number, and reading stops.
 In a separator, a newline also matches CRLF.
 """
 
@@ -13,17 +14,22 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
+from cython.cimports.textembed.corpus.formats._csv_row import Dialect, Row, read_row, reads_as_rows
 from cython.cimports.textembed.corpus.formats._json_record import (
     BLANK,
+    CROWDED,
     FIELD_MISSING,
     FIELD_NOT_TEXT,
     FIELD_TWICE,
+    JOINED_ROWS,
     LONE_SURROGATE,
     MALFORMED,
     NOT_AN_OBJECT,
     NOT_UTF8,
     SOUND,
+    STRAY_QUOTE,
     TOO_DEEP,
+    WRONG_WIDTH,
     Fault,
     Scan,
     read_record,
@@ -40,6 +46,10 @@ FAULT_NAMES = {
     FIELD_TWICE: "twice",
     FIELD_NOT_TEXT: "not text",
     LONE_SURROGATE: "surrogate",
+    CROWDED: "crowded",
+    WRONG_WIDTH: "width",
+    STRAY_QUOTE: "stray quote",
+    JOINED_ROWS: "joined rows",
 }
 # Room for ends and lines is reserved this many bytes at a time.
 RESERVED_AT_ONCE = cython.declare(cython.const[Size], 1024)
@@ -49,7 +59,7 @@ Match = cython.struct(start=Bytes, end=Bytes)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def newlines_in(at: Bytes, end: Bytes) -> int64_t:
+def newlines_in(at: Bytes, end: Bytes, newline: uint8_t) -> int64_t:
     total: int64_t = 0
     index: Size
     while at < end:
@@ -57,7 +67,7 @@ def newlines_in(at: Bytes, end: Bytes) -> int64_t:
         size: Size = min(end - at, 240)
         found: uint8_t = 0
         for index in range(size):
-            found += at[index] == ord("\n")
+            found += at[index] == newline
         total += found
         at += size
     return total
@@ -94,9 +104,9 @@ def check_range(raw: Buffer, start: Size, end: Size) -> cython.int:
     return 0
 
 
-def count_newlines(raw: Buffer, start: Size, end: Size) -> int:
+def count_newlines(raw: Buffer, start: Size, end: Size, newline: bytes = b"\n") -> int:
     check_range(raw, start, end)
-    return newlines_in(raw.data + start, raw.data + end)
+    return newlines_in(raw.data + start, raw.data + end, newline[0])
 
 
 def first_separator(raw: Buffer, separator: bytes) -> tuple[int, int] | None:
@@ -123,6 +133,11 @@ def last_boundary(raw: Buffer, start: Size, separator: bytes) -> int:
         at = match.end
 
 
+@cython.cfunc
+def describe(fault: Fault, line: int64_t, raw: Bytes, start: Bytes, end: Bytes, at: Bytes) -> tuple[Any, ...]:
+    return FAULT_NAMES[fault], line, start[: end - start], start - raw, at - start
+
+
 @cython.final
 @cython.cclass
 class Records:
@@ -131,11 +146,19 @@ class Records:
     text = cython.declare(Buffer, visibility="readonly")
     ends = cython.declare(Buffer, visibility="readonly")
     lines = cython.declare(Buffer, visibility="readonly")
-    faults = cython.declare(Size, visibility="readonly")
+    # int64: for each bad record, how many documents came before it.
+    skips = cython.declare(Buffer, visibility="readonly")
+    # int64: where each document's record starts and ends in the raw bytes, if `with_spans`.
+    spans = cython.declare(Buffer, visibility="readonly")
+    with_spans: cython.bint
     # The fault's name, the record's line, its bytes, its offset in the raw buffer, and the fault's offset in it.
     first_fault = cython.declare(tuple, visibility="readonly")
+    fatal_fault = cython.declare(tuple, visibility="readonly")
 
-    def __init__(self, capacity: Size) -> None:
+    def __init__(self, capacity: Size, with_spans: cython.bint = False) -> None:
+        self.skips = Buffer()
+        self.spans = Buffer()
+        self.with_spans = with_spans
         self.text = Buffer(capacity)
         self.ends = Buffer()
         self.lines = Buffer()
@@ -161,11 +184,21 @@ class Records:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def refuse(self, fault: Fault, line: int64_t, raw: Bytes, start: Bytes, end: Bytes, at: Bytes) -> cython.int:
-        self.faults += 1
-        if self.faults == 1:
+        if not self.skips.size:
             with cython.gil:
-                self.first_fault = FAULT_NAMES[fault], line, start[: end - start], start - raw, at - start
-        return 0
+                self.first_fault = describe(fault, line, raw, start, end, at)
+        documents: int64_t = self.ends.size // 8
+        return self.skips.append(cython.address(documents), 8)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def finish_record(self, line: int64_t, start: int64_t, end: int64_t) -> cython.int:
+        if self.with_spans:
+            self.spans.append(cython.address(start), 8)
+            self.spans.append(cython.address(end), 8)
+        return self.finish(line)
 
     @cython.cfunc
     @cython.inline
@@ -194,37 +227,82 @@ class Records:
             while at < raw.data + end:
                 match: Match = next_separator(at, raw.data + end, mark, size)
                 self.add(raw.data, at, match.start, line, valid)
-                line += 1 if by_line else newlines_in(at, match.end)
+                line += 1 if by_line else newlines_in(at, match.end, ord("\n"))
                 at = match.end
 
-    def add_json(self, raw: Buffer, start: Size, end: Size, line: int64_t, field: bytes) -> None:
-        """Every line, the last too, must end in a newline. Blank ones hold no record."""
+    def add_json(self, raw: Buffer, start: Size, end: Size, line: int64_t, field: bytes | None, mark: bytes) -> None:
+        """Every record, the last too, must end in `mark`. Blank ones are none. With no `field`, each is taken whole."""
         check_range(raw, start, end)
-        if start < end and raw.data[end - 1] != ord("\n"):
-            raise ValueError("the last record has no newline")
-        at: Bytes = raw.data + start
-        key: Bytes = field
-        key_size: Size = len(field)
         scan = cython.declare(Scan)
+        scan.record_end = mark[0]
+        if start < end and raw.data[end - 1] != scan.record_end:
+            raise ValueError("the last record has no end")
+        by_line: cython.bint = scan.record_end == ord("\n")
+        at: Bytes = raw.data + start
+        key: Bytes = cython.NULL
+        key_size: Size = 0
+        if field is not None:
+            key, key_size = field, len(field)
         self.text.reserve(end - start)
         with cython.nogil:
             valid: cython.bint = is_utf8(at, end - start)
             while at < raw.data + end:
+                while not by_line and (at[0] == ord(" ") or at[0] == ord("\r") or at[0] == ord("\n")):
+                    line += at[0] == ord("\n")
+                    at += 1
                 scan.at = at
                 scan.out = self.text.data + self.text.size
                 fault: Fault = read_record(cython.address(scan), key, key_size)
                 stop: Bytes = scan.at
-                if stop[0] != ord("\n"):
-                    stop = cython.cast(Bytes, memchr(stop, ord("\n"), raw.data + end - stop))
+                if stop[0] != scan.record_end:
+                    stop = cython.cast(Bytes, memchr(stop, scan.record_end, raw.data + end - stop))
+                if not by_line and (fault in (MALFORMED, CROWDED) or at[0] == 0):
+                    with cython.gil:
+                        self.fatal_fault = describe(MALFORMED, line, raw.data, at, stop, scan.at)
+                    break
                 if not valid and not is_utf8(at, stop - at):
                     fault = NOT_UTF8
                 if fault == SOUND:
+                    opening: Bytes = at
+                    while opening[0] != ord("{"):
+                        opening += 1
                     self.text.size = scan.out - self.text.data
-                    self.finish(line)
+                    if not key:
+                        self.text.append(opening, stop - opening)
+                    self.finish_record(line, opening - raw.data, stop - raw.data)
                 elif fault != BLANK:
                     self.refuse(fault, line, raw.data, at, stop, scan.at)
+                line += 1 if by_line else newlines_in(at, stop, ord("\n"))
                 at = stop + 1
-                line += 1
+
+    def add_rows(self, raw: Buffer, line: int64_t, dialect: Dialect) -> None:
+        """Whole rows of CSV. The last too must end in a line break."""
+        at: Bytes = raw.data
+        end: Bytes = at + raw.size
+        row = cython.declare(Row)
+        self.text.reserve(raw.size)
+        with cython.nogil:
+            valid: cython.bint = is_utf8(at, raw.size)
+            while at < end:
+                row.at = at
+                row.out = self.text.data + self.text.size
+                fault: Fault = read_row(cython.address(row), end, dialect)
+                lines: int64_t = newlines_in(at, row.at, dialect.newline)
+                if lines > 1 and fault != STRAY_QUOTE and dialect.doubts_quotes and reads_as_rows(at, row.at, dialect):
+                    fault = JOINED_ROWS
+                if fault in (STRAY_QUOTE, JOINED_ROWS):
+                    with cython.gil:
+                        self.fatal_fault = describe(fault, line, raw.data, at, row.at, row.at)
+                    break
+                if not valid and not is_utf8(at, row.at - at):
+                    fault = NOT_UTF8
+                if fault == SOUND:
+                    self.text.size = row.out - self.text.data
+                    self.finish_record(line, at - raw.data, row.at - raw.data)
+                elif fault != BLANK:
+                    self.refuse(fault, line, raw.data, at, row.at, row.at)
+                line += lines
+                at = row.at
 
     def add_cells(self, data: object, offsets: "Any", present: object, row: int64_t) -> None:
         """Arrow's layout: cell `i` is `data[offsets[i]:offsets[i + 1]]`, or null where byte `i` of `present` is 0."""

@@ -1,136 +1,172 @@
 """CSV and TSV: a header, and then a document in one column of each row."""
 
 import csv
-from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import chain
+import io
+from collections.abc import Iterator
+from typing import Any
 
 from textembed.corpus import limits
-from textembed.corpus.block import Cut, Origin
+from textembed.corpus.block import Block, Cut, Origin
+from textembed.corpus.formats._csv_row import Dialect
+from textembed.corpus.formats._records import Records, count_newlines
 from textembed.corpus.formats.faults import first_invalid, fix_or_skip, missing_field
-from textembed.corpus.parts import BadRecord, Part
+from textembed.corpus.parts import Part, as_whole_records, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import Stream, open_text
-from textembed.corpus.texts import string_parts
-from textembed.errors import InputError
+from textembed.errors import InputError, option
+from textembed.native._buffers import Buffer
 from textembed.native._utf8 import is_valid
 from textembed.support.files import undecodable
 
 # Spreadsheets write semicolons where the comma is the decimal mark.
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
+# How far to look for proof that a table's quotes are meant as quoting.
+_SAMPLE = 1 << 18
 
 
 def csv_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
     with open_text(source, settings.encoding) as (stream, stored):
-        table, origin = _Table(source, stream, settings), Origin(source.index, 0, source.place)
-        for part in string_parts(table.cells(), cut, settings.block_size, origin, table.lines):
-            yield part, stored.offset
-        # Last, where it cannot come between the parts of a long cell.
-        if table.bad:
-            yield table.bad, stored.offset
+        number, header = next(filter(_may_be_header, enumerate(_lines(stream), 1)), (0, b""))
+        if header:
+            for part in _Table(source, stream, settings, header, number).parts(number + 1, cut):
+                yield part, stored.offset
 
 
-def _may_be_header(numbered: tuple[int, str]) -> bool:
+def _lines(stream: Stream) -> Iterator[bytes]:
+    size = 256
+    while head := stream.peek(size):
+        line = head.splitlines(keepends=True)[0]
+        if len(line) > limits.LONGEST_HEADER:
+            raise InputError(
+                f"{stream.name}: over {limits.LONGEST_HEADER >> 20} MiB is too long for a row of column names"
+            )
+        if len(line) < size:
+            yield stream.read(len(line))
+        else:
+            size *= 2
+
+
+def _may_be_header(numbered: tuple[int, bytes]) -> bool:
     number, line = numbered
-    return bool(line.strip(" \r\n,;\t|")) and not (number == 1 and line.startswith("sep="))
+    return bool(line.strip(b" \r\n,;\t|")) and not (number == 1 and line.startswith(b"sep="))
 
 
 class _Table:
-    def __init__(self, source: Source, stream: Stream, settings: Settings) -> None:
+    def __init__(self, source: Source, stream: Stream, settings: Settings, header: bytes, line: int) -> None:
         self.source = source
         self.stream = stream
         self.settings = settings
-        self.starts: deque[int] = deque()
-        self.bad: BadRecord | None = None
-        self.invalid_at: int | None = None
-
-    def lines(self, first: int, count: int) -> Sequence[int]:
-        return [self.starts.popleft() for _ in range(count)]
-
-    def cells(self) -> Iterator[str]:
-        lines = chain.from_iterable(self._line_batches())
-        number, header = next(filter(_may_be_header, enumerate(lines, 1)), (0, ""))
-        if not header:
-            return
-        delimiter, column, width = self._header(header, number)
+        if not is_valid(header):
+            raise undecodable(source.place(line), stream.offset - len(header) + first_invalid(header))
+        self.delimiter, column, self.names = self._header(header.decode(), source.place(line))
+        self.newline = b"\r" if header.endswith(b"\r") else b"\n"
+        width, delimiter = len(self.names), self.delimiter.encode()
         # A header typed as `id, text` shows that a space after a delimiter is not part of the cell.
-        is_spaced = width > 1 and header.count(f"{delimiter} ") >= width - 1
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
-        while True:
-            start = number + rows.line_num + 1
-            try:
-                row = next(rows, None)
-            except csv.Error as error:
-                # After a stray quote nobody can tell where rows end, so skipping would drop an unknown number.
-                raise InputError(
-                    f"{self.source.place(start)}: not valid {self.source.format.upper()} ({error}); "
-                    'a cell with a quote in it must be "quoted", with its own quotes doubled'
-                ) from None
-            if row is None:
-                return
-            if self.invalid_at is not None:
-                self._refuse(undecodable(self.source.place(start), self.invalid_at))
-            elif not row or (width > 1 and (not any(row) or (len(row) == 1 and row[0].isspace()))):
-                continue
-            elif len(row) < width or any(row[width:]):
-                cause = f"the header has {width} cells and this row {len(row)} (a cell with {delimiter!r} needs quotes)"
-                self._refuse(InputError(f"{self.source.place(start)}: {cause}; {fix_or_skip()}"))
-            else:
-                self.starts.append(start)
-                yield row[column]
+        self.is_spaced = width > 1 and header.count(delimiter + b" ") >= width - 1
+        self.dialect = Dialect(delimiter, self.newline, column, width, self.is_spaced, settings.quoting != "none")
+        # In a CSV file of one column any line could be a row, and there the standard decides.
+        if settings.quoting is None and (width > 1 or source.format == "tsv"):
+            sample = Buffer()
+            sample.extend(stream.peek(_SAMPLE) + b"\n")
+            self.dialect.doubts_quotes = not self.dialect.shows_quoting(sample)
 
-    def _refuse(self, error: InputError) -> None:
-        self.invalid_at = None
-        if not self.settings.skip:
-            raise error
-        self.bad = self.bad or BadRecord(error, 0)
-        self.bad.count += 1
+    def cells(self, row: str, delimiter: str, is_spaced: bool) -> list[str]:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW))
+        quoting: Any = csv.QUOTE_NONE if self.settings.quoting == "none" else csv.QUOTE_MINIMAL
+        lines = io.StringIO(row, newline="")
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, quoting=quoting))
 
-    def _header(self, line: str, number: int) -> tuple[str, int, int]:
-        """The delimiter, the field's column and the number of columns."""
-        place, field = self.source.place(number), self.settings.field
-        if self.invalid_at is not None:
-            raise undecodable(place, self.invalid_at)
-        if len(line) > limits.LONGEST_HEADER:
-            raise InputError(f"{place}: over {limits.LONGEST_HEADER >> 20} MiB is too long for a row of column names")
+    def _header(self, line: str, place: str) -> tuple[str, int, list[str]]:
+        """The delimiter, the field's column and the names of all."""
+        field = self.settings.field
         readings = {
-            delimiter: [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            delimiter: [name.strip() for name in self.cells(line, delimiter, True)]
             for delimiter in _DELIMITERS[self.source.format]
         }
+        likeliest = max(readings, key=lambda delimiter: len(readings[delimiter]))
+        if self.settings.whole:
+            return likeliest, -1, readings[likeliest]
         for spelling in str, str.casefold:
             for delimiter, names in readings.items():
                 columns = [column for column, name in enumerate(names) if spelling(name) == spelling(field)]
                 if len(columns) > 1:
                     raise InputError(f"{place}: two columns are named {field!r}; rename one")
                 if columns:
-                    return delimiter, columns[0], len(names)
-        likeliest = max(readings.values(), key=len)
-        raise InputError(f"{missing_field(place, field, likeliest)} (the first row must name the columns)")
+                    return delimiter, columns[0], names
+        raise missing_field(place, field, readings[likeliest], " (the first row must name the columns)")
 
-    def _line_batches(self) -> Iterator[Iterator[str]]:
-        """Python code runs once a block here, not once a line. Invalid bytes become surrogates."""
-        stream, size, more = self.stream, self.settings.block_size, True
+    def parts(self, line: int, cut: Cut | None) -> Iterator[Part]:
+        stream, more = self.stream, True
         while more:
-            data = stream.read(size)
-            lines, more = data.splitlines(keepends=True), len(data) == size
-            if more:
-                # It may go on, if only with the LF of a CRLF.
-                rest = lines.pop()
-                stream.unread(rest)
-                data = data[: -len(rest)]
-                size = max(self.settings.block_size, min(2 * len(rest), limits.LONGEST_ROW + 1))
-                if len(rest) > limits.LONGEST_ROW:
-                    raise InputError(f"{self.source.name}: a row is over {limits.LONGEST_ROW >> 20} MiB; use JSONL")
-            if is_valid(data):
-                yield map(bytes.decode, lines)
-            else:
-                yield self._suspect_lines(lines, stream.offset - len(data))
+            raw, offset = Buffer(self.settings.block_size), stream.offset
+            goal = self.settings.block_size
+            while (more := stream.fill(raw, goal)) and not (end := self.dialect.last_row_end(raw)):
+                if goal > limits.LONGEST_ROW:
+                    raise InputError(
+                        f"{self.source.place(line)}: a row is over {limits.LONGEST_ROW >> 20} MiB; "
+                        f"use JSONL, or pass {option('quoting', 'none')} if a stray quote has joined many rows"
+                    )
+                goal = min(2 * goal, limits.LONGEST_ROW + 1)
+            if not more:
+                raw.extend(b"\n")
+                end = len(raw)
+            is_long = goal > 2 * self.settings.block_size
+            if is_long:
+                end = self.dialect.first_row_end(raw)
+                more = more or end < len(raw)
+            stream.give_back(raw, end)
+            part = _Rows(self, raw, offset, line)
+            line += count_newlines(raw, 0, end, self.newline)
+            if is_long:
+                from textembed.corpus.long_documents import sliced_if_long
 
-    def _suspect_lines(self, lines: list[bytes], offset: int) -> Iterator[str]:
-        for line in lines:
-            if self.invalid_at is None and not is_valid(line):
-                self.invalid_at = offset + first_invalid(line)
-            offset += len(line)
-            yield line.decode(errors="surrogateescape")
+                yield from sliced_if_long(part, cut, self.settings)
+            else:
+                yield part
+
+
+class _Rows(Part):
+    def __init__(self, table: _Table, raw: Buffer, offset: int, line: int) -> None:
+        self.table = table
+        self.raw = raw
+        self.offset = offset
+        self.line = line
+
+    def block(self) -> Block:
+        table, settings = self.table, self.table.settings
+        raw, self.raw = self.raw, Buffer()
+        needs_records = settings.whole or bool(settings.keep)
+        records = Records(max(len(raw), settings.block_size), needs_records)
+        records.add_rows(raw, self.line, table.dialect)
+        spans = int64s(records.spans)
+
+        def record(document: int) -> dict[str, str]:
+            row = str(memoryview(raw)[spans[2 * document] : spans[2 * document + 1]], "utf-8")
+            return dict(zip(table.names, table.cells(row, table.delimiter, table.is_spaced), strict=False))
+
+        origin = Origin(table.source.index, 0, table.source.place, record if needs_records else None)
+        block = self.checked(records, [origin], self._explain)
+        return as_whole_records(block, map(record, range(len(records)))) if settings.whole else block
+
+    def _explain(self, fault: str, line: int, row: bytes, position: int, _: int) -> InputError:
+        table, as_text = self.table, f"{option('quoting', 'none')} if its quotes are text"
+        place = table.source.place(line)
+        if fault == "not UTF-8":
+            return undecodable(place, self.offset + position + first_invalid(row))
+        if fault == "stray quote":
+            return InputError(
+                f"{place}: not valid {table.source.format.upper()}, in which a cell that starts with a quote ends "
+                f"with one and has its own quotes doubled; fix the file, or pass {as_text}"
+            )
+        if fault == "joined rows":
+            return InputError(
+                f"{place}: a quote joins {len(row.splitlines())} lines that could each be a row; "
+                f"pass {as_text}, or {option('quoting', 'standard')} if they are one row"
+            )
+        cells = len(table.cells(row.decode(), table.delimiter, table.is_spaced))
+        may_be_joined = cells < len(table.names) and b'"' in row and table.settings.quoting != "none"
+        cause = f"pass {as_text}" if may_be_joined else f"a cell with {table.delimiter!r} needs quotes"
+        return InputError(
+            f"{place}: the header has {len(table.names)} cells and this row {cells} ({cause}); {fix_or_skip()}"
+        )

@@ -1,8 +1,9 @@
 """Say what is wrong with a record, and what to do about it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from textembed.corpus.formats._json_record import NESTING_LIMIT
 from textembed.errors import InputError, option
@@ -11,12 +12,18 @@ from textembed.support.files import undecodable
 _CAUSES = {
     "malformed": "not valid JSON, at byte {column} of the line; {fix}",
     "unfinished": "the line ends before its JSON does; JSONL needs each record whole on one line; {fix}",
-    "crowded": "a second JSON object starts at byte {column} of the line; each record must end in LF or CRLF",
+    "crowded": "a second JSON object starts at byte {column} of the line; each record must end in LF or CRLF, "
+    "or pass {as_json}",
     "not an object": "not a JSON object; JSONL has one {{...}} per line (for plain text, pass {as_text})",
     "too deep": f"JSON nested over {NESTING_LIMIT} deep; {{fix}}",
     "twice": "the field {field!r} appears twice, so its text is ambiguous; {fix}",
     "not text": "the field {field!r} does not hold a string; choose another with {choose}, or pass {skip}",
     "surrogate": "the field {field!r} has a lone surrogate (half of a character) at byte {column} of the line; {fix}",
+}
+_CAUSES_IN_JSON = {
+    **dict.fromkeys(("malformed", "unfinished", "crowded"), "not valid JSON; fix it, or pass {as_text} for plain text"),
+    "not an object": "not a JSON object, as a record must be (for plain text, pass {as_text})",
+    "surrogate": "the field {field!r} has a lone surrogate (half of a character); {fix}",
 }
 
 
@@ -24,30 +31,48 @@ def fix_or_skip() -> str:
     return f"fix it, or pass {option('on_error', 'skip')}"
 
 
-def explain(fault: str, place: str, record: bytes, offset: int, column: int, field: str) -> InputError:
+class MissingField(InputError):
+    """A record or a table lacks the field that holds the text."""
+
+
+def explain(
+    fault: str, place: str, record: bytes, offset: int, column: int, field: str, format: str = "jsonl"
+) -> InputError:
     """The error for a fault that a kernel found `column` bytes into a record, which starts at `offset` in its file."""
+    as_text = option("input_format", "text")
     if fault == "not UTF-8":
         return undecodable(place, offset + first_invalid(record))
     if fault == "missing":
         try:
-            keys = json.loads(record, parse_int=str)
+            names = list(_paths(json.loads(record, parse_int=str), field))
         except (ValueError, RecursionError):
-            keys = ()
-        return missing_field(place, field, keys)
-    if fault == "malformed" and record and not record[column:].strip():
+            names = []
+        return missing_field(place, field, names, f", or pass {as_text} for the JSON itself")
+    if fault == "crowded" and not record[column:].startswith(b"{"):
+        fault = "malformed"
+    elif fault == "malformed" and record and not record[column:].strip():
         fault = "unfinished"
-    elif fault == "malformed" and record[:column].rstrip().endswith(b"}") and record[column:].startswith(b"{"):
-        fault = "crowded"
-    options = {"skip": option("on_error", "skip"), "as_text": option("input_format", "text"), "choose": option("field")}
+    cause = (format == "json" and _CAUSES_IN_JSON.get(fault)) or _CAUSES[fault]
+    options = {"skip": option("on_error", "skip"), "as_text": as_text, "as_json": option("input_format", "json")}
     return InputError(
-        f"{place}: " + _CAUSES[fault].format(field=field, column=column + 1, fix=fix_or_skip(), **options)
+        f"{place}: "
+        + cause.format(field=field, column=column + 1, fix=fix_or_skip(), choose=option("field"), **options)
     )
 
 
-def no_good_record(name: str, first_fault: str) -> InputError:
+def _paths(record: dict[str, Any], field: str) -> Iterator[str]:
+    """A record's keys, with those of the objects that the field leads into."""
+    for key, value in record.items():
+        if isinstance(value, dict) and field.startswith(f"{key}."):
+            yield from (f"{key}.{path}" for path in _paths(value, field[len(key) + 1 :]))
+        else:
+            yield key
+
+
+def no_good_record(name: str, first_fault: InputError) -> InputError:
     skip = option("on_error", "skip")
-    cause = first_fault.removesuffix(f"; {fix_or_skip()}").removesuffix(f", or pass {skip}")
-    return InputError(f"{name} has no good record, and {skip} does not drop a whole file. {cause}")
+    cause = str(first_fault).removesuffix(f"; {fix_or_skip()}").removesuffix(f", or pass {skip}")
+    return type(first_fault)(f"{name} has no good record, and {skip} does not drop a whole file. {cause}")
 
 
 def first_invalid(data: bytes | memoryview) -> int:
@@ -58,8 +83,8 @@ def first_invalid(data: bytes | memoryview) -> int:
     return len(data)
 
 
-def missing_field(place: str, field: str, present: Iterable[str]) -> InputError:
+def missing_field(place: str, field: str, present: Iterable[str], more: str = "") -> MissingField:
     names = ", ".join(repr(name[:30]) for name in islice(present, 8))
-    return InputError(
-        f"{place}: no field {field!r}{f' among {names}' if names else ''}; choose one with {option('field')}"
+    return MissingField(
+        f"{place}: no field {field!r}{f' among {names}' if names else ''}; choose one with {option('field')}{more}"
     )

@@ -1,4 +1,4 @@
-"""Read a JSONL record that is too long to hold.
+"""Read a JSON record that is too long to hold.
 
 Its long strings are taken out as they stream by: the field's goes to a spool, and the others are checked and dropped.
 What is left is an ordinary short record, and is checked like any other.
@@ -15,7 +15,7 @@ from textembed.corpus.formats._json_record import open_string, unescape
 from textembed.corpus.formats._records import FAULT_NAMES, Records
 from textembed.corpus.formats.faults import explain
 from textembed.corpus.long_documents import Utf8Checker, rewound, slices, spooling
-from textembed.corpus.parts import BadRecord, Part
+from textembed.corpus.parts import RECORD_ENDS, BadRecord, Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError
@@ -26,10 +26,12 @@ from textembed.support.files import undecodable
 _LONGEST_ESCAPE = 12
 
 
-def long_record(stream: Stream, cut: Cut | None, settings: Settings, origin: Origin, line: int) -> Iterator[Part]:
+def long_record(
+    stream: Stream, cut: Cut | None, settings: Settings, origin: Origin, line: int, format: str
+) -> Iterator[Part]:
     """The parts of the record that is all of `stream`. It is read to its end even if it is bad."""
     with spooling() as spool:
-        record = _Record(stream, settings, spool)
+        record = _Record(stream, settings, spool, format)
         error = record.read(origin.place, line)
         if error:
             while stream.read(settings.block_size):
@@ -40,7 +42,8 @@ def long_record(stream: Stream, cut: Cut | None, settings: Settings, origin: Ori
 
 
 class _Record:
-    def __init__(self, stream: Stream, settings: Settings, spool: IO[bytes]) -> None:
+    def __init__(self, stream: Stream, settings: Settings, spool: IO[bytes], format: str) -> None:
+        self.format = format
         self.start = stream.offset
         self.checker = Utf8Checker()
         self.stream = Stream.of_chunks(self._checked(stream, settings.block_size), stream.name)
@@ -63,7 +66,10 @@ class _Record:
             return None
         name, column = fault
         record = bytes(self.skeleton) if name == "missing" else b""
-        return explain(name, place(line), record, self.start, column, self.settings.field)
+        error = explain(name, place(line), record, self.start, column, self.settings.field, self.format)
+        if self.format == "json" and name == "malformed":
+            raise error
+        return error
 
     def _hollow_out(self, place: Callable[[int], str], line: int) -> tuple[str, int] | None:
         while self.stream.fill(self.skeleton, max(self.settings.block_size, 2 * len(self.skeleton))):
@@ -78,7 +84,7 @@ class _Record:
             if len(self.skeleton) >= limits.LONGEST_SKELETON:
                 raise InputError(
                     f"{place(line)}: a record has over {limits.LONGEST_SKELETON >> 20} MiB besides its long strings; "
-                    "JSONL needs one record per line"
+                    "give the records as one array, or one to a line"
                 )
         return None
 
@@ -98,11 +104,12 @@ class _Record:
                 return FAULT_NAMES[fault]
 
     def _parse_skeleton(self) -> tuple[str, int] | None:
-        self.skeleton.extend(b"\n")
+        mark = RECORD_ENDS[self.format]
+        self.skeleton.extend(mark)
         records = Records(0)
-        records.add_json(self.skeleton, 0, len(self.skeleton), 1, self.settings.key)
-        if records.faults:
-            name, _, _, _, column = records.first_fault
+        records.add_json(self.skeleton, 0, len(self.skeleton), 1, self.settings.key, mark)
+        if fault := records.first_fault or records.fatal_fault:
+            name, _, _, _, column = fault
             return name, column + sum(size for start, size in self.gaps if start <= column)
         self.spool.write(records.text)
         self.has_text = len(records) > 0

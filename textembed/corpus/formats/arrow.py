@@ -1,0 +1,39 @@
+"""Arrow's stream format, which `datasets` saves, and its file format, also called Feather."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from textembed.corpus.block import Cut
+from textembed.corpus.formats.columns import Columns, open_binary
+from textembed.corpus.parts import Part
+from textembed.corpus.settings import Settings
+from textembed.corpus.sources import Source
+from textembed.errors import UsageError
+
+_FILE_START = b"ARROW1"
+
+
+def arrow_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
+    if source.size is None or source.compression:
+        raise UsageError(f"{source.name}: Arrow is read from an uncompressed file, so save it as one first")
+    with open_binary(source) as stored:
+        schema, batches = _open(stored)
+        columns, row = Columns(schema, source, settings), 1
+        for batch in batches:
+            # The kernels follow offsets that pyarrow takes from the file unchecked.
+            batch.validate(full=bool(settings.whole or settings.keep))
+            for part in columns.parts(batch, row, cut):
+                yield part, min(stored.tell(), source.length)
+            row += len(batch)
+
+
+def _open(stored: Any) -> tuple[Any, Iterator[Any]]:
+    from pyarrow import ipc
+
+    is_file = stored.read(len(_FILE_START)) == _FILE_START
+    stored.seek(0)
+    if is_file:
+        file = ipc.open_file(stored)
+        return file.schema, map(file.get_batch, range(file.num_record_batches))
+    stream = ipc.open_stream(stored)
+    return stream.schema, iter(stream)
