@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from textembed.embedding.formats.stored_model import Norm
-from textembed.embedding.model import Model
+from textembed.embedding.model import Model, no_row
 from textembed.embedding.positions import Learned, Rotary, Sinusoidal, sinusoidal
 from textembed.embedding.tables import Floats, Stored, look_up
 from textembed.errors import InputError
@@ -30,7 +30,10 @@ class TorchEmbedding(nn.Module):
         self.tokenizer = model.tokenizer
         self.settings = model.settings
         pad = model.tokenizer.pad_id
-        self.tokens = _embedding(model.stored, None if pad is None or model.rows(pad).any() else pad)
+        self.tokens = _embedding(
+            model.stored, None if pad is None or pad >= model.size or model.rows(pad).any() else pad
+        )
+        self.scale = model.scale
         kind = model.positions
         self.positions = _embedding(kind.table, kind.padding_id) if isinstance(kind, Learned) else None
         self._kind = kind
@@ -58,13 +61,16 @@ class TorchEmbedding(nn.Module):
             kind = replace(kind, table=_array(self.positions.weight))
         if self.norm is not None:
             norm = Norm(_array(torch.stack([self.token_type, self.norm.weight, self.norm.bias])), self.norm.eps)
-        return Model(self.tokenizer, _array(self.tokens.weight), kind, norm=norm, settings=self.settings)
+        table = _array(self.tokens.weight)
+        return Model(self.tokenizer, table, kind, scale=self.scale, norm=norm, settings=self.settings)
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
         """X of shape `(B, T, C)`, with zeros where `mask` is false."""
         # ID files hold unsigned types, which torch cannot index with.
         ids, kind = ids.long(), self._kind
-        x: Tensor = self.tokens(ids)
+        x: Tensor = self.tokens(self._with_rows(ids, mask))
+        if self.scale != 1:
+            x = x * self.scale
         length, dim = x.shape[-2:]
         if isinstance(kind, Learned) and self.positions:
             if length > (limit := kind.limit):
@@ -81,6 +87,15 @@ class TorchEmbedding(nn.Module):
         if self.norm is not None:
             x = self.norm(x + self.token_type)
         return x if mask is None else x.masked_fill(~mask.bool().unsqueeze(-1), 0)
+
+    def _with_rows(self, ids: Tensor, mask: Tensor | None) -> Tensor:
+        """Padding needs no row, so a [PAD] that lies past the end of the table can still pad."""
+        rows = self.tokens.num_embeddings
+        if rows < self.tokenizer.size and ids.numel():
+            ids = ids if mask is None else ids.masked_fill(~mask.bool(), 0)
+            if (highest := int(ids.max())) >= rows:
+                raise no_row(self.tokenizer, highest, rows)
+        return ids
 
 
 def _embedding(table: Stored, padding: int | None) -> nn.Embedding:

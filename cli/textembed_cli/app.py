@@ -16,7 +16,7 @@ from textembed_cli import output, streams
 
 # The summaries stand here so that listing the commands imports none of them.
 COMMANDS = {
-    "build-vocab": "Build a word or character vocabulary.",
+    "build-vocab": "Build a word, character, WordPiece or Unigram vocabulary.",
     "train-bpe": "Train a byte-level BPE vocabulary, which can encode any text.",
     "encode": "Turn text into token IDs.",
     "decode": "Turn token IDs back into text.",

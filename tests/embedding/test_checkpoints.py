@@ -1,12 +1,14 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
+from support.cli import run
 from support.models import WORDS, normal, word_tokenizer, write_checkpoint, write_safetensors
-from textembed import InputEmbedding, Model
+from textembed import InputEmbedding, Model, Tokenizer, evaluate, neighbors
 from textembed.embedding.formats import checkpoint
-from textembed.errors import ModelError
+from textembed.errors import InputError, ModelError
 
 # Eighths are exact in every precision. The table has three spare rows.
 TABLE, POSITIONS, TYPES = (np.round(8 * normal(rows, 6, seed=rows)) / 8 for rows in (len(WORDS) + 3, 7, 2))
@@ -89,7 +91,8 @@ def test_a_shard_must_lie_beside_its_index(tmp_path):
 @pytest.mark.parametrize(
     ("config", "tensors", "words"),
     [
-        ({"model_type": "gemma2"}, GPT2, "architecture 'gemma2'"),
+        ({"model_type": "granite"}, GPT2, "architecture 'granite'"),
+        ({"model_type": "clip", "text_config": {"model_type": "clip_text_model"}}, GPT2, "'clip' around 'clip_text"),
         ({}, GPT2, "architecture None"),
         ({"model_type": "bert", "position_embedding_type": "relative_key"}, GPT2, "relative_key"),
         ({"model_type": "llama"}, {"lm_head.weight": TABLE}, "no tensor embed_tokens.weight"),
@@ -123,8 +126,89 @@ def test_a_mutated_file_gives_a_model_or_a_clear_error(tmp_path):
     assert refused > 150
 
 
-def test_a_special_token_that_only_the_config_has_needs_no_row(tmp_path):
+def layer_norm(x, epsilon, bias=BIAS):
+    return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + epsilon) * GAIN + bias
+
+
+def norm(name):
+    return {f"{name}.weight": GAIN, f"{name}.bias": BIAS}
+
+
+BART = {"shared.weight": TABLE, "encoder.embed_positions.weight": POSITIONS, **norm("encoder.layernorm_embedding")}
+OPT = {"decoder.embed_tokens.weight": TABLE, "decoder.embed_positions.weight": POSITIONS}
+MPNET = {"embeddings.word_embeddings.weight": TABLE, "embeddings.position_embeddings.weight": POSITIONS}
+FAMILIES = {
+    "gemma": ({"model_type": "gemma2"}, {"model.embed_tokens.weight": TABLE}, ROWS * 6**0.5),
+    "neox": ({"model_type": "gpt_neox"}, {"gpt_neox.embed_in.weight": TABLE, "embed_out.weight": -TABLE}, ROWS),
+    "opt": ({"model_type": "opt"}, OPT, ROWS + POSITIONS[2:5]),
+    "projected": (
+        {"model_type": "opt"},
+        OPT | {"decoder.embed_tokens.weight": TABLE[:, :2], "decoder.project_in.weight": TYPES.T},
+        ROWS[:, :2] @ TYPES + POSITIONS[2:5],
+    ),
+    "bart": ({"model_type": "bart"}, BART, layer_norm(ROWS + POSITIONS[2:5], 1e-5)),
+    "scaled": ({"model_type": "bart", "scale_embedding": True}, BART, layer_norm(ROWS * 6**0.5 + POSITIONS[2:5], 1e-5)),
+    "mpnet": (
+        {"model_type": "mpnet", "pad_token_id": 0},
+        MPNET | norm("embeddings.LayerNorm"),
+        layer_norm(ROWS + POSITIONS[2:5], 1e-12),
+    ),
+    "modernbert": (
+        {"model_type": "modernbert", "norm_eps": 0.5},
+        {"model.embeddings.tok_embeddings.weight": TABLE, "model.embeddings.norm.weight": GAIN},
+        layer_norm(ROWS, 0.5, 0),
+    ),
+    "wrapped": (
+        {"model_type": "gemma3", "text_config": {"model_type": "gemma3_text"}},
+        {"audio.embed_tokens.weight": -TABLE, "language_model.model.embed_tokens.weight": TABLE},
+        ROWS * 6**0.5,
+    ),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_follows_its_formula_and_survives_saving(tmp_path, family):
+    config, tensors, expected = FAMILIES[family]
+    embedding = InputEmbedding.load(write_checkpoint(tmp_path, config, tensors))
+    embedding.save(tmp_path / "saved")
+    np.testing.assert_allclose(x_of(tmp_path), expected, atol=1e-5)
+    assert np.array_equal(x_of(tmp_path / "saved"), x_of(tmp_path))
+
+
+def test_the_scale_is_part_of_x_and_not_of_e(tmp_path):
+    model = Model.load(write_checkpoint(tmp_path, *FAMILIES["gemma"][:2]))
+    result = InputEmbedding(model).embed("the ring fell")
+    assert (result.formula("X"), result.E[0].tolist()) == ("X = 2.449 E", ROWS.tolist())
+
+
+@pytest.fixture(params=[True, False], ids=["special", "ordinary"])
+def short(tmp_path, request):
+    """A checkpoint with an added token, `<new>`, one past its table."""
     write_checkpoint(tmp_path, {"model_type": "gpt2"}, GPT2 | {"transformer.wte.weight": TABLE[: len(WORDS)]})
-    (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "<|pad|>"}')
-    assert np.array_equal(x_of(tmp_path), ROWS + POSITIONS[:3])
-    assert Model.load(tmp_path).tokenizer.pad_id is None
+    added = {len(WORDS): {"content": "<new>", "special": request.param}}
+    roles = {"pad_token": "<new>"} if request.param else {}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": added, **roles}))
+    return tmp_path
+
+
+def test_only_the_token_past_the_table_is_an_error(short):
+    Model.load(short, tokenizer=Tokenizer.load(short)).save(short / "saved")
+    for source in short, short / "saved":
+        embedding = InputEmbedding.load(source)
+        assert embedding.tokenizer.fingerprint == Tokenizer.load(short).fingerprint
+        assert np.array_equal(embedding(["the ring fell", "the"])[0], ROWS + POSITIONS[:3])
+        for call in embedding, embedding.model.rows, partial(embedding.windows, batch=1, seq_len=2), embedding.pool:
+            with pytest.raises(InputError, match=r"'<new>' \(ID 9\) has no row"):
+                call([2, 9])
+
+
+def test_everything_else_works_beside_a_token_past_the_table(short):
+    assert len(neighbors(short, "ring", 99).found) == len(WORDS) - 1
+    (short / "pairs").write_text("the ring 1\nthe <new> 2\n")
+    assert evaluate(short, short / "pairs").used == 1
+    listed = run("vocab", "show", "-m", short, "--ids", "8-9", "--format", "json").json()
+    assert [token["row"] for token in listed] == [TABLE[8].tolist(), []]
+    assert "no row" in run("vocab", "show", "-m", short, "--ids", "all", "--format", "table").ok().out
+    run("encode", "the ring", "-v", short, "-o", short / "ids.npy").ok()
+    run("embed", "--ids", "-i", short / "ids.npy", "-m", short).ok()
+    run("neighbors", "<new>", "-m", short).fails(1, "has no row")

@@ -11,8 +11,8 @@ import pytest
 from rich.cells import cell_len
 
 from support.cli import on_terminal, run, spawn
-from support.models import WORDS, normal, word_tokenizer
-from textembed import InputEmbedding, rope, sinusoidal
+from support.models import WORDS, normal, word_tokenizer, write_checkpoint
+from textembed import InputEmbedding, Model, export_model, rope, sinusoidal
 
 TABLE = normal(len(WORDS), 4)
 GIVEN = "--table", "W.npy"
@@ -241,3 +241,50 @@ def test_given_positions_are_not_called_untrained():
     run("embed", "the", *GIVEN, "--positions", "learned", "--save-model", "model").ok()
     assert "untrained" in run("embed", "the", "-m", "model").ok().err
     assert "untrained" not in run("embed", "the", "-m", "model", "--position-table", "W.npy").ok().err
+
+
+def test_heat_maps_share_one_scale():
+    shown = run("embed", "the ring fell", "--dim", 8, "--heatmap", "--show", "E,P,X").ok().out
+    limits = re.findall(r" \+(\d[.\d]*)\s*$", shown, re.MULTILINE)
+    assert (len(limits), len(set(limits))) == (3, 1)
+
+
+def test_p_needs_no_text(tmp_path):
+    command = "embed", "--dim", 8, "--seq-len", 5, "--show", "P"
+    angles = np.arange(5)[:, None] / 10000 ** (np.arange(0, 8, 2) / 8)
+    expected = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(1, 5, 8)
+    np.testing.assert_allclose(np.loadtxt(run(*command).ok().out.splitlines()), expected[0], atol=1e-6)
+    assert run(*command, "--format", "json").json().keys() == {"shape", "P"}
+    shown = run(*command, "--format", "table").ok().out
+    assert ("0.841" in shown, "Token" in shown) == (True, False)
+    run(*command, "--heatmap", "--plot", "P.svg", "-o", "P.npy", cwd=tmp_path).ok()
+    assert {path.name for path in tmp_path.glob("P*")} == {"P.svg", "P.npy"}
+    np.testing.assert_allclose(np.load(tmp_path / "P.npy"), expected, atol=1e-6)
+    run(*command, "the ring").fails(2, "--batch and --seq-len go together")
+    run(*command, "--positions", "learned", "--max-positions", 4).fails(2, "room for 4")
+
+
+@pytest.mark.parametrize("seed", [[], ["--seed", 3]])
+def test_vocab_show_lists_the_rows_that_embed_would_seed(seed):
+    listed = run("vocab", "show", "--dim", 8, "--ids", "all", *seed, "--format", "json").json()
+    E = run("embed", "--ids", "7", "3", "--dim", 8, *seed, "--show", "E", "--format", "json").json()["E"]
+    assert np.array_equal(np.float32([listed[7]["row"], listed[3]["row"]]), np.float32(E[0]))
+
+
+@pytest.mark.parametrize("source", ["folder", "one.safetensors", "vectors.txt", "checkpoint"])
+def test_the_commands_that_need_only_a_vocabulary_take_a_model(tmp_path, source):
+    model = Model(word_tokenizer(), normal(9, 2))
+    model.save(tmp_path / "folder")
+    export_model(model, tmp_path / "one.safetensors", to="safetensors")
+    export_model(model, tmp_path / "vectors.txt", to="word2vec")
+    write_checkpoint(tmp_path / "checkpoint", {"model_type": "gpt2"}, {})
+
+    def out(*arguments):
+        return run(*arguments, "-m", tmp_path / source).ok().out.strip()
+
+    assert out("encode", "the ring fell") == "2 3 4"
+    assert out("decode", 2, 3, 4) == "the ring fell"
+    assert out("count", "the ring fell") == "3"
+    assert len(out("chunk", "the ring fell", "--size", 2).splitlines()) == 2
+    if source != "checkpoint":
+        run("count", "a", "-m", tmp_path / source, "-v", "built-in").fails(1, "brings its own vocabulary")

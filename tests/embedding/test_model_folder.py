@@ -15,6 +15,7 @@ KINDS = {
     "none": {},
     "sinusoidal": {"positions": Sinusoidal(2)},
     "rope": {"positions": Rotary("interleaved", 500.0)},
+    "scaled": {"scale": 2.5},
     "learned": {"positions": normal(5, 6)},
     "roberta": {"positions": Learned(normal(7, 6), padding_id=1), "norm": Norm(normal(3, 6), 1e-3)},
 }
@@ -83,7 +84,9 @@ def test_a_damaged_file_is_refused(folder, name, damage):
 @pytest.mark.parametrize(
     "change",
     [
+        {"version": 3},
         {"version": 2},
+        {"version": 2, "scale": "large"},
         {"format": "other"},
         {"positions": []},
         {"positions": {"kind": "alibi"}},

@@ -4,7 +4,7 @@ import pytest
 
 from support.cli import run
 from support.models import normal, word_model
-from textembed import plot_loss
+from textembed import InputEmbedding, plot_embedding, plot_loss
 from textembed.support.plotting import new_figure
 
 WORDS = ["$x$", r"$\frac$", "指輪", "<b>&", "\x1b[2J", "_under"]
@@ -45,3 +45,13 @@ def test_a_character_that_no_font_has_is_spelled_out(tmp_path):
         axes.set_yticks([0], ["é\U000efffd"])
         axes.set_title("\U000efffd")
     assert (axes.get_yticklabels()[0].get_text(), axes.get_title("left")) == (r"é\U000efffd", r"\U000efffd")
+
+
+def test_e_p_and_x_share_one_scale(tmp_path, monkeypatch):
+    from matplotlib.figure import Figure
+
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    plot_embedding(InputEmbedding(word_model({"a": [5, -5], "b": [4, 3]})).embed(["a b", "b"]), tmp_path / "x.svg")
+    limits = [image.get_clim() for axes in figures[0].axes for image in axes.images]
+    assert (len(limits), len(set(limits)), len(figures[0].axes)) == (6, 1, 7)

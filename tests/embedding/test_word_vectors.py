@@ -12,6 +12,7 @@ from hypothesis import given, strategies as st
 from support.cli import run
 from support.models import normal, word_model, word_tokenizer
 from textembed import Model, export_model
+from textembed.embedding.formats import word_vectors
 from textembed.errors import ModelError
 from textembed.native._decimals import print_rows, read_rows
 
@@ -64,6 +65,8 @@ def test_every_form_reads_the_same(tmp_path, form):
         (TEXT.replace("4 3", "5 3"), "holds 4 vectors.*promises 5"),
         (TEXT.replace("4 3", "3 3"), "holds 4 vectors.*promises 3"),
         (TEXT.replace("4 3", "4 2"), "vectors:2: .*2 numbers, found 3"),
+        ("2 2\na 1 2 3\nb 4 5 6\n", "most of its rows are not a word and 2 numbers"),
+        (GLOVE.replace("3 4 5", "-0.25 3 4 5"), "vectors:2: .*3 numbers, found 4"),
         (GLOVE.replace("3 4 5", "3 4"), "vectors:2: .*3 numbers, found 2"),
         (GLOVE.replace("3 4 5", "3 nan 5"), "vectors:2: .*no finite number"),
         (GLOVE.replace("3 4 5", "3 4 1e99"), "vectors:2: .*no finite number"),
@@ -76,7 +79,7 @@ def test_every_form_reads_the_same(tmp_path, form):
         ("", "0 vectors"),
         (b"\x7fELF\0\0\0\0", "no format"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_damaged_file_is_refused(tmp_path, content, words):
     with pytest.raises(ModelError, match=words):
@@ -176,3 +179,66 @@ def archive(name):
 def test_the_files_of_other_tools_are_named(tmp_path, content, message):
     with pytest.raises(ModelError, match=message):
         load(tmp_path, content)
+
+
+def with_word(form, word, at, width=3):
+    """A file of the usual words with one more among them, and all their rows."""
+    words, table = [word.encode() for word in WORDS], normal(5, width, seed=at)
+    words.insert(at, word)
+    if "binary" in form:
+        rows = [row.tobytes() + b"\n" * (form == "binary") for row in table]
+    else:
+        rows = print_rows(table, width, b" ", b"\n").splitlines(keepends=True)
+    header = b"5 %d\n" % width * (form != "glove")
+    return header + b"".join(word + b" " + row for word, row in zip(words, rows, strict=True)), table
+
+
+@pytest.mark.parametrize("form", ["text", "glove", "binary", "binary with no newlines"])
+@pytest.mark.parametrize(("at", "width"), [(0, 3), (2, 50), (4, 8)])
+@pytest.mark.parametrize(
+    ("spelled", "word", "counted"),
+    [
+        (b"caf\xc3", "caf\ufffd", "1 with a broken character"),
+        ("指輪".encode()[:-1], "指\ufffd", "1 with a broken character"),
+        (b"", None, "1 with no word"),
+        (b" ", None, "1 with no word"),
+        (b"room 12", "room 12", "1 with a space"),
+        (b"room 101 b", "room 101 b", "1 with a space"),
+        (b"room 101", "room 101", "1 with a space"),
+    ],
+)
+def test_an_odd_word_is_counted_and_costs_no_other(tmp_path, form, at, width, spelled, word, counted):
+    content, table = with_word(form, spelled, at, width)
+    with pytest.warns(UserWarning, match=f"has odd rows: {counted}[^;]*$"):
+        model = load(tmp_path, content)
+    assert words_of(model) == [*WORDS[:at], *[word] * bool(word), *WORDS[at:]]
+    assert np.array_equal(model.table, table if word else np.delete(table, at, 0))
+
+
+def test_odd_rows_are_counted_on_stderr(tmp_path):
+    (tmp_path / "v.txt").write_text(GLOVE + "room 12 1 2 3\n 1 2 3\n", "utf-8")
+    result = run("encode", "the room 12", "-m", tmp_path / "v.txt").ok()
+    assert result.out.split() == ["0", "4"]
+    assert "1 with no word, left out; 1 with a space in the word" in result.err
+
+
+@pytest.mark.parametrize("form", ["text", "binary"])
+def test_odd_words_and_bad_lines_anywhere_in_a_large_file(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(word_vectors, "_CHUNK", 300)
+    words, table = [f"w {n}" if n % 7 == 3 else f"w{n}" for n in range(2000)], normal(2000, 40)
+    content = word_vectors.format_rows(words, table, binary=form == "binary").replace(rb"\u0020", b" ")
+    with pytest.warns(UserWarning, match="286 with a space"):
+        model = load(tmp_path, b"2000 40\n" + content, threads=2)
+    assert words_of(model) == words
+    assert np.array_equal(model.table, table)
+    with pytest.raises(ModelError, match="vectors:2002: " if form == "text" else "cut off"):
+        load(tmp_path, b"2001 40\n" + content + b"last 1 2\n")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp1251", "gbk", "shift_jis"])
+def test_another_encoding_is_not_taken_for_cut_words(tmp_path, encoding):
+    words = {"cp1252": ["Fuß", "café", "été"], "cp1251": ["кольцо", "я"]}.get(encoding, ["指輪", "王", "女王"])
+    content = "".join(f"{word} 1 2\n" for word in words).encode(encoding)
+    with pytest.raises(ModelError, match="is not valid UTF-8"):
+        load(tmp_path, content)
+    assert words_of(load(tmp_path, content, encoding=encoding)) == words

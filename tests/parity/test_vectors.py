@@ -36,7 +36,8 @@ def gensim(need):
 
 def first_block_input(torch, network, ids):
     network = network.encoder if network.config.is_encoder_decoder else network
-    blocks = next(module for module in network.modules() if isinstance(module, torch.nn.ModuleList))
+    text_model = getattr(network, "language_model", getattr(network, "text_model", network))
+    blocks = next(module for module in text_model.modules() if isinstance(module, torch.nn.ModuleList))
 
     def stop(module, arguments, keywords):
         raise ReachedError(arguments[0] if arguments else keywords["hidden_states"])
@@ -47,7 +48,7 @@ def first_block_input(torch, network, ids):
     return reached.value.args[0][0].numpy()
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize("name", [*PUBLISHED, "sentence-transformers/all-mpnet-base-v2"])
 def test_x_is_what_the_model_feeds_its_first_block(torch, transformers, tmp_path, name):
     run("embed", *TEXTS, "-m", name, "-o", tmp_path / "X.npy", "--save-model", tmp_path / "saved").ok()
     X, mask = np.load(tmp_path / "X.npy"), np.load(tmp_path / "X.mask.npy")
@@ -58,27 +59,69 @@ def test_x_is_what_the_model_feeds_its_first_block(torch, transformers, tmp_path
     (tmp_path / "saved/embeddings.npy").unlink()
 
 
-@pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_every_known_architecture_as_transformers_saves_it(torch, transformers, tmp_path, kind):
+# Multimodal models, whose text models are among the architectures.
+WRAPPERS = ["gemma3", "paligemma", "llava", "mistral3", "idefics3", "qwen2_vl", "qwen2_5_vl"]
+VARIANTS = [
+    ("opt", {"word_embed_proj_dim": 8}),
+    ("bart", {"scale_embedding": True}),
+    ("bart", {"tie_word_embeddings": False}),
+    ("modernbert", {"norm_bias": True, "norm_eps": 0.1}),
+]
+SIZES = {
+    32: "hidden_size word_embed_proj_dim projection_dim out_hidden_size embed_dim",
+    16: "vocab_size head_dim patch_size",
+    8: "intermediate_size moe_intermediate_size shared_expert_intermediate_size intermediate_size_mlp ffn_dim "
+    "encoder_ffn_dim decoder_ffn_dim n_routed_experts num_experts num_local_experts",
+    2: "num_attention_heads num_key_value_heads decoder_attention_heads num_heads",
+    1: "num_hidden_layers decoder_layers depth pad_token_id",
+}
+
+
+def shrink(config):
+    config.update({key: size for size, keys in SIZES.items() for key in keys.split() if hasattr(config, key)})
+    config.update(
+        {key: getattr(config, key)[:1] for key in vars(config) if key.endswith("layer_types") and getattr(config, key)}
+    )
+    if "_vl" in config.model_type and config.model_type.endswith("_text"):
+        config.rope_parameters["mrope_section"] = [4, 2, 2]
+    for name in config.sub_configs:
+        shrink(getattr(config, name))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"), [(kind, {}) for kind in dict.fromkeys([*ARCHITECTURES, *WRAPPERS])] + VARIANTS, ids=str
+)
+def test_every_known_architecture_as_transformers_saves_it(torch, transformers, tmp_path, kind, settings):
     from textembed.nn import TorchEmbedding
 
-    config = transformers.AutoConfig.for_model(kind, vocab_size=16, pad_token_id=1, bos_token_id=2, eos_token_id=3)
-    sizes = {"hidden_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2, "num_hidden_layers": 1}
-    sizes |= dict.fromkeys(["intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size"], 8)
-    config.update({key: size for key, size in sizes.items() if hasattr(config, key)})
-    if getattr(config, "layer_types", None):
-        config.layer_types = config.layer_types[:1]
+    shrink(config := transformers.AutoConfig.for_model(kind))
+    config.update(settings)
     torch.manual_seed(0)
-    network = transformers.AutoModel.from_config(config)
+    is_mllama = kind == "mllama_text_model"
+    network = transformers.MllamaTextModel(config) if is_mllama else transformers.AutoModel.from_config(config)
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter)
     network.half().save_pretrained(tmp_path, max_shard_size="2KB")
     word_tokenizer().save(tmp_path / "tokenizer.json")
     ids = [2, 5, 1, 7, 1, 1, 8]
-    expected = first_block_input(torch, network.float(), ids)
-    np.testing.assert_allclose(InputEmbedding.load(tmp_path)(ids)[0], expected, rtol=0, atol=1e-5)
-    with torch.no_grad():
-        np.testing.assert_allclose(TorchEmbedding.load(tmp_path)(torch.tensor([ids]))[0], expected, rtol=0, atol=1e-5)
+    # Gemma's scale is a buffer, which `half` has rounded.
+    expected = first_block_input(torch, type(network).from_pretrained(tmp_path, dtype=torch.float32), ids)
+    TorchEmbedding.load(tmp_path).save(tmp_path / "from-torch")
+    InputEmbedding.load(tmp_path).save(tmp_path / "saved")
+    for source in tmp_path, tmp_path / "saved", tmp_path / "from-torch":
+        np.testing.assert_allclose(InputEmbedding.load(source)(ids)[0], expected, rtol=0, atol=1e-5)
+        with torch.no_grad():
+            np.testing.assert_allclose(TorchEmbedding.load(source)(torch.tensor([ids]))[0], expected, rtol=0, atol=1e-5)
+
+
+def test_in_torch_a_pad_past_the_table_only_pads(torch):
+    from textembed.nn import TorchEmbedding
+
+    layer = TorchEmbedding(Model(word_tokenizer(["a", "b", "[PAD]"]), table := normal(2, 4)))
+    ids = torch.tensor([[1, 2]])
+    assert layer(ids, ids != 2)[0].tolist() == [table[1].tolist(), [0] * 4]
+    with pytest.raises(ValueError, match="has no row"):
+        layer(ids)
 
 
 def test_rope_is_llamas(torch, transformers):

@@ -19,6 +19,10 @@ def score(tmp_path, text, model=MODEL, **keywords):
     return evaluate(model, tmp_path / "set", **keywords)
 
 
+def in_columns(form):
+    return "".join(form.format(*line.split(), n=n) + "\n" for n, line in enumerate(PAIRS.splitlines()))
+
+
 FORMS = {
     "tabs": PAIRS,
     "comments": "# Word 1\tWord 2\n" + PAIRS,
@@ -31,6 +35,11 @@ FORMS = {
     "pandas": ",w1,w2,score\n"
     + "".join(f"{n},{','.join(line.split())}\n" for n, line in enumerate(PAIRS.splitlines())),
     "title": "Ratings\n\nWord 1\tWord 2\tScore\n" + PAIRS,
+    "score first": ",similarity,word1,word2\n" + in_columns("{n},{2},{0},{1}") + "5,,,\n",
+    "words swapped with others": "ID\tWord 2\tSD\tWord 1\tMean score\n" + in_columns("{n}\t{1}\t0.5\t{0}\t{2}"),
+    "r": '"sim","w1","w2"\n' + in_columns('"{n}",{2},"{0}","{1}"'),
+    "an empty numbered row": in_columns("{n},{0},{1},{2}") + "5,,,\n",
+    "title and other headings": "Ratings\nleft;right;how alike\n" + in_columns("{0};{1};{2}"),
     "gzip": gzip.compress(PAIRS.encode()),
     "windows": PAIRS.replace("\n", "\r\n\r\n").encode("utf-16"),
 }
@@ -42,6 +51,22 @@ def test_word_pairs_in_every_form(tmp_path, form):
     assert (result.kind, result.used, result.total) == ("pairs", 4, 5)
     assert result.score == pytest.approx(np.corrcoef([2, 3.5, 1, 3.5], [3, 4, 1, 2])[0, 1])
     assert result.pearson == pytest.approx(np.corrcoef([0.6, 0.8, 0, 0.8], [5, 7.5, 1, 4])[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "sections"),
+    [
+        ("word1,word2,word3,target\na,c,b,d\nb,d,a,dog\n", []),
+        ("a b c d\na c b d\nb d a dog\n", []),
+        (",type,target,word1,word2,word3\n0,JJ,d,a,c,b\n1,NN,dog,b,d,a\n2,,,,,\n", ["JJ", "NN"]),
+        ("Questions\n\nWord 1\tWord 2\tWord 3\tWord 4\n: one\na\tc\tb\td\nb\td\ta\tdog\n", ["one"]),
+        ("My small analogy set\n: one\na c b d\n: two\nb d a dog\n", ["one", "two"]),
+    ],
+)
+def test_analogies_under_a_heading(tmp_path, text, sections):
+    result = score(tmp_path, text)
+    assert (result.kind, result.score, result.used, result.total) == ("analogies", 1, 1, 2)
+    assert [section.name for section in result.sections] == sections
 
 
 def test_accents_match_composed_or_not(tmp_path):

@@ -84,6 +84,8 @@ def test_queries(query, terms):
         ("king -", UsageError, "cannot read"),
         ("king + + man", UsageError, "cannot read"),
         ("king - dog", InputError, "'dog' is not in the vocabulary"),
+        ("king banana", InputError, "^'banana' is not in the vocabulary"),
+        ("man + queeen king", InputError, "^'queeen' is not .* try 'queen'"),
         ("QUEEN", InputError, "try 'queen'"),
         ("king - king", InputError, "cancel"),
         ("[PAD]", InputError, "zero"),

@@ -1,4 +1,4 @@
-"""Look rows up, add positions and normalize, in one pass that writes each number of X once.
+"""Look rows up, scale them, add positions and normalize, in one pass that writes each number of X once.
 
     ids (B, T)       out (B, T, C)
     |  2  0 -1 |     | table[2] + positions[0] | table[0] + positions[1] | zeros                   |
@@ -137,6 +137,7 @@ class Gather:
     places: cython.pointer[cython.const[int32_t]]
     norm: cython.p_const_float
     epsilon: cython.double
+    scale: cython.float
     out: cython.p_float
     documents: cython.Py_ssize_t
     length: cython.Py_ssize_t
@@ -152,10 +153,12 @@ class Gather:
         out: object,
         positions: Rows | None = None,
         places: object = None,
+        scale: cython.float = 1,
         norm: object = None,
         epsilon: cython.double = 0,
     ) -> None:
         self.table, self.positions, self.length, self.epsilon = table, positions, length, epsilon
+        self.scale = scale
         self.views = []
         output: View = self.hold(out)
         self.out = cython.cast(cython.p_float, output.data)
@@ -222,6 +225,10 @@ class Gather:
             memset(out, 0, 4 * width)
             return
         token: cython.p_const_float = self.table.row(self.ids[cell], scratch)
+        if self.scale != 1:
+            for c in range(width):
+                scratch[c] = token[c] * self.scale
+            token = scratch
         position: cython.p_const_float = cython.NULL
         if self.positions is not None:
             position = self.positions.row(place, scratch + width)

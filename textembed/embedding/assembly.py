@@ -7,11 +7,12 @@ from typing import Literal, get_args
 from numpy.typing import ArrayLike
 
 from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, read_description
+from textembed.embedding.formats.text_table import read_table
 from textembed.embedding.model import Model
 from textembed.embedding.positions import DEFAULT_MAX_POSITIONS, Learned, RopeLayout, Rotary, Sinusoidal
 from textembed.embedding.tables import MAX_SEEDED_NUMBERS, random_table
 from textembed.errors import ModelError, UsageError, option
-from textembed.support.files import StrPath, map_npy
+from textembed.support.files import StrPath
 from textembed.tokenizer import Tokenizer
 
 PositionKind = Literal["sinusoidal", "learned", "rope", "none"]
@@ -32,14 +33,14 @@ def with_table(tokenizer: Tokenizer, table: Table | None, dim: int | None, seed:
     path = Path(table)
     if path.is_dir() or path.suffix == ".safetensors":
         raise ModelError(
-            f"{option('table')} takes one .npy file; if {path} is a model, give it with {option('Model.load')}"
+            f"{option('table')} takes one .npy or text file; if {path} is a model, give it with {option('Model.load')}"
         )
     is_in_model = path.name == "embeddings.npy" and path.with_name(DESCRIPTION_FILE).exists()
     if is_in_model and read_description(path.parent).get("vocabulary") != tokenizer.fingerprint:
         raise ModelError(
             f"{path} was made for another vocabulary than {tokenizer.name}; pass {option('Model.load')} {path.parent}"
         )
-    return Model(tokenizer, map_npy(path, ModelError), Sinusoidal(), name=os.fspath(table))
+    return Model(tokenizer, read_table(path, tokenizer), Sinusoidal(), name=os.fspath(table))
 
 
 def with_positions(
@@ -51,7 +52,7 @@ def with_positions(
     rope_base: float | None,
     seed: int,
 ) -> Model:
-    """`model` itself if nothing is changed. With other positions it has no LayerNorm: X is then plainly E + P."""
+    """`model` itself if nothing is changed. With other positions it has no scale or LayerNorm: X is plainly E + P."""
     if kind is not None and not (isinstance(kind, str) and kind in get_args(PositionKind)):
         shown = repr(kind) if isinstance(kind, str) else f"a {type(kind).__name__}"
         raise UsageError(f"positions are sinusoidal, learned, rope or none, not {shown}")
@@ -83,7 +84,7 @@ def with_positions(
             # A stream of its own, or row n of P would be row n of the table.
             positions, settings = random_table(rows, model.dim, (seed, 1)), settings | {"position_seed": seed}
         case "learned":
-            positions = map_npy(table, ModelError) if isinstance(table, str | os.PathLike) else table
+            positions = read_table(table) if isinstance(table, str | os.PathLike) else table
         case "sinusoidal":
             positions = Sinusoidal(rows)
         case "rope":
@@ -91,4 +92,4 @@ def with_positions(
             positions = Rotary(rope_layout or old.layout, old.base if rope_base is None else rope_base)
         case _:
             positions = None
-    return model.changed(positions=positions, norm=None, settings=settings)
+    return model.changed(positions=positions, scale=1, norm=None, settings=settings)

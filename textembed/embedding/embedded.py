@@ -41,6 +41,7 @@ class Embedded:
     """`B` documents, padded to the longest: `E`, `P` and `X` are float32 `(B, T, C)`, and zero at padded positions.
 
     Each of the three is computed whenever it is read. `counts` tells of unknown tokens and truncated documents.
+    Unless it `has_tokens`, there is only P.
     """
 
     def __init__(
@@ -51,13 +52,17 @@ class Embedded:
         counts: IdCounts,
         threads: int | None,
         memory: Recycler,
+        *,
+        has_tokens: bool = True,
     ) -> None:
         self.model = model
+        self.has_tokens = has_tokens
         self.counts = counts
         self.threads = threads
         self.lengths = offsets[1:] - offsets[:-1]
         self.shape = len(self.lengths), int(self.lengths.max(initial=0)), model.dim
         self._ids, self._offsets, self._memory = ids, offsets, memory
+        model.check_rows(ids)
         if isinstance(model.positions, Learned) and self.shape[1] > (limit := model.positions.limit):
             first = int(np.argmax(self.lengths > limit))
             raise InputError(
@@ -67,7 +72,7 @@ class Embedded:
             )
 
     def __repr__(self) -> str:
-        return f"<Embedded {self.shape}: {self.formula('X')}, from {self.model.name}>"
+        return f"<Embedded {self.shape}: {self.formula('X' if self.has_tokens else 'P')}, from {self.model.name}>"
 
     @property
     def E(self) -> Floats:
@@ -97,9 +102,11 @@ class Embedded:
             return "E: the tokens' rows"
         if part == "P":
             return f"P: {kind} positions" if adds else "P: nothing is added"
-        if self.model.norm:
-            return "X = LayerNorm(E + P + type)"
-        return "X = E + P" if adds else "X = RoPE(E)" if kind == "rope" else "X = E"
+        scale, norm = self.model.scale, self.model.norm
+        total = ("E" if scale == 1 else f"{scale:.4g} E") + " + P" * adds
+        if norm:
+            total = f"LayerNorm({total} + type)" if norm.rows[0].any() else f"LayerNorm({total})"
+        return f"X = RoPE({total})" if kind == "rope" else f"X = {total}"
 
     def document(self, number: int) -> Ids:
         """One document's IDs."""
@@ -130,6 +137,8 @@ class Embedded:
     def compute(self, part: PartName, tile: Tile | None = None) -> Floats:
         """All of E, P or X, on several threads; or one tile of it, on this one."""
         check_parts([part])
+        if part != "P" and not self.has_tokens:
+            raise UsageError(f"{part} needs a text; positions alone give only P")
         documents, positions = tile or (range(self.shape[0]), range(self.shape[1]))
         out = self._memory.empty((len(documents), len(positions), self.shape[2]))
         if not out.size:
@@ -153,8 +162,9 @@ class Embedded:
         table, places = (None, None) if part == "E" else self._positions(tile)
         if part != "P":
             norm = (model.norm.rows, model.norm.epsilon) if model.norm and part == "X" else ()
+            scale = model.scale if part == "X" else 1
             added = None if table is None else kernel_rows(table)
-            _run(Gather(kernel_rows(model.stored), ids, length, out, added, places, *norm), threads)
+            _run(Gather(kernel_rows(model.stored), ids, length, out, added, places, scale, *norm), threads)
         elif table is not None:
             rows = np.where(ids == PADDING, ids, np.arange(length, dtype=np.int32) if places is None else places)
             _run(Gather(kernel_rows(table), rows, length, out), threads)

@@ -33,7 +33,7 @@ class InputEmbedding:
     """Call it with texts, IDs or a corpus for X: float32 `(B, T, C)`, padded with zeros to the longest document.
 
     From a `Model` it gives what that model feeds its first block. From a `Tokenizer` it uses `table` (an array or
-    a `.npy` file), or else a seeded N(0, 1) table of `dim` columns (default 64), with sinusoidal positions.
+    a `.npy` or text file), or else a seeded N(0, 1) table of `dim` columns (default 64), with sinusoidal positions.
     `positions` chooses others; learned ones come from `position_table`, or are `max_positions` seeded rows.
 
     The methods' options are `max_len`, `truncate`, `allow_special`, `template`, `unknown`, `threads` and `progress`.
@@ -102,8 +102,7 @@ class InputEmbedding:
         self, documents: Documents, batch: int, seq_len: int, *, seed: int = 0, **options: Unpack[EncodeOptions]
     ) -> Embedded:
         """`batch` random runs of `seq_len` IDs from the documents laid end to end. An `IdFile` is not read whole."""
-        if isinstance(self.model.positions, Learned) and seq_len > (limit := self.model.positions.limit):
-            raise UsageError(f"{option('seq_len')} is {seq_len:,}, and the position table has room for {limit:,}")
+        self._check_length(seq_len)
         if batch * seq_len > MAX_WINDOW_IDS or seed < 0:
             raise UsageError(f"windows need a seed from 0, and at most {MAX_WINDOW_IDS:,} IDs in all")
         rng = np.random.default_rng(seed)
@@ -116,6 +115,21 @@ class InputEmbedding:
             ids = draw_windows(ids, batch, seq_len, rng)
         offsets = np.arange(batch + 1) * seq_len
         return Embedded(self.model, ids.ravel(), offsets, counts, options.get("threads"), self._memory)
+
+    @plain_arguments
+    def positions(self, seq_len: int) -> Embedded:
+        """P of `seq_len` positions, without any text: its shape is `(1, seq_len, C)`, and it has no E or X."""
+        self._check_length(seq_len)
+        if not 0 <= seq_len <= MAX_WINDOW_IDS:
+            raise UsageError(f"{option('seq_len')} must be from 0 to {MAX_WINDOW_IDS:,}, not {seq_len:,}")
+        # Any token takes a position, except RoBERTa's padding.
+        token = int(isinstance(self.model.positions, Learned) and self.model.positions.padding_id == 0)
+        ids, offsets = np.full(seq_len, token, np.uint8), np.array([0, seq_len], np.int64)
+        return Embedded(self.model, ids, offsets, IdCounts(), None, self._memory, has_tokens=False)
+
+    def _check_length(self, seq_len: int) -> None:
+        if isinstance(self.model.positions, Learned) and seq_len > (limit := self.model.positions.limit):
+            raise UsageError(f"{option('seq_len')} is {seq_len:,}, and the position table has room for {limit:,}")
 
     def pool(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
         """`(B, C)`: the mean of E over each document's tokens."""

@@ -1,5 +1,6 @@
 """A vocabulary together with the tables that turn its IDs into X."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from textembed.corpus.block import Progress
-from textembed.embedding.formats.stored_model import Contents, Norm, write_folder
+from textembed.embedding.formats.stored_model import Contents, Norm, has_ordinary_rows, write_folder
 from textembed.embedding.positions import KINDS, Learned, Positions, Rotary, Sinusoidal
 from textembed.embedding.sources import read_model
 from textembed.embedding.tables import Floats, as_table, inverse_lengths, look_up, widen
@@ -26,7 +27,8 @@ class Model:
 
     `positions` is a learned `(rows, C)` table, `Sinusoidal()`, `Rotary()` or None. `settings` is any JSON
     that says how the model was made. `trained` is false for a seeded table, and `finished` is false
-    where training was interrupted.
+    where training was interrupted. X starts from `scale` times the rows. Added tokens at the end of the
+    vocabulary may have no row, and then are an error wherever one is needed.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Model:
         table: ArrayLike,
         positions: ArrayLike | Positions = None,
         *,
+        scale: float = 1.0,
         norm: Norm | None = None,
         settings: Mapping[str, Any] | None = None,
         trained: bool = True,
@@ -46,7 +49,7 @@ class Model:
         self.stored = as_table(table, "the table")
         self.size: int = self.stored.shape[0]
         self.dim: int = self.stored.shape[1]
-        if self.size != tokenizer.size:
+        if self.size > tokenizer.size or not has_ordinary_rows(tokenizer, self.size):
             remedy = (
                 "transpose it"
                 if self.dim == tokenizer.size
@@ -59,6 +62,9 @@ class Model:
         self.positions = self._checked(positions)
         if norm is not None and norm.rows.shape != (3, self.dim):
             raise ModelError(f"the norm has shape {norm.rows.shape}, and the table needs (3, {self.dim})")
+        if not math.isfinite(scale):
+            raise ModelError(f"the scale is {scale}, which is no finite number")
+        self.scale = float(scale)
         self.norm = norm
         self.settings = dict(settings or {})
         self.trained = trained
@@ -105,9 +111,15 @@ class Model:
     def rows(self, ids: ArrayLike) -> Floats:
         """The rows of these IDs, without reading the rest of the table."""
         given = np.asarray(ids)
-        if given.size and not (given.dtype.kind in "iu" and 0 <= given.min() <= given.max() < self.size):
+        if given.size and not (given.dtype.kind in "iu" and 0 <= given.min() <= given.max() < self.tokenizer.size):
             raise InputError(f"the IDs of {self.name} are whole numbers from 0 to {self.size - 1}")
+        self.check_rows(given)
         return look_up(self.stored, given)
+
+    def check_rows(self, ids: ArrayLike) -> None:
+        """Refuse a token of the vocabulary that lies past the end of the table."""
+        if self.size < self.tokenizer.size and (highest := int(np.max(ids, initial=0))) >= self.size:
+            raise no_row(self.tokenizer, highest, self.size)
 
     @property
     def position_kind(self) -> str:
@@ -118,7 +130,7 @@ class Model:
         return f"<Model {self.name}: {self.size:,} × {self.dim:,}, positions {self.position_kind}>"
 
     def contents(self) -> Contents:
-        made = self.settings, self.trained, self.finished
+        made = self.settings, self.trained, self.finished, self.scale
         return Contents(self.tokenizer, self.stored, self.name, self.positions, self.norm, *made)
 
     def changed(self, **arguments: Any) -> "Model":
@@ -137,6 +149,13 @@ class Model:
         if padding_id is not None and (type(padding_id) is not int or not 0 <= padding_id < len(table) - 1):
             raise ModelError(f"the padding ID {padding_id!r} is not a whole number from 0 to {len(table) - 2}")
         return replace(learned, table=table)
+
+
+def no_row(tokenizer: Tokenizer, token_id: int, rows: int) -> InputError:
+    return InputError(
+        f"the token {tokenizer.token(token_id)!r} (ID {token_id}) has no row: the table has {rows:,}, "
+        "and was not enlarged when that token was added; leave the token out"
+    )
 
 
 def as_model(source: Model | StrPath) -> Model:

@@ -29,30 +29,24 @@ def plot_embedding(
     heights = [
         0.7 + 0.17 * min(length, MOST_LABELLED_TOKENS) if length <= MOST_LABELLED_TOKENS else 4 for length in lengths
     ]
+    tiles = [(range(n, n + 1), range(length)) for n, length in zip(numbers, lengths, strict=True)]
+    maps = {part: [embedded.compute(part, tile)[0] for tile in tiles] for part in parts}
+    # One scale for all, so that X can be seen to be the sum.
+    limit = color_limit(np.concatenate([values for part in parts for values in maps[part]]))
     with new_figure(path, size=(2 + 3.6 * len(parts), 1.5 + sum(heights)), force=force) as figure:
         grid = figure.subplots(len(numbers), len(parts), squeeze=False, sharey="row", height_ratios=heights)
         for part, column in zip(parts, grid.T, strict=True):
-            tiles = [(range(n, n + 1), range(length)) for n, length in zip(numbers, lengths, strict=True)]
-            maps = [embedded.compute(part, tile)[0] for tile in tiles]
-            limit = color_limit(np.concatenate(maps))
-            for axes, values in zip(column, maps, strict=True):
+            for axes, values in zip(column, maps[part], strict=True):
                 image = axes.imshow(values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit)
                 axes.locator_params(integer=True)
                 axes.spines[:].set(visible=True, color="0.7")
             column[0].set_title(embedded.formula(part))
             column[-1].set_xlabel("dimension")
-            figure.colorbar(
-                image,
-                ax=column,
-                location="bottom",
-                extend="both",
-                aspect=40,
-                fraction=0.3 / sum(heights),
-                pad=0.1 / sum(heights),
-            )
+        inch = 1 / sum(heights)
+        figure.colorbar(image, ax=grid, location="bottom", extend="both", aspect=40, fraction=inch / 3, pad=inch / 10)
         for axes, number, length in zip(grid[:, 0], numbers, lengths, strict=True):
             notes = [f"document {number + 1}"] * (embedded.shape[0] > 1)
-            if length <= MOST_LABELLED_TOKENS:
+            if embedded.has_tokens and length <= MOST_LABELLED_TOKENS:
                 tokens = map(embedded.model.tokenizer.token_bytes, embedded.document(number).tolist())
                 axes.set_yticks(range(length), [label_of(token) for token in tokens])
             else:

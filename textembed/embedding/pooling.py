@@ -56,6 +56,7 @@ class Pooled:
         step = max(TILE_NUMBERS // self.model.dim, 1)
         for block in self._stream:
             ids = np.asarray(block.ids)
+            self.model.check_rows(ids)
             bounds = np.concatenate([[0], block.ends, [len(ids)] * block.unfinished], dtype=np.int64, casting="unsafe")
             for first in range(0, len(bounds) - 1, step):
                 yield ids, bounds[first : first + step + 1], block.unfinished and first + step >= len(bounds) - 1

@@ -32,7 +32,7 @@ def print_embedding(
         _print_means(result, write, style)
     elif style == "plain":
         _print_plain(result, write, parts)
-    elif style == "json":
+    elif style == "json" or not result.has_tokens:
         _print_json(result, write, parts)
     else:
         _print_jsonl(result, write, parts)
@@ -60,9 +60,8 @@ def _print_plain(embedded: Embedded, write: Write, parts: Sequence[PartName]) ->
 
 def _print_json(embedded: Embedded, write: Write, parts: Sequence[PartName]) -> None:
     documents = range(embedded.shape[0])
-    write(
-        json.dumps({"shape": embedded.shape, "ids": [embedded.document(n).tolist() for n in documents]}).encode()[:-1]
-    )
+    ids = {"ids": [embedded.document(number).tolist() for number in documents]} if embedded.has_tokens else {}
+    write(json.dumps({"shape": embedded.shape, **ids}).encode()[:-1])
     for part in parts:
         write(f', "{part}": ['.encode())
         for number in documents:

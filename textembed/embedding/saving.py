@@ -39,13 +39,15 @@ def write_embedding(
 ) -> list[Path]:
     """Write `X.npy` with `X.mask.npy`, and `X.E.npy` and `X.P.npy` if they are among `parts`; or the means alone.
 
-    Return the files. Memory does not grow with X.
+    Positions without a text go to `path` itself. Return the files. Memory does not grow with X.
     """
     if not isinstance(result, Embedded | Pooled):
         raise UsageError("write_embedding takes what embed, windows or pool_stream gives; for an array, use numpy.save")
     check_parts(parts)
     paths = embedding_paths(path, force=force)
     wanted = ["X"] if isinstance(result, Pooled) else [name for name in paths if name in ("X", "mask", *parts)]
+    if isinstance(result, Embedded) and not result.has_tokens:
+        wanted, paths["P"], paths["X"] = ["P"], paths["X"], paths["P"]
     with Outputs(force=force) as outputs:
         files = {name: outputs.open(paths[name]) for name in wanted}
         for name in paths.keys() - files.keys():
@@ -56,7 +58,7 @@ def write_embedding(
                 writer.write(means.data)
             writer.finish(result.shape)
         else:
-            size = 4 * math.prod(result.shape) * (len(files) - 1)
+            size = 4 * math.prod(result.shape) * len(files.keys() - {"mask"})
             check_room(
                 paths["X"],
                 size,
@@ -68,9 +70,10 @@ def write_embedding(
 
 
 def _write_parts(embedded: Embedded, files: dict[str, BinaryIO], progress: Progress | None) -> None:
-    files["mask"].write(npy_header("bool", embedded.shape[:2]))
-    for tile in embedded.tiles():
-        files["mask"].write((embedded.ids(tile) != PADDING).data)
+    if "mask" in files:
+        files["mask"].write(npy_header("bool", embedded.shape[:2]))
+        for tile in embedded.tiles():
+            files["mask"].write((embedded.ids(tile) != PADDING).data)
     parts = [part for part in PARTS if part in files]
     done, total = 0, 4 * math.prod(embedded.shape) * len(parts)
     for part in parts:

@@ -1,13 +1,18 @@
 """From whatever `Model.load` takes to the contents of a model, with its own vocabulary."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from textembed.corpus.block import Progress
 from textembed.embedding.formats import checkpoint
 from textembed.embedding.formats.arrays import Safetensors
-from textembed.embedding.formats.stored_model import DESCRIPTION_FILE, Contents, read_folder, read_single_file
+from textembed.embedding.formats.stored_model import (
+    DESCRIPTION_FILE,
+    Contents,
+    has_ordinary_rows,
+    read_folder,
+    read_single_file,
+)
 from textembed.errors import ModelError, VocabularyError, option
 from textembed.tokenizer import Tokenizer
 from textembed.vocab import hub
@@ -77,27 +82,14 @@ def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given
     """`given` stands in where the checkpoint has no vocabulary of its own at `home`."""
     config = checkpoint.read_config(fetch, name)
     tokenizer = given or Tokenizer.load(home)
-    table, positions, norm = checkpoint.read_input_layer(fetch, config, name)
-    if not given and len(table) < tokenizer.size:
-        tokenizer = _within_table(tokenizer, len(table))
-    if len(table) < tokenizer.size or (given and len(table) > tokenizer.size + _MOST_SPARE_ROWS):
+    table, positions, norm, scale = checkpoint.read_input_layer(fetch, config, name)
+    if not has_ordinary_rows(tokenizer, len(table)) or (given and len(table) > tokenizer.size + _MOST_SPARE_ROWS):
         raise ModelError(
             f"{name} has {len(table):,} rows, and the vocabulary {tokenizer.name} has {tokenizer.size:,} tokens; "
             "they were not made for each other"
         )
-    return Contents(tokenizer, table[: tokenizer.size], name, positions, norm, {"architecture": config["model_type"]})
-
-
-def _within_table(tokenizer: Tokenizer, rows: int) -> Tokenizer:
-    """A config may name special tokens that the model never had rows for, and so cannot have used."""
-    spec = tokenizer._spec
-    markers = {*spec.template.single, *spec.template.pair}
-    unused = {
-        token.content for token in spec.added_tokens if token.special and token.id >= rows and token.id not in markers
-    }
-    added = tuple(token for token in spec.added_tokens if token.content not in unused)
-    roles = {role: None if token in unused else token for role, token in spec.roles.items()}
-    return Tokenizer._from_spec(replace(spec, added_tokens=added, roles=roles), tokenizer.name)
+    settings = {"architecture": config["model_type"]}
+    return Contents(tokenizer, table[: tokenizer.size], name, positions, norm, settings, scale=scale)
 
 
 def _from_word_vectors(

@@ -28,7 +28,7 @@ LONGEST_NUMBER = cython.declare(Size, 24)
 @cython.nogil
 @cython.exceptval(check=False)
 def is_blank(byte: uint8_t) -> cython.bint:
-    return byte == ord(" ") or byte == ord("\t")
+    return byte == ord(" ") or byte == ord("\t") or byte == ord("\r") or byte == ord("\n")
 
 
 @cython.cfunc

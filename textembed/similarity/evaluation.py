@@ -66,7 +66,7 @@ class _Words:
     def __init__(self, model: Model, top: int, case_sensitive: bool) -> None:
         self.model = model
         self.case_sensitive = case_sensitive
-        words = whole_words(model.tokenizer, top)
+        words = whole_words(model.tokenizer, min(top, model.size))
         self.ids = np.fromiter(words, np.int32, len(words))
         self.numbers: dict[str, int] = {}
         self.first = np.array([self.numbers.setdefault(self.fold(word), n) for n, word in enumerate(words.values())])

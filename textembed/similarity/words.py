@@ -58,6 +58,7 @@ def parse_query(tokenizer: Tokenizer, query: str) -> list[Term]:
 
 
 def _unknown(tokenizer: Tokenizer, text: str) -> InputError:
+    text = next((word for word in text.split() if not word_ids(tokenizer, word)), text)
     spellings = [word for word in (text.lower(), text.capitalize(), text.upper()) if word_ids(tokenizer, word)]
     if _UNSPACED_SUM.fullmatch(text) and all(word_ids(tokenizer, word) for word in text.split("-")):
         spellings.append(text.replace("-", " - "))

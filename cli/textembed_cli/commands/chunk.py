@@ -6,7 +6,7 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed.ids._text import escaped
 from textembed_cli import output
-from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
+from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOrModel
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -25,7 +25,7 @@ def chunk(
     ] = 0,
     first: Annotated[bool, Option("--first", help="Print only the text of each document's first chunk.")] = False,
     last: Annotated[bool, Option("--last", help="Print only the text of each document's last chunk.")] = False,
-    vocabulary: VocabularyOptions,
+    vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     format: FormatOption = None,
     threads: Threads = None,

@@ -5,8 +5,8 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed.support.outputs import check_file
-from textembed_cli.options.models import ModelEncoding, ModelOptions
-from textembed_cli.options.shared import Force, Threads
+from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.shared import Force, ModelEncoding, Threads
 from textembed_cli.output import note, plural
 from textembed_cli.progress import ProgressBar
 

@@ -4,7 +4,7 @@ from typer import Option
 
 from textembed.errors import InputError
 from textembed_cli import output
-from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOptions
+from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOrModel
 from textembed_cli.progress import ProgressBar
 from textembed_cli.views.rows import print_rows
 
@@ -15,7 +15,7 @@ def count(
     most: Annotated[
         int | None, Option("--max", min=0, metavar="N", help="Exit with status 1 if the total is above N.")
     ] = None,
-    vocabulary: VocabularyOptions,
+    vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     format: FormatOption = None,
     threads: Threads = None,

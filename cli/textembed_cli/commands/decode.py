@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOptions, mention_keyboard
+from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOrModel, mention_keyboard
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -34,7 +34,7 @@ def decode(
     ] = None,
     force: Force = False,
     encoding: Encoding = None,
-    vocabulary: VocabularyOptions,
+    vocabulary: VocabularyOrModel,
     format: FormatOption = None,
 ) -> None:
     """Turn token IDs back into text.

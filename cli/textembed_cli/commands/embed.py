@@ -31,7 +31,9 @@ def embed(
     encoding_options: EncodingOptions,
     length: LengthOptions,
     batch: Annotated[int | None, Option("--batch", min=1, metavar="B", help="Draw B random windows.")] = None,
-    seq_len: Annotated[int | None, Option("--seq-len", min=1, metavar="T", help="The length of each window.")] = None,
+    seq_len: Annotated[
+        int | None, Option("--seq-len", min=1, metavar="T", help="The length of each window, or of P alone.")
+    ] = None,
     pool: Annotated[
         Literal["mean"] | None, Option("--pool", help="One vector for each document: the mean of E.")
     ] = None,
@@ -66,8 +68,12 @@ def embed(
     from textembed.support.plotting import check_plot
 
     parts = _parts(show)
-    if (batch is None) != (seq_len is None):
-        raise UsageError("--batch and --seq-len go together: B windows of T tokens each")
+    has_text = text.paths != ["-"] or ids
+    is_only_positions = bool(seq_len) and not batch and parts == ["P"] and not has_text
+    if (batch is None) != (seq_len is None) and not is_only_positions:
+        raise UsageError(
+            "--batch and --seq-len go together: B windows of T tokens each; with no text, --seq-len T --show P gives P"
+        )
     if pool and tables.is_seeded:
         raise UsageError("--pool needs -m or --table: the means of random rows mean nothing")
     if pool and (batch or show or plot or heatmap):
@@ -91,10 +97,10 @@ def embed(
     embedding = tables.load(threads)
     if tables.positions.keywords["max_positions"] and embedding.model.position_kind == "sinusoidal" and not save_model:
         output.warn("sinusoidal positions have no limit; --max-positions sizes the table of --positions learned")
-    wants_vectors = text.paths != ["-"] or out or plot or pool or batch or show or heatmap or ids
+    wants_vectors = has_text or out or plot or pool or batch or show or heatmap
     if not save_model or wants_vectors or (sys.stdin is not None and not sys.stdin.isatty()):
-        corpus = None if ids else text.open(exclude=(*written, save_model, plot))
-        documents = _read_ids(text, embedding.tokenizer) if corpus is None else corpus
+        corpus = None if ids or is_only_positions else text.open(exclude=(*written, save_model, plot))
+        documents = _read_ids(text, embedding.tokenizer) if ids else () if corpus is None else corpus
         chosen = "table" if heatmap else None if (out or plot) and not format else output.choose_format(format)
         with ProgressBar("Embedding", beside_output=bool(pool and chosen and chosen != "table")) as progress:
             options: dict[str, Any] = {"threads": threads, "progress": progress}
@@ -104,6 +110,8 @@ def embed(
                 result = embedding.pool_stream(documents, **options)
             elif batch and seq_len:
                 result = embedding.windows(documents, batch, seq_len, seed=tables.seed, **options)
+            elif seq_len:
+                result = embedding.positions(seq_len)
             else:
                 result = embedding.embed(documents, **options)
             if out:

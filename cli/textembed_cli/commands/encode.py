@@ -13,7 +13,7 @@ from textembed_cli.options.shared import (
     LengthOptions,
     TextInput,
     Threads,
-    VocabularyOptions,
+    VocabularyOrModel,
     as_text,
 )
 from textembed_cli.progress import ProgressBar
@@ -43,7 +43,7 @@ def encode(
     pairs: Annotated[
         list[str] | None, Option("--pair", metavar="TEXT", help="The second text of a pair. One for each document.")
     ] = None,
-    vocabulary: VocabularyOptions,
+    vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     format: FormatOption = None,
     threads: Threads = None,

@@ -23,8 +23,10 @@ def vocab_show(
         str | None, Option("--ids", metavar="RANGE", help="List tokens instead: 7, 100-119, 100:120, 50000- or all.")
     ] = None,
     dim: Annotated[
-        int | None, Option("--dim", min=1, metavar="C", help="Give the parameter count of a (V, C) table.")
+        int | None,
+        Option("--dim", min=1, metavar="C", help="A (V, C) table's parameter count; with --ids, seeded rows."),
     ] = None,
+    seed: Annotated[int, Option("--seed", min=0, metavar="N", help="For those rows, as in embed.")] = 0,
     vocabulary: VocabularyOptions,
     tables: ModelOptions,
     format: FormatOption = None,
@@ -32,7 +34,7 @@ def vocab_show(
     """Describe a vocabulary, or list a range of its tokens.
 
     The description has its kind, size, stages and special tokens, and its tokens by length and by script. Under -m
-    the listing has each token's row of the table.
+    the listing has each token's row of the table, and under --dim its row of the table that embed would seed.
 
     Examples:
       textembed vocab show gpt2 --dim 768
@@ -50,6 +52,13 @@ def vocab_show(
         from textembed.inspection.tokens import used_ids
 
         listed = used_ids(tokenizer, _parse_range(ids, tokenizer.size))
+        if dim:
+            from textembed import InputEmbedding
+
+            embedding = InputEmbedding(model or tokenizer, dim, seed=seed)
+            if model is None:
+                output.note(f"The table is untrained: its rows are random (seed {seed}).")
+            model = embedding.model
         print_tokens(tokenizer, listed, format, title="Tokens", most=MOST_ROWS, model=model)
         return
 

@@ -7,8 +7,8 @@ from typer import Option
 
 from textembed.errors import UsageError
 from textembed_cli import output
-from textembed_cli.options.models import MODEL, ModelOptions
-from textembed_cli.options.shared import OptionGroup, VocabularyOptions, in_panel
+from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.shared import MODEL, OptionGroup, VocabularyOptions, in_panel
 
 if TYPE_CHECKING:
     from textembed import InputEmbedding
@@ -54,7 +54,9 @@ class EmbeddingOptions(OptionGroup):
         self,
         *,
         model_options: ModelOptions,
-        table: Annotated[Path | None, in_panel(MODEL, "--table", "W.npy", "A (V, C) table for the vocabulary.")] = None,
+        table: Annotated[
+            Path | None, in_panel(MODEL, "--table", "W.npy", "A (V, C) table for the vocabulary, as .npy or text.")
+        ] = None,
         dim: Annotated[
             int | None,
             Option(

@@ -5,22 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from textembed.errors import OutputError, UsageError, as_flags
+from textembed.errors import OutputError, UsageError
 from textembed.support.inputs import note_output
 from textembed.support.outputs import refuse_existing
 from textembed_cli import output
-from textembed_cli.options.shared import OptionGroup, in_panel
-from textembed_cli.progress import ProgressBar
+from textembed_cli.options.shared import ModelEncoding, ModelSource, OptionGroup, read_model
 
 if TYPE_CHECKING:
     from textembed import Model, Tokenizer
 
-MODEL = "Model"
-
 PlotFile = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
-ModelEncoding = Annotated[
-    str | None, in_panel(MODEL, "--model-encoding", "NAME", "A vector file's encoding. Default: UTF-8.")
-]
 
 
 def check_model_folder(out: Path, force: bool) -> Path:
@@ -37,19 +31,7 @@ def check_model_folder(out: Path, force: bool) -> Path:
 
 
 class ModelOptions(OptionGroup):
-    def __init__(
-        self,
-        model: Annotated[
-            str | None,
-            in_panel(
-                MODEL,
-                "-m, --model",
-                "MODEL",
-                "A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
-            ),
-        ] = None,
-        model_encoding: ModelEncoding = None,
-    ) -> None:
+    def __init__(self, model: ModelSource = None, model_encoding: ModelEncoding = None) -> None:
         self.source = model
         self.encoding = model_encoding
 
@@ -58,12 +40,7 @@ class ModelOptions(OptionGroup):
             raise UsageError(
                 "name a model with -m: a folder from train-embed, a Hub name such as gpt2, or a vector file"
             )
-        from textembed import Model
-
-        with as_flags({"encoding": "--model-encoding"}), ProgressBar(f"Loading {self.source}") as progress:
-            model = Model.load(
-                self.source, tokenizer=tokenizer, encoding=self.encoding, threads=threads, progress=progress
-            )
+        model = read_model(self.source, tokenizer, self.encoding, threads)
         if not model.trained:
             output.warn(f"the table of {model.name} is untrained: its rows are random, and mean nothing")
         if not model.finished:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from textembed.corpus.formats import FORMATS
-from textembed.errors import InputError, UsageError, option
+from textembed.errors import InputError, UsageError, as_flags, option
 from textembed_cli import output
 
 if TYPE_CHECKING:
-    from textembed import Corpus, Tokenizer
+    from textembed import Corpus, Model, Tokenizer
 
 VOCABULARY = "Vocabulary"
+MODEL = "Model"
 INPUT = "Input"
 
 
@@ -48,6 +49,18 @@ Pattern = Annotated[
         "The split pattern of an unknown tiktoken file: gpt2, cl100k, o200k or a regex.",
     ),
 ]
+ModelSource = Annotated[
+    str | None,
+    in_panel(
+        MODEL,
+        "-m, --model",
+        "MODEL",
+        "A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
+    ),
+]
+ModelEncoding = Annotated[
+    str | None, in_panel(MODEL, "--model-encoding", "NAME", "A vector file's encoding. Default: UTF-8.")
+]
 
 
 class OptionGroup:
@@ -77,6 +90,34 @@ class VocabularyOptions(OptionGroup):
         if self.source is None and not os.environ.get("TEXTEMBED_VOCAB") and os.path.exists("vocab.json"):
             output.note("Using ./vocab.json")
         return Tokenizer.load(self.source, pattern=self.pattern)
+
+
+class VocabularyOrModel(OptionGroup):
+    """For the commands that need no table: `-v`, or the vocabulary that `-m` brings."""
+
+    def __init__(
+        self, vocabulary: VocabularyOptions, model: ModelSource = None, model_encoding: ModelEncoding = None
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.model = model
+        self.encoding = model_encoding
+
+    def load(self) -> "Tokenizer":
+        if self.model is None:
+            return self.vocabulary.load()
+        given, path = self.vocabulary.source, os.path.expanduser(self.model)
+        if path and not (given or os.path.isfile(path) or os.path.isfile(os.path.join(path, "model.json"))):
+            # A checkpoint's vocabulary lies beside its weights, which need not be downloaded or even understood.
+            return VocabularyOptions(self.model, self.vocabulary.pattern).load()
+        return read_model(self.model, self.vocabulary.load() if given else None, self.encoding).tokenizer
+
+
+def read_model(source: str, tokenizer: "Tokenizer | None", encoding: str | None, threads: int | None = None) -> "Model":
+    from textembed import Model
+    from textembed_cli.progress import ProgressBar
+
+    with as_flags({"encoding": "--model-encoding"}), ProgressBar(f"Loading {source}") as progress:
+        return Model.load(source, tokenizer=tokenizer, encoding=encoding, threads=threads, progress=progress)
 
 
 class MatchingOptions(OptionGroup):

@@ -31,13 +31,15 @@ def show_embedding(result: Embedded | Pooled, parts: Sequence[PartName], *, heat
         return
     cells = _choose_cells(result, MOST_HEAT_ROWS if heatmap else MOST_ROWS)
     labels = [cell and _labels(result, *cell) for cell in cells]
-    columns = ["b"] * (result.shape[0] > 1) + ["t", "Token", "ID"]
+    columns = ["b"] * (result.shape[0] > 1) + ["t"] + ["Token", "ID"] * result.has_tokens
     tiles = [(range(cell[0], cell[0] + 1), range(cell[1], cell[1] + 1)) for cell in cells if cell]
+    arrays = np.array([[result.compute(part, tile) for tile in tiles] for part in parts], np.float32)
+    # One scale for all, so that X can be seen to be the sum.
+    limit = color_limit(arrays) if heatmap else None
     tables = []
-    for part in parts:
-        values = np.array([result.compute(part, tile) for tile in tiles], np.float32).reshape(-1, result.shape[2])
+    for part, values in zip(parts, arrays, strict=True):
         title = f"{result.formula(part)} · {result.shape} · {result.model.name}"
-        tables.append(_table(columns, labels, values, title, heatmap))
+        tables.append(_table(columns, labels, values.reshape(-1, result.shape[2]), title, limit))
     screen.show(*tables)
 
 
@@ -56,7 +58,9 @@ def _choose_cells(embedded: Embedded, most: int) -> list[tuple[int, int] | None]
 
 def _labels(embedded: Embedded, number: int, position: int) -> list[Text]:
     token_id = int(embedded.ids((range(number, number + 1), range(position, position + 1)))[0, 0])
-    if token_id == PADDING:
+    if not embedded.has_tokens:
+        names = []
+    elif token_id == PADDING:
         names = [Text("(padding)", screen.QUIET), Text()]
     else:
         names = [screen.token(embedded.model.tokenizer.token_bytes(token_id)), Text(str(token_id))]
@@ -71,11 +75,14 @@ def _means_table(means: Pooled) -> Table:
         kept = kept[[row for row in screen.elide(range(len(kept)), MOST_ROWS) if row is not None]]
     numbers = screen.elide(range(means.shape[0]), MOST_ROWS)
     labels: Labels = [None if number is None else [Text(str(number))] for number in numbers]
-    return _table(["b"], labels, kept, f"Mean of E · {means.shape} · {means.model.name}", heatmap=False)
+    return _table(["b"], labels, kept, f"Mean of E · {means.shape} · {means.model.name}")
 
 
-def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatmap: bool) -> Table:
-    """`values` has a row for each of `labels` that is not None. They get whatever width the labels leave."""
+def _table(columns: list[str], labels: Labels, values: Floats, title: str, limit: float | None = None) -> Table:
+    """`values` has a row for each of `labels` that is not None. They get whatever width the labels leave.
+
+    With a `limit`, they are colours that end there.
+    """
     headings = [Text(column) for column in columns]
     used = sum(
         max(cell.cell_len for cell in cells) + screen.FRAME
@@ -83,8 +90,8 @@ def _table(columns: list[str], labels: Labels, values: Floats, title: str, heatm
     )
     room = max(screen.console().width - used - screen.FRAME - 1, 8)
     legend = None
-    if heatmap:
-        picture = HeatMap(values, room)
+    if limit:
+        picture = HeatMap(values, room, limit)
         heading, lines, legend = picture.heading, picture.lines, picture.legend
     else:
         heading, lines = _numbers(values, room)
@@ -116,10 +123,10 @@ class HeatMap:
     A coloured cell can show two numbers.
     """
 
-    def __init__(self, values: Floats, room: int) -> None:
+    def __init__(self, values: Floats, room: int, limit: float) -> None:
         console = screen.console()
         self.has_color = console.color_system in ("256", "truecolor") and not console.no_color
-        self.limit = color_limit(values)
+        self.limit = limit
         dim = values.shape[1]
         slots = room * (2 if self.has_color else 1)
         step = -(-dim // slots)

@@ -47,7 +47,7 @@ def print_tokens(
     else:
 
         def with_row(token: Token) -> list[object]:
-            row = model.rows([token.id])[0].tolist()
+            row = model.rows([token.id])[0].tolist() if token.id < model.size else []
             return [*token, *row] if chosen == "plain" else [*token, row]
 
         print_rows([*COLUMNS, "Row"], map(with_row, list_tokens(tokenizer, ids)), chosen)

@@ -100,6 +100,8 @@ def token_table(tokenizer: Tokenizer, ids: Sequence[int], *, title: str, most: i
     values = min(model.dim, max(room // VALUE_WIDTH, 1))
 
     def row_of(token: Token) -> Text:
+        if token.id >= model.size:
+            return Text("no row", screen.QUIET)
         numbers = " ".join(
             f"{value:6.3f}"[:6].rstrip(".") if abs(value) < 1e4 else f"{value:6.0e}"
             for value in model.rows([token.id])[0, :values]

@@ -26,7 +26,8 @@ from textembed.support.outputs import Outputs, atomic_write
 from textembed.tokenizer import Tokenizer
 
 FORMAT = "textembed-model"
-VERSION = 1
+# Version 2 has a scale, which a reader of version 1 would pass over. Only the models that need it get it.
+VERSIONS = (1, 2)
 DESCRIPTION_FILE = "model.json"
 VOCABULARY_FILE = "vocab.json"
 ARRAYS = ("embeddings", "positions", "norm")
@@ -51,6 +52,13 @@ class Contents(NamedTuple):
     settings: Mapping[str, Any] = {}
     trained: bool = True
     finished: bool = True
+    scale: float = 1.0
+
+
+def has_ordinary_rows(tokenizer: Tokenizer, rows: int) -> bool:
+    """Whether only added tokens lie past this many rows. People add a [PAD] and leave the table as it is."""
+    added = {token_id for token_id, _ in tokenizer._tables.added}
+    return all(token_id in added or tokenizer.token(token_id) is None for token_id in range(rows, tokenizer.size))
 
 
 def parse_object(text: str, name: StrPath) -> dict[str, Any]:
@@ -67,9 +75,10 @@ def parse_description(text: str, name: StrPath) -> dict[str, Any]:
     description = parse_object(text, name)
     if description.get("format") != FORMAT:
         raise ModelError(f"{name} does not describe a textembed model")
-    if description.get("version") != VERSION:
+    if description.get("version") not in VERSIONS:
         raise ModelError(
-            f"{name} has format version {description.get('version')!r}, and this textembed reads {VERSION}; upgrade it"
+            f"{name} has format version {description.get('version')!r}, "
+            f"and this textembed reads up to {VERSIONS[-1]}; upgrade it"
         )
     return description
 
@@ -141,7 +150,7 @@ def _stored(model: Contents) -> tuple[str, dict[str, Floats]]:
         arrays["norm"] = as_table(model.norm.rows, "the norm")
     description = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1,
         "vocabulary": model.tokenizer.fingerprint,
         "positions": positions,
         "norm_epsilon": model.norm and model.norm.epsilon,
@@ -149,6 +158,8 @@ def _stored(model: Contents) -> tuple[str, dict[str, Floats]]:
         "finished": model.finished,
         "settings": model.settings,
     }
+    if model.scale != 1:
+        description |= {"version": 2, "scale": model.scale}
     return json.dumps(description, indent=2) + "\n", {name: widen(array) for name, array in arrays.items()}
 
 
@@ -166,6 +177,7 @@ def _contents(description: dict[str, Any], arrays: Mapping[str, Stored], tokeniz
             dict(description["settings"] or {}),
             bool(description["trained"]),
             bool(description["finished"]),
+            float(description["scale"]) if description["version"] > 1 else 1.0,
         )
     except TextembedError as error:
         raise ModelError(f"{name}: {error}") from None

@@ -7,14 +7,14 @@ New\u0020York 1 2 3      whitespace would end the word, so it is escaped
 
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textembed.corpus import Corpus, Progress
-from textembed.corpus.parts import Part
 from textembed.corpus.sources.streams import Stream, open_text
 from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.errors import InputError, ModelError, option
@@ -36,6 +36,17 @@ _UNKNOWN = ("[UNK]", "<unk>")
 _SPECIAL = ("[PAD]", *_UNKNOWN)
 _CHUNK = 1 << 20
 _LONGEST_WORD = 1 << 16
+_LONGEST_PHRASE = 1 << 8
+_SAMPLED_LINES = 9
+# Text up to the next space. Fewer than one row of float32 in a hundred starts so.
+_MORE_OF_WORD = re.compile(rb"[!-~]*+(?:[\xc2-\xf4][\x80-\xbf]{1,3}+[!-~]*+)*+ ")
+# `room 12` is a word, but `room -0.3172` is a row with a number too many.
+_SPARE_NUMBER = re.compile(rb"\s(?:-[\d.]|0?\.\d|\d+\.\d{3})")
+_BLANK_WORD = re.compile("\n *\n")
+# Bytes that are not UTF-8, as "surrogateescape" spells them. A lone last byte from 0xE0 is likelier Latin-1's é.
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_CUT_CHARACTER = re.compile("(?:[\udcc2-\udcdf]|[\udce0-\udcf4][\udc80-\udcbf]{1,2})\n")
+_NOT_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
 _FORMS = "takes a model folder, a safetensors checkpoint, a Hub name, or a word2vec or GloVe file"
 # By how they open. Recent torch files are zip archives too, so they come first.
 _OTHER_FORMATS = {
@@ -46,11 +57,19 @@ _OTHER_FORMATS = {
 }
 
 
+class _Rows(NamedTuple):
+    """The words, each followed by a newline; their float32; and how many were found to go on after a space."""
+
+    words: bytes
+    values: Buffer | bytes
+    spaced: int
+
+
 def read_word_vectors(
     path: str, *, encoding: str | None = None, threads: int | None = None, progress: Progress | None = None
 ) -> tuple[dict[str, int], NDArray[np.float32]]:
     """Each word's row number, and the `(V, C)` table. The content tells the format; the file may be compressed."""
-    corpus = Corpus(path, lines=True, input_format="text", encoding=encoding)
+    corpus = Corpus(path, input_format="text")
     try:
         # `encoding` may be that of a binary file's words alone. Only UTF-16 and UTF-32 would hide the header.
         wide = encoding if encoding and len("00".encode(codec_name(encoding))) > 2 else None
@@ -58,10 +77,15 @@ def read_word_vectors(
             head = stream.peek(_CHUNK)
             header = _HEADER.match(head)
             count, width = (int(header[1]), int(header[2])) if header else (None, None)
-            if header and width and _is_binary(head[header.end() :], width):
-                stream.read(header.end())
-                spelled, values = _read_binary(stream, width, lambda: progress and progress(stored.offset, corpus.size))
-                text = _decode(spelled, path, encoding)
+
+            def report() -> None:
+                if progress:
+                    progress(stored.offset, corpus.size)
+
+            start = header.end() if header else 0
+            if width and _is_binary(head[start:], width):
+                stream.read(start)
+                spelled, values, spaced = _joined(_read_binary(stream, width), report)
             elif other := next((what for start, what in _OTHER_FORMATS.items() if re.match(start, head)), None):
                 raise ModelError(f"{path} is {other}")
             elif b"\0" in head[:256]:
@@ -69,18 +93,23 @@ def read_word_vectors(
             elif b"\n" not in head and b"\r" in head.rstrip():
                 raise ModelError(f"the lines of {path} end in CR alone; save it with LF or CRLF line ends")
             else:
-                text, values = _read_text(corpus, width, threads, progress)
+                first_line = 1 + stream.read(start).count(b"\n")
+                spelled, values, spaced = _read_text(stream, first_line, width or _usual_width(head), threads, report)
     except InputError as error:
         raise ModelError(str(error)) from None
+    text = _decode(spelled, path, None if wide else encoding)
     words = text.split("\n")[:-1]
     if not words or count not in (None, len(words)):
         promised = (
             f", but its header promises {count:,}; it may be cut off" if count else f"; {option('Model.load')} {_FORMS}"
         )
         raise ModelError(f"{path} holds {len(words):,} vectors{promised}")
+    table = np.frombuffer(memoryview(values), np.float32).reshape(len(words), -1)
+    if spaced or "\ufffd" in text or _BLANK_WORD.search(f"\n{text}"):
+        words, table = _without_blanks(words, table, spaced, path)
     if "\\u00" in text:
         words = [_ESCAPED.sub(lambda match: chr(int(match[1], 16)), word) for word in words]
-    return _without_repeats(words, np.frombuffer(memoryview(values), np.float32).reshape(len(words), -1), path)
+    return _without_repeats(words, table, path)
 
 
 def word_list_spec(vocab: Mapping[str, int], name: str) -> Spec:
@@ -125,77 +154,160 @@ def format_rows(words: Sequence[str], rows: NDArray[np.float32], *, binary: bool
 
 
 def _is_binary(body: bytes, width: int) -> bool:
-    line = re.split(rb"[\r\n]", body.lstrip(), maxsplit=1)[0]
-    if _count_numbers(line) == width:
+    if _usual_width(body) == width:
         return False
     numbers = body.partition(b" ")[2]
     return bool(_CONTROL.search(numbers[:4096])) or not numbers[: min(4 * width, 2 * width + 4)].isascii()
 
 
-def _read_binary(stream: Stream, width: int, report: Callable[[], object]) -> tuple[bytes, Buffer]:
-    words: list[bytes] = []
-    values, data, size = Buffer(), b"", 4 * width
-    while more := stream.read(max(_CHUNK, len(data))):
+def _read_binary(stream: Stream, width: int) -> Iterator[_Rows]:
+    data, size = b"", 4 * width
+    while len(data) <= 2 * _LONGEST_WORD + size:
+        more = stream.read(max(_CHUNK, len(data)))
         data += more
-        view, rows, start, last = memoryview(data), [], 0, len(data) - size
-        while 0 <= (space := data.find(b" ", start)) < last:
-            words.append(data[start:space].lstrip(b"\n"))
-            start = space + 1 + size
-            rows.append(view[space + 1 : start])
-        values.extend(b"".join(rows))
-        data = data[start:]
-        if len(data) > _LONGEST_WORD + size:
+        last = len(data) - size - (_LONGEST_PHRASE if more else 0)
+        rows, end = _binary_rows(data, last, width, may_be_spaced=False)
+        if _are_absurd(np.frombuffer(memoryview(rows.values), np.float32).reshape(-1, width)[:, :8]).any():
+            rows, end = _binary_rows(data, last, width, may_be_spaced=True)
+        if rows.words.count(b"\n") * size != len(rows.values):
             break
-        report()
-    spelled = b"\n".join([*words, b""])
-    if data.strip() or spelled.count(b"\n") != len(words) or not all(words):
+        yield rows
+        data = data[end:]
+        if not more:
+            break
+    if data.strip():
         raise ModelError(
             f"{stream.name} is cut off or damaged: expected rows of a word and {width} float32; download it again"
         )
-    return spelled, values
+
+
+def _binary_rows(data: bytes, last: int, width: int, *, may_be_spaced: bool) -> tuple[_Rows, int]:
+    """The rows whose words end before `last`, and where they end."""
+    view, words, rows, start, spaced, size = memoryview(data), [], [], 0, 0, 4 * width
+    while 0 <= (space := data.find(b" ", start)) < last:
+        if may_be_spaced and _MORE_OF_WORD.match(data, space + 1) and (end := _word_end(data, space, width)) > space:
+            space, spaced = end, spaced + bool(data[start:end].strip())
+        words.append(data[start:space].lstrip(b"\n"))
+        start = space + 1 + size
+        rows.append(view[space + 1 : start])
+    return _Rows(b"\n".join([*words, b""]), b"".join(rows), spaced), start
+
+
+def _word_end(data: bytes, space: int, width: int) -> int:
+    """Which space ends a word that seems to go on after its first, as `room 12` does."""
+
+    def absurd(end: int) -> int:
+        return int(_are_absurd(np.frombuffer(data, np.float32, width, end + 1)).sum())
+
+    later, last = [space], min(len(data) - 4 * width, space + _LONGEST_PHRASE)
+    while more := _MORE_OF_WORD.match(data, later[-1] + 1, last):
+        later.append(more.end() - 1)
+    best = min(later, key=absurd)
+    return best if 2 * absurd(best) < width else space
+
+
+def _are_absurd(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Floats that are read from the wrong byte have random exponents, so most are far too large or small."""
+    sizes = np.abs(values)
+    are_absurd: NDArray[np.bool_] = ~((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e4)))
+    return are_absurd
+
+
+def _read_text(stream: Stream, first_line: int, width: int, threads: int | None, report: Callable[[], None]) -> _Rows:
+    def blocks() -> Iterator[tuple[int, bytes, NDArray[np.int64]]]:
+        """Whole lines: the number of the first, the text, and where each ends."""
+        number, size = first_line, _CHUNK
+        while text := stream.read(size):
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+            if len(text) < size:
+                ends = np.append(ends, len(text))
+            stream.unread(text[ends[-1] :] if len(ends) else text)
+            yield number, text, ends
+            number, size = number + len(ends), _CHUNK if len(ends) else 2 * size
+
+    def parse(block: tuple[int, bytes, NDArray[np.int64]]) -> _Rows:
+        number, text, ends = block
+        words, values, bad = read_rows(text, ends, 0, width or -1)
+        if bad < 0:
+            return _Rows(bytes(words), values, 0)
+        lines = enumerate(text[: ends[-1]].split(b"\n"), number)
+        return _joined(_read_line(line, width, f"{stream.name}:{number}") for number, line in lines)
+
+    rows = _joined(ordered_map(parse, blocks(), threads), report)
+    if 2 * rows.spaced > rows.words.count(b"\n"):
+        raise ModelError(f"{stream.name}: most of its rows are not a word and {width} numbers; check its first line")
+    return rows
+
+
+def _read_line(line: bytes, width: int, place: str) -> _Rows:
+    """A line whose word may be blank, or may end in what looks like one of the numbers."""
+    words, values, bad = read_rows(line, np.array([len(line)], np.int64), 0, width or -1)
+    if bad < 0:
+        return _Rows(bytes(words), values, 0)
+    shown = line.decode(errors="replace").rstrip()[:40]
+    if not width:
+        raise ModelError(f"{place}: expected a word and numbers, not {shown!r}; {option('Model.load')} {_FORMS}")
+    fields = line.rsplit(None, width)
+    word = fields[0].strip() if len(fields) > width else b""
+    values = _numbers(b" ".join([b"word", *fields[-width:]]))
+    if len(values) != 4 * width or _SPARE_NUMBER.search(word) or not (word or line[:1].isspace()):
+        found = len(_numbers(line)) // 4 or "text that is no finite number"
+        raise ModelError(f"{place}: expected a word and {width} numbers, found {found}: {shown!r}")
+    return _Rows(word + b"\n", values, int(bool(word)))
+
+
+def _joined(parts: Iterable[_Rows], report: Callable[[], None] = lambda: None) -> _Rows:
+    words, values, spaced = [], Buffer(), 0
+    for part in parts:
+        words.append(part.words)
+        values.extend(part.values)
+        spaced += part.spaced
+        report()
+    return _Rows(b"".join(words), values, spaced)
+
+
+def _numbers(line: bytes) -> Buffer:
+    values: Buffer = read_rows(line, np.array([len(line)], np.int64), 0, -1)[1]
+    return values
+
+
+def _usual_width(text: bytes) -> int:
+    """How many numbers most of the first lines have; 0 if they are not rows of text."""
+    lines = islice(re.finditer(rb"\S[^\r\n]*", text), _SAMPLED_LINES)
+    widths = [len(_numbers(line[0])) // 4 for line in lines]
+    return max(widths, key=widths.count, default=0)
 
 
 def _decode(spelled: bytes, path: str, encoding: str | None) -> str:
+    """word2vec cuts a long word at a byte, even inside a character. What is left of that becomes U+FFFD."""
+    codec = codec_name(encoding or "utf-8")
     try:
-        return spelled.decode(codec_name(encoding or "utf-8"))
+        return spelled.decode(codec)
     except UnicodeDecodeError as error:
         row = spelled.count(b"\n", 0, error.start) + 1
-        raise ModelError(
-            f"{path}: word {row:,} is not valid {error.encoding.upper()}; name the encoding with {option('encoding')}"
-        ) from None
+    if codec == "utf-8":
+        text = spelled.decode(errors="surrogateescape")
+        # In another encoding, most of what is not ASCII is not UTF-8 either.
+        if len(_STRAY_BYTE.findall(_CUT_CHARACTER.sub("", text))) <= len(_NOT_ASCII.findall(text)):
+            return spelled.decode(errors="replace")
+    raise ModelError(f"{path}: word {row:,} is not valid {codec.upper()}; name the encoding with {option('encoding')}")
 
 
-def _read_text(corpus: Corpus, width: int | None, threads: int | None, progress: Progress | None) -> tuple[str, Buffer]:
-    """`width` is the header's, or None where there is no header."""
-    first, opening = next(((n, line) for n, line in enumerate(corpus.documents()) if line.strip()), (0, ""))
-    skipped = 0 if width is None else first + 1
-    wanted = _count_numbers(opening.encode()) if width is None else width
-
-    def parse(part: Part) -> tuple[bytes, Buffer, int]:
-        block = part.block()
-        words, values, bad = read_rows(block.text, block.ends, 0 if part.number else skipped, wanted or -1)
-        if bad >= 0:
-            line = list(block.texts())[bad]
-            if not wanted:
-                raise ModelError(
-                    f"{block.locate(bad)}: expected a word and numbers, not {line[:40]!r}; "
-                    f"{option('Model.load')} {_FORMS}"
-                )
-            found = _count_numbers(line.encode()) or "text that is no finite number"
-            raise ModelError(f"{block.locate(bad)}: expected a word and {wanted} numbers, found {found}: {line[:40]!r}")
-        return bytes(words), values, part.done
-
-    spelled, table = [], Buffer()
-    for words, values, done in ordered_map(parse, corpus.parts(None), threads):
-        spelled.append(words)
-        table.extend(values)
-        if progress:
-            progress(done, corpus.size)
-    return b"".join(spelled).decode(), table
-
-
-def _count_numbers(line: bytes) -> int:
-    return len(read_rows(line, np.array([len(line)], np.int64), 0, -1)[1]) // 4
+def _without_blanks(
+    words: list[str], table: NDArray[np.float32], spaced: int, path: str
+) -> tuple[list[str], NDArray[np.float32]]:
+    """Leave out the rows that have no word, and say how many rows are odd in any way."""
+    kept = [row for row, word in enumerate(words) if word.strip(" ")]
+    if not kept:
+        raise ModelError(f"{path} has numbers and no words; {option('Model.load')} {_FORMS}")
+    counts = {
+        "with no word, left out": len(words) - len(kept),
+        "with a space in the word": spaced,
+        "with a broken character, shown as \ufffd": sum("\ufffd" in word for word in words),
+    }
+    found = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    warnings.warn(f"{path} has odd rows: {found}", stacklevel=3)
+    return [words[row] for row in kept], table if len(kept) == len(words) else table[kept]
 
 
 def _without_repeats(
