@@ -11,6 +11,7 @@ from textembed_cli.output import report_losses
 from textembed_cli.progress import ProgressBar
 
 CONTINUING = "Continuing a vocabulary"
+SUPERWORDS = "Tokens that span words"
 
 
 def train_bpe(
@@ -26,6 +27,26 @@ def train_bpe(
     min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Merge no rarer pair.")] = 1,
     training: TrainingOptions,
     tokens: SpecialOptions,
+    superword: Annotated[
+        bool, Option("--superword", help="Also learn tokens such as ' of the'.", rich_help_panel=SUPERWORDS)
+    ] = False,
+    superwords_from: Annotated[
+        int | None,
+        Option(
+            "--superwords-from",
+            metavar="ID",
+            help="Where they start. Default: after 80% of the merges.",
+            rich_help_panel=SUPERWORDS,
+        ),
+    ] = None,
+    max_words: Annotated[
+        int | None,
+        Option("--max-words", min=1, metavar="N", help="Words in a token. Default: 4.", rich_help_panel=SUPERWORDS),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option("--seed", min=0, metavar="N", help="Chooses the sample of a large corpus.", rich_help_panel=SUPERWORDS),
+    ] = None,
     source: Annotated[
         str | None,
         Option(
@@ -59,6 +80,7 @@ def train_bpe(
     Examples:
       textembed train-bpe sample_corpora/stories --vocab-size 1000
       textembed train-bpe web.jsonl.zst --vocab-size 32000 --pattern cl100k --special '<|endoftext|>' -o web.json
+      textembed train-bpe web.jsonl.zst --vocab-size 32000 --superword -o super.json
       textembed train-bpe thai.txt --from gpt2 --vocab-size 52000 -o gpt2-thai.json
       textembed train-bpe thai.txt -m gpt2 --vocab-size 52000 -o gpt2-thai
     """
@@ -95,6 +117,10 @@ def train_bpe(
             min_count=min_count,
             **training.keywords,
             **tokens.keywords,
+            superword=superword,
+            superwords_from=superwords_from,
+            max_words=max_words,
+            seed=seed,
             base=base,
             threads=threads,
             scheduler=scheduler,

@@ -4,6 +4,7 @@ cimport cython
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
 from textembed.engine.models._merger cimport Merger, Symbol
 from textembed.engine.models._model cimport Job, PieceModel
+from textembed.engine.models._words cimport WordCache
 
 cdef enum:
     FOLDED_CHARACTERS = 0x10000
@@ -25,6 +26,7 @@ cdef struct BytePair:
 @cython.final
 cdef class BytePairModel(PieceModel):
     cdef Merger merger
+    cdef WordCache words
     cdef bint byte_level, fuse_unknown, ignore_merges
     cdef View prefix, suffix, whole, folds, byte_pairs
     cdef int byte_symbols[256]

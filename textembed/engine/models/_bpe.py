@@ -15,6 +15,7 @@ import cython
 from cython.cimports.libc.stdint import UINT32_MAX, uint8_t, uint32_t, uint64_t
 from cython.cimports.textembed.engine.models._merger import MOST_AT_ONCE, NO_TOKEN, Merger, Merging, Symbol, Traced
 from cython.cimports.textembed.engine.models._model import WORTH_FLUSHING, Job, PieceModel
+from cython.cimports.textembed.engine.models._words import WordCache
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import all_ones_if, is_continuation
 
@@ -38,7 +39,7 @@ def _byte_group(byte: uint8_t) -> uint8_t:
 
 
 class BytePairModel(PieceModel):
-    """The last three arrays only save time: the tokens that merge to themselves, the Folds and the BytePairs."""
+    """The last four only save time: the tokens that merge to themselves, the Folds, the BytePairs and the cache."""
 
     def __init__(
         self,
@@ -52,10 +53,11 @@ class BytePairModel(PieceModel):
         whole: object = b"",
         folds: object = b"",
         byte_pairs: object = b"",
+        words: WordCache | None = None,
         **options: Any,
     ) -> None:
         super().__init__(*shared, **options)
-        self.merger = merger
+        self.merger, self.words = merger, words
         self.byte_level, self.fuse_unknown, self.ignore_merges = byte_level, fuse_unknown, ignore_merges
         self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
         self.whole, self.folds, self.byte_pairs = View(whole), View(folds), View(byte_pairs)
@@ -229,6 +231,8 @@ class BytePairModel(PieceModel):
         return count if count == UNSPELLABLE else self.merger.merge(count)
 
     def _spell(self, text: Bytes, size: Size, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
+        if self.words is not None and not self.merger.tracing:
+            return self.words.spell(text, start, end, symbols)
         count: Size = UNSPELLABLE
         if self.folds.size and not self.merger.tracing:
             count = self._spell_bytes(text, start, end, symbols)

@@ -141,6 +141,25 @@ def list_seams(tokens: Lexicon, listed: Buffer) -> set[tuple[int, int]]:
     return seams
 
 
+def before_superwords(tokens: Lexicon, listed: Buffer) -> tuple[Buffer, bytearray]:
+    """The merges that rank before the first to put a space after a word, and a 1 for each two bytes that none joins."""
+    merges = cython.cast(cython.pointer[Merge], listed.data)
+    count: Size = listed.size // cython.sizeof(Merge)
+    text, starts = tokens.text, tokens.starts
+    first: uint32_t = UINT32_MAX
+    for merge in merges[:count]:
+        may_be_first: cython.bint = merge.rank < first and text[starts[merge.right]] == ord(" ")
+        if may_be_first and tokens[merge.left].decode(errors="ignore").strip():
+            first = merge.rank
+    early: Buffer = Buffer()
+    breaks: bytearray = bytearray(b"\1" * (1 << 16))
+    for merge in merges[:count]:
+        if merge.rank < first:
+            early.append(cython.address(merge), cython.sizeof(Merge))
+            breaks[text[starts[merge.left + 1] - 1] << 8 | text[starts[merge.right]]] = 0
+    return early, breaks
+
+
 def index_merges(listed: Buffer) -> tuple[Buffer, Buffer]:
     """The seeds and merges of a merge table (see _merge_table.pxd). Of two Merges for one pair, the later counts."""
     count: Size = listed.size // cython.sizeof(Merge)

@@ -22,6 +22,8 @@ from textembed.native._buffers import Buffer
 Seams = set[tuple[int, int]]
 # SentencePiece scores an unknown character this far below the least likely token.
 UNKNOWN_PENALTY = 10.0
+# Caching words pays where pieces are phrases, and more than this share of the merges comes before the superwords.
+FEW_MERGES = 0.02
 
 
 def compile_tokens(spec: specs.Spec) -> TokenTables:
@@ -75,28 +77,48 @@ def _compile_bpe(
         raise VocabularyError("the model's prefix or suffix is not spelled in byte-level characters") from None
     settings = model.byte_fallback, spec.is_byte_level, model.fuse_unk, model.ignore_merges
     tables = BpeTables("BPE", unknown_id, *settings, prefix.decode("latin-1"), suffix.decode("latin-1"))
-
-    def install(merges: Buffer) -> BytePairModel:
-        tables.merge_seeds, tables.merges = map(_as_array, loops.index_merges(merges))
-        return tables.make(tokens, allow_special=True)
-
     lexicon, flags = tokens.lexicon(), bytes(tokens.flags)
     if model.merges is None:
         merges = loops.derive_merges(lexicon, flags, array("i", model.ranks or range(spec.size)))
     else:
         merges = loops.list_merges(lexicon, flags, model.vocab, model.merges, len(prefix))
-    kernel = install(merges)
+    kernel = _install(tables, tokens, merges)
     # The shortcuts below take every token to stand for the text that it spells.
     if prefix or suffix or loops.merges_stand_in(kernel, merges):
         return tables, None
+    used = _add_shortcuts(tables, tokens, kernel, merges)
+    if _has_every_byte(spec):
+        early, breaks = loops.before_superwords(lexicon, used)
+        has_phrases = len(early) < (1 - FEW_MERGES) * len(used) or spec.pre_tokenizers == (
+            specs.ByteLevel(use_regex=False),
+        )
+        if has_phrases and len(early) > FEW_MERGES * len(used):
+            tables.early = BpeTables("BPE", None, False, True, False, False, "", "")
+            _add_shortcuts(tables.early, tokens, _install(tables.early, tokens, early), early)
+            tables.breaks, tables.folds, tables.byte_pairs = bytes(breaks), b"", b""
+    return tables, loops.list_seams(lexicon, used) if has_no_splitter(spec) and not model.ignore_merges else None
+
+
+def _install(tables: BpeTables, tokens: TokenTables, merges: Buffer) -> BytePairModel:
+    tables.merge_seeds, tables.merges = map(_as_array, loops.index_merges(merges))
+    return tables.make(tokens, allow_special=True)
+
+
+def _add_shortcuts(tables: BpeTables, tokens: TokenTables, kernel: BytePairModel, merges: Buffer) -> Buffer:
+    """Returns the merges that can ever apply."""
     used, whole = loops.prune_merges(kernel)
     tables.whole = bytes(whole)
     if len(used) < 0.9 * len(merges):
-        kernel = install(used)
-    if spec.is_byte_level:
+        kernel = _install(tables, tokens, used)
+    if tables.byte_level:
         tables.folds = _as_array(fold_characters(kernel, used))
         tables.byte_pairs = _as_array(pair_bytes(kernel, used))
-    return tables, loops.list_seams(lexicon, used) if has_no_splitter(spec) and not model.ignore_merges else None
+    return used
+
+
+def _has_every_byte(spec: specs.Spec) -> bool:
+    special = {token.content for token in spec.added_tokens if token.special}
+    return spec.is_byte_level and all(byte in spec.model.vocab and byte not in special for byte in standins.ALPHABET)
 
 
 def _as_array(buffer: Any) -> memoryview:

@@ -62,11 +62,19 @@ class BpeTables(ModelTables):
     whole: Array = b""
     folds: Array = b""
     byte_pairs: Array = b""
+    # For a WordCache: the same model with only the early merges, and the pairs of bytes that none of those joins.
+    early: "BpeTables | None" = None
+    breaks: Array = b""
 
     def make(self, tokens: TokenTables, *, allow_special: bool) -> "BytePairModel":
         from textembed.engine.models._bpe import BytePairModel
         from textembed.engine.models._merger import Merger
 
+        words = None
+        if self.early:
+            from textembed.engine.models._words import WordCache
+
+            words = WordCache(self.early.make(tokens, allow_special=allow_special), self.breaks)
         return BytePairModel(
             tokens.lexicon(),
             tokens.flags,
@@ -79,6 +87,7 @@ class BpeTables(ModelTables):
             whole=self.whole,
             folds=self.folds,
             byte_pairs=self.byte_pairs,
+            words=words,
             **self._options(allow_special),
         )
 

@@ -14,3 +14,4 @@ cdef class CountedPieces:
     cdef const int64_t* ends
     cdef const int64_t* counts
     cdef Py_ssize_t count
+    cdef int width

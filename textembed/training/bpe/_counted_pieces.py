@@ -16,22 +16,23 @@ MAX_SIZE = (1 << 32) - 1
 
 
 class CountedPieces:
-    def __init__(self, text: object, ends: object, counts: object) -> None:
-        """`ends` and `counts` are int64."""
+    def __init__(self, text: object, ends: object, counts: object, *, width: int = 1) -> None:
+        """`ends` and `counts` are int64. With a `width` of 2 or 4, `text` has IDs of that size in place of bytes."""
+        if width not in (1, 2, 4):
+            raise ValueError("an ID has 2 or 4 bytes")
+        self.width = width
         self.text, self.ends_view, self.counts_view = View(text), View(ends), View(counts)
         self.ends = cython.cast(cython.pointer[int64_t], self.ends_view.data)
         self.counts = cython.cast(cython.pointer[int64_t], self.counts_view.data)
         self.count = self.ends_view.size // cython.sizeof(int64_t)
-        if self.text.size + self.count >= MAX_SIZE:
+        size: Size = self.size
+        if size + self.count >= MAX_SIZE:
             raise OverflowError("too many pieces")
         if self.ends_view.size != self.counts_view.size:
             raise ValueError("each piece needs an end and a count")
         piece: Size
         for piece in range(self.count):
-            if (
-                not (self.ends[piece - 1] if piece else 0) < self.ends[piece] <= self.text.size
-                or self.counts[piece] < 1
-            ):
+            if not (self.ends[piece - 1] if piece else 0) < self.ends[piece] <= size or self.counts[piece] < 1:
                 raise ValueError("pieces must be in order, and occur at least once")
 
     def __len__(self) -> Size:
@@ -39,7 +40,7 @@ class CountedPieces:
 
     @property
     def size(self) -> int:
-        return self.text.size
+        return self.text.size // self.width
 
     def lowest_count(self, merge_count: Size) -> int:
         """A count that each of the first `merge_count` merges reaches.

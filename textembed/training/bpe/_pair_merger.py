@@ -1,7 +1,7 @@
 """BPE training: merge the commonest pair of neighbouring tokens, everywhere in the counted pieces.
 
-The pieces lie end to end, a cell for each byte. A token's ID stands in its first and its last cell, so both
-neighbours are one step away, and nothing moves when two tokens join:
+The pieces lie end to end, a cell for each byte, or for each token if they are encoded already. A token's ID stands in
+its first and its last cell, so both neighbours are one step away, and nothing moves when two tokens join:
 
     cells:  | edge | the | ... | the | n | edge | a | n | edge |        a cell: ID << 8 | its piece's count
 
@@ -14,7 +14,7 @@ Invariants:
 """
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.textembed.native._buffers import Buffer, Size, View
 from cython.cimports.textembed.native._intrinsics import prefetch, unlikely
 from cython.cimports.textembed.training.bpe._counted_pieces import CountedPieces
@@ -88,18 +88,27 @@ class PairMerger:
     after: Neighbors
     allocations: list[View]
 
-    def __init__(self, pieces: CountedPieces, byte_ids: list[int], *, id_count: int, floor: int) -> None:
-        """All IDs, the bytes' and future ones, are below `id_count`. Pairs that start below `floor` are ignored."""
-        if id_count > MAX_ID_COUNT or len(byte_ids) != 256 or len({id for id in byte_ids if 0 <= id < id_count}) < 256:
-            raise ValueError("each byte needs an ID of its own, and IDs must fit in a cell")
+    def __init__(self, pieces: CountedPieces, byte_ids: list[int] | None, *, id_count: int, floor: int) -> None:
+        """All IDs, present and future, are below `id_count`. Pairs that start below `floor` are ignored.
+
+        Pieces that are IDs already have no `byte_ids`.
+        """
+        if id_count > MAX_ID_COUNT or (byte_ids is None) != (pieces.width > 1):
+            raise ValueError("IDs must fit in a cell, and only bytes need to be given theirs")
+        if byte_ids is not None and not len(byte_ids) == len({id for id in byte_ids if 0 <= id < id_count}) == 256:
+            raise ValueError("each byte needs an ID of its own")
         self.edge = id_count
         # Each byte begins with a position, and is joined to the next at most once, which makes two more.
-        self.pairs = PairTable(floor, 3 * pieces.text.size)
+        self.pairs = PairTable(floor, 3 * pieces.size)
         self.heavy_pieces, self.joins, self.allocations = Buffer(), Buffer(), []
-        cell_count = pieces.text.size + pieces.count + 1
+        cell_count = pieces.size + pieces.count + 1
         self.cells = cython.cast(cython.pointer[uint32_t], self.zeros(cell_count * cython.sizeof(uint32_t)))
         self.lengths = cython.cast(cython.pointer[uint32_t], self.zeros((id_count + 1) * cython.sizeof(uint32_t)))
         self.before, self.after = self.no_neighbors(True), self.no_neighbors(False)
+        if byte_ids is None:
+            self.lay_out_tokens(pieces)
+            self.list_token_pairs(cell_count)
+            return
         for id in byte_ids:
             self.lengths[id] = 1
         ids: uint32_t[256] = byte_ids
@@ -165,11 +174,75 @@ class PairMerger:
                 tally.count += count
                 tally.cursor += 1
             cells[end - 1] = ids[text[end - 1]] << WEIGHT_BITS | weight
-            cells[end] = self.edge << WEIGHT_BITS
-            if weight == HEAVY:
-                heavy: HeavyPiece = HeavyPiece(end + piece + 1, count)
-                self.heavy_pieces.append(cython.address(heavy), cython.sizeof(HeavyPiece))
+            self.end_piece(end + piece + 1, count)
             start = end
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    def end_piece(self, position: Size, count: int64_t) -> cython.int:
+        self.cells[position] = self.edge << WEIGHT_BITS
+        heavy: HeavyPiece = HeavyPiece(position, count)
+        return self.heavy_pieces.append(cython.address(heavy), cython.sizeof(HeavyPiece)) if count >= HEAVY else 0
+
+    @cython.cfunc
+    def lay_out_tokens(self, pieces: CountedPieces) -> cython.int:
+        shorts = cython.cast(cython.pointer[uint16_t], pieces.text.data)
+        longs = cython.cast(cython.pointer[uint32_t], pieces.text.data)
+        piece: Size
+        index: Size
+        self.cells[0] = self.edge << WEIGHT_BITS
+        for piece in range(pieces.count):
+            weight: uint32_t = min(pieces.counts[piece], HEAVY)
+            for index in range(pieces.ends[piece - 1] if piece else 0, pieces.ends[piece]):
+                token: uint32_t = shorts[index] if pieces.width == 2 else longs[index]
+                if token >= self.edge:
+                    raise ValueError("a piece has an ID that is too high")
+                self.cells[index + piece + 1] = token << WEIGHT_BITS | weight
+                self.lengths[token] = 1
+            self.end_piece(pieces.ends[piece] + piece + 1, pieces.counts[piece])
+        return 0
+
+    @cython.cfunc
+    def list_token_pairs(self, cell_count: Size) -> cython.int:
+        """There are too many pairs for an array of tallies, so sort the cells by token, and take a token at a time."""
+        cells = self.cells
+        ends = cython.cast(cython.pointer[uint32_t], self.zeros((self.edge + 2) * cython.sizeof(uint32_t)))
+        room: View = View(zeroed_pages((cell_count + AHEAD) * cython.sizeof(uint32_t)))
+        by_token = cython.cast(cython.pointer[uint32_t], room.data)
+        index: Size
+        token: uint32_t
+        for index in range(cell_count):
+            ends[(cells[index] >> WEIGHT_BITS) + 1] += 1
+        for token in range(self.edge):
+            ends[token + 1] += ends[token]
+        for index in range(cell_count):
+            token = cells[index] >> WEIGHT_BITS
+            by_token[ends[token]] = index
+            ends[token] += 1
+        for token in range(self.edge):
+            start: Size = ends[token - 1] if token else 0
+            self.list_pairs_after(token, by_token + start, ends[token] - start)
+        return 0
+
+    @cython.cfunc
+    def list_pairs_after(self, token: uint32_t, found: cython.pointer[uint32_t], size: Size) -> cython.int:
+        """`found` has the positions of the token, and AHEAD more."""
+        after = cython.address(self.after)
+        rights = cython.cast(cython.pointer[uint32_t], self.joins.reserve(size * cython.sizeof(uint32_t)))
+        index: Size
+        for index in range(size):
+            prefetch(self.cells + found[index + AHEAD])
+            count: int64_t = self.cells[found[index]] & HEAVY
+            if unlikely(count == HEAVY):
+                count = self.heavy_count(found[index])
+            rights[index] = count_neighbor(after, self.cells[found[index] + 1], count)
+        after.tallies[self.edge].count = 0
+        for index in range(after.seen_count):
+            self.pairs.add(token, after.seen[index], after.tallies + after.seen[index])
+        for index in range(size):
+            write_position(self.pairs.positions, after.tallies + rights[index], found[index])
+        forget(after)
         return 0
 
     @cython.cfunc

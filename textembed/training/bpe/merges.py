@@ -6,6 +6,7 @@ The highest count wins, and then the smallest pair of IDs. Overlapping pairs cou
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 
 from textembed.corpus.block import Progress
@@ -35,7 +36,7 @@ def learn_merges(
     # But the merges that the model has already apply however rare their pairs are here.
     for floor in [1] if model.merges else floors(pieces, vocab_size, min_count):
         grown = _learn(pieces, model, vocab_size, min_count, most_bytes, floor, progress)
-        if max(grown.vocab.values()) + 1 == vocab_size:
+        if id_count(grown) == vocab_size:
             break
     return grown
 
@@ -59,12 +60,24 @@ def _learn(
     progress: Progress | None,
 ) -> BPE:
     ids = model.vocab
-    merges = list(model.merges or ())
     merger = PairMerger(pieces, [ids[byte] for byte in standins.ALPHABET], id_count=vocab_size, floor=floor)
-    for left, right in merges:
+    for left, right in model.merges or ():
         merger.merge(ids[left], ids[right], ids[left + right])
+    return add_merges(merger, model, vocab_size, min_count, lambda token: len(token) <= most_bytes, progress)
 
-    first = size = max(ids.values()) + 1
+
+def add_merges(
+    merger: PairMerger,
+    model: BPE,
+    vocab_size: int,
+    min_count: int,
+    allows: Callable[[str], bool],
+    progress: Progress | None,
+) -> BPE:
+    """Go on from `model`, whose merges the merger's pieces have had. `allows` is asked about each new token."""
+    ids = model.vocab
+    merges = list(model.merges or ())
+    first = size = id_count(model)
     tokens = [""] * first
     for token, id in ids.items():
         tokens[id] = token
@@ -72,7 +85,7 @@ def _learn(
     while size < vocab_size and (best := merger.best()) and best[2] >= min_count:
         left, right = pair = tokens[best[0]], tokens[best[1]]
         token = left + right
-        if len(token) > most_bytes:
+        if not allows(token):
             merger.discard(best[0], best[1])
             continue
         # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
@@ -86,3 +99,7 @@ def _learn(
             if progress and size % REPORT_EVERY == 0:
                 progress(size, vocab_size)
     return replace(model, vocab={**ids, **dict(zip(tokens[first:], range(first, size), strict=True))}, merges=merges)
+
+
+def id_count(model: BPE) -> int:
+    return max(model.vocab.values(), default=-1) + 1

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 
-from textembed.corpus import CorpusLike, Progress
+from textembed.corpus import CorpusLike, Progress, as_corpus
 from textembed.engine.patterns import published as patterns
 from textembed.engine.unicode import standins
 from textembed.errors import UsageError, VocabularyError, option
@@ -15,7 +15,7 @@ from textembed.spec import BPE, MAX_VOCABULARY_SIZE, ByteLevel, Pattern, Spec, S
 from textembed.support.inputs import tracked
 from textembed.support.scalars import plain_arguments
 from textembed.tokenizer import Tokenizer
-from textembed.training.bpe.merges import learn_merges
+from textembed.training.bpe.merges import id_count, learn_merges
 from textembed.training.counting.pieces import count_corpus
 from textembed.training.options import Normalization, normalizers_for, token_byte_limit
 from textembed.training.special_tokens import Markers, asked_roles, list_special_tokens, with_special_tokens
@@ -39,6 +39,10 @@ def train_bpe(
     eos: str | None = None,
     pad: str | None = None,
     reserve: int = 0,
+    superword: bool = False,
+    superwords_from: int | None = None,
+    max_words: int | None = None,
+    seed: int | None = None,
     base: Tokenizer | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -52,6 +56,8 @@ def train_bpe(
     A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
     `bos`, `eos` and `pad` are the special tokens that start, end and pad a document, and `reserve` adds so many
     spare ones. `normalize` applies to all text that is encoded later too. No new token is over `max_token_bytes`.
+    With `superword`, tokens from the ID `superwords_from` on may span `max_words` words, and `pattern` ("o200k") is
+    used only before that. Those tokens are learned from a sample, which `seed` chooses.
     `progress` follows the bytes read, and `merge_progress` the tokens made.
     `scheduler` is the address of a Dask cluster to count on.
     """
@@ -59,22 +65,46 @@ def train_bpe(
         raise UsageError(f"{base.name} keeps its own pattern; leave out {option('pattern')}")
     if base is not None and normalize is not None:
         raise UsageError(f"{base.name} keeps its own normalization; leave out {option('normalize')}")
+    for name, value in ("superwords_from", superwords_from), ("max_words", max_words), ("seed", seed):
+        if value is not None and not superword:
+            raise UsageError(f"{option(name)} is for training with {option('superword', True)}")
+    if superword and scheduler:
+        raise UsageError(f"superwords are learned on one machine; leave out {option('scheduler')}")
+    if pattern is None:
+        pattern = "o200k" if superword else "gpt2"
     most_bytes = token_byte_limit(max_token_bytes)
     roles = asked_roles(bos, eos, pad)
-    spec, model = _empty("gpt2" if pattern is None else pattern, normalize) if base is None else _continued(base)
+    spec, model = _empty(pattern, normalize) if base is None else _continued(base)
     special = list_special_tokens(special, markers, roles, reserve=reserve, taken=model.vocab)
     model = replace(model, vocab=_first_tokens(model, special))
-    _check_size(vocab_size, _size(model), base)
+    _check_size(vocab_size, id_count(model), base)
 
-    pieces = count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler).packed()
-    model = learn_merges(
-        pieces, model, vocab_size=vocab_size, min_count=min_count, most_bytes=most_bytes, progress=merge_progress
-    )
-    if (size := _size(model)) < vocab_size:
+    if superword:
+        from textembed.training.superwords import trainer
+
+        learner = trainer.SuperwordTrainer(
+            vocab_size=vocab_size,
+            superwords_from=trainer.first_superword(model, vocab_size, superwords_from),
+            max_words=trainer.word_limit(max_words),
+            most_bytes=most_bytes,
+            min_count=min_count,
+            seed=seed or 0,
+            threads=threads,
+            progress=progress,
+            merge_progress=merge_progress,
+        )
+        model = learner.train(spec, model, as_corpus(paths))
+        spec = replace(spec, pre_tokenizers=trainer.PHRASES)
+    else:
+        pieces = count_corpus(spec, paths, threads=threads, progress=progress, scheduler=scheduler).packed()
+        model = learn_merges(
+            pieces, model, vocab_size=vocab_size, min_count=min_count, most_bytes=most_bytes, progress=merge_progress
+        )
+    if (size := id_count(model)) < vocab_size:
         remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
         if max_token_bytes is not None:
             remedy = f"add text, or raise {option('max_token_bytes')}"
-        warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=2)
+        warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=4)
     return Tokenizer._from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
     )
@@ -110,11 +140,7 @@ def _first_tokens(model: BPE, special: list[str]) -> dict[str, int]:
         if len(token) == 1 and token in standins.ALPHABET:
             raise UsageError(f"{shown(token)} is how a byte's token is spelled; choose a longer special token")
     new = [token for token in (*special, *sorted(standins.ALPHABET)) if token not in model.vocab]
-    return {**model.vocab, **{token: id for id, token in enumerate(new, _size(model))}}
-
-
-def _size(model: BPE) -> int:
-    return max(model.vocab.values(), default=-1) + 1
+    return {**model.vocab, **{token: id for id, token in enumerate(new, id_count(model))}}
 
 
 def _check_size(vocab_size: int, first_size: int, base: Tokenizer | None) -> None:

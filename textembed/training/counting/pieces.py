@@ -33,6 +33,11 @@ class PieceCounts:
     def counts(self) -> memoryview:
         return memoryview(self.tally.counts).cast("q")
 
+    @property
+    def size(self) -> int:
+        """The bytes of the pieces. Unlike `text`, this may be read while other threads count."""
+        return len(self.tally.pieces.arrays[0])
+
     def __len__(self) -> int:
         return len(self.tally.pieces)
 
@@ -62,16 +67,20 @@ class PieceCounter(Walkers):
     def make(self) -> Counter:
         return Counter(self.counts.tally, *self.stages())
 
-    def _count_block(self, block: Block) -> None:
+    def count_block(self, block: Block) -> None:
         counter = self.take()
         counter.count(block.text, block.ends, block.continued)
         self.give_back(counter)
 
+    def finish(self, threads: int | None) -> None:
+        """Add to `counts` what the threads still hold."""
+        list(ordered_map(Counter.finish, self.drain(), threads))
+
     def count(self, corpus: Corpus, *, threads: int | None = None, progress: Progress | None = None) -> PieceCounts:
         try:
-            for _ in corpus.map_blocks(self._count_block, cut=self.cut, threads=threads, progress=progress):
+            for _ in corpus.map_blocks(self.count_block, cut=self.cut, threads=threads, progress=progress):
                 pass
-            list(ordered_map(Counter.finish, self.drain(), threads))
+            self.finish(threads)
         except OverflowError:
             raise InputError("the corpus has over 4 GiB of distinct pieces; train on a sample of it") from None
         return self.counts

@@ -1,0 +1,1 @@
+"""Train BPE vocabularies whose tokens span words."""
