@@ -1,13 +1,16 @@
 """Count tokens, file by file, without keeping them."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from textembed.corpus.block import Block, Progress
-from textembed.corpus.corpus import CorpusLike, as_corpus
+from textembed.corpus.corpus import CorpusLike
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import BlockEncoder, FileCount, count_by_file
+from textembed.ids.stream import FileCount, count_by_file
 from textembed.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from textembed.chat.options import ChatOptions
 
 # Each file's index with its tokens in one block, and how many of those are unknown.
 BlockCounts = tuple[list[FileCount], int]
@@ -32,11 +35,13 @@ def count_tokens(
     allow_special: bool = False,
     template: bool = True,
     unknown: Literal["token", "skip"] = "token",
+    chat: "ChatOptions | bool | None" = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> TokenCounts:
     """How many IDs `Tokenizer.encode` gives, with the same options, for the documents of each file."""
-    corpus, encoder = as_corpus(corpus), BlockEncoder(tokenizer, allow_special, template, unknown)
+    encoder = tokenizer._block_encoder(allow_special, template, unknown, chat, masks=False)
+    corpus = encoder.open(corpus)
     return sum_counts(corpus.names, encoder.map(count_block, corpus, threads, progress))
 
 

@@ -1,16 +1,17 @@
 """Encode a corpus of conversations, in the loop that encodes any corpus."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from textembed.chat.encoding import ChatEncoder
 from textembed.chat.options import ChatOptions
 from textembed.chat.records import parse
-from textembed.corpus import Block, Corpus, CorpusLike
+from textembed.corpus import Block, Corpus, CorpusLike, Progress
 from textembed.corpus.parts import Part
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import BlockEncoder
+from textembed.ids.stream import BlockEncoder, Result
 from textembed.support.files import StrPath
 
 if TYPE_CHECKING:
@@ -24,18 +25,34 @@ class ChatBlockEncoder(BlockEncoder):
         self, tokenizer: "Tokenizer", options: ChatOptions | bool, allow_special: bool, unknown: str, finds_masks: bool
     ) -> None:
         super().__init__(tokenizer, allow_special, False, unknown)
-        options = options if isinstance(options, ChatOptions) else ChatOptions()
-        self._chats = ChatEncoder(tokenizer._chats, options, allow_special, unknown)
+        self._chat = options if isinstance(options, ChatOptions) else ChatOptions()
+        self._chats = ChatEncoder(tokenizer._chats, self._chat, allow_special, unknown)
         self._finds_masks = finds_masks
 
     @property
     def cut(self) -> None:
         return None
 
+    @property
+    def description(self) -> dict[str, Any]:
+        return {
+            "chat": json.loads(json.dumps(vars(self._chat) | {"variables": dict(self._chat.variables)}, default=repr))
+        }
+
+    def map(
+        self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
+    ) -> Iterator[Result]:
+        has_good = False
+        for count, result in super().map(lambda ids, text: (len(ids.ends), work(ids, text)), corpus, threads, progress):
+            has_good = has_good or count > 0
+            yield result
+        if corpus.skipped and not has_good:
+            raise InputError(f"the input holds no conversations; all records were skipped ({corpus.first_skipped})")
+
     def open(self, corpus: CorpusLike, exclude: Iterable[StrPath] = ()) -> Corpus:
         if not isinstance(corpus, Corpus):
             return Corpus(corpus, exclude=exclude, whole_records=True)
-        if corpus.sources and not corpus.options.get("whole_records"):
+        if corpus.sources and not corpus.settings.whole:
             raise UsageError("conversations are whole records; open the Corpus with `whole_records=True`")
         return corpus
 

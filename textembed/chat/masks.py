@@ -28,11 +28,11 @@ _UNITS = re.compile(_TAG.pattern + rb"|[\w\x80-\xff]+|.", re.DOTALL)
 
 
 class UncertainMaskError(InputError):
+    """Its arguments are the reason, and the remedy if that is not to add tags."""
+
     def __str__(self) -> str:
-        return (
-            f"cannot tell for certain what the assistant generates: {self.args[0]}; use a chat template that has "
-            "{% generation %} and {% endgeneration %} around it"
-        )
+        reason, remedy, *_ = *self.args, "use a template that has {% generation %} and {% endgeneration %} around it"
+        return f"cannot tell for certain what the assistant generates: {reason}; {remedy}"
 
 
 class TurnShape:

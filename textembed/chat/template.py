@@ -10,7 +10,7 @@ from textembed.chat import limits
 from textembed.chat._layout import Intake, Rendering
 from textembed.chat._traced import DATA, TEMPLATE  # type: ignore[attr-defined]
 from textembed.chat.compiler import compile_template
-from textembed.chat.masks import Messages, Span, TurnShape, check
+from textembed.chat.masks import Messages, Span, TurnShape, UncertainMaskError, check
 from textembed.chat.sandbox import Sandbox
 from textembed.engine.encoding._encoder import Pool
 from textembed.errors import InputError, TextembedError
@@ -18,6 +18,8 @@ from textembed.support.scalars import plain
 
 # Records may each bring variables of their own, so only so many shapes are kept.
 MOST_SHAPES = 64
+# What some data sets call the assistant.
+_OTHER_NAMES = {"gpt", "model", "bot", "ai", "chatbot", "Assistant", "ASSISTANT"}
 
 
 class Conversation(NamedTuple):
@@ -78,9 +80,9 @@ class ChatTemplate(Pool):
         """Where in the rendering's bytes the assistant generates. A template's own generation tags are believed."""
         spans = self._spans(conversation.variables, rendering)
         prompt = conversation.messages[: conversation.prompt_size]
-        has_earlier_turns = prompt and any(
-            message["role"] == "assistant" for message in Intake(_as_json_type).messages(prompt, 0)
-        )
+        has_earlier_turns = prompt and "assistant" in _roles_of(prompt)
+        if not spans and (misnamed := _roles_of(conversation.messages) & _OTHER_NAMES):
+            raise UncertainMaskError('no reply has the role "assistant"', f'rename "{min(misnamed)}" to that')
         if has_earlier_turns:
             earlier = self.render(conversation._replace(messages=prompt, generation_prompt=True))
             spans = spans[len(self._spans(conversation.variables, earlier)) :]
@@ -107,6 +109,10 @@ class ChatTemplate(Pool):
                 return None
 
         return TurnShape(render, str((self._roles | variables).get("eos_token", "")).encode())
+
+
+def _roles_of(messages: Sequence[Any]) -> set[str]:
+    return {message["role"] for message in Intake(_as_json_type).messages(messages, 0)}
 
 
 def _take_variables(intake: Intake, variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The unit of work that passes from the reader to the engine."""
 
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -71,6 +73,16 @@ class Block:
         stops = [*(origin.first for origin in self.origins[1:]), len(self.ends) + self.unfinished]
         for origin, stop in zip(self.origins, stops, strict=False):
             yield origin.file, range(origin.first, stop)
+
+    def keeping(self, documents: Sequence[int]) -> "Block":
+        """A block of only these documents, which are whole and in order."""
+        text, ends, whole = Buffer(), array("q"), memoryview(self.text)
+        for number in documents:
+            text.extend(whole[self.ends[number - 1] if number else 0 : self.ends[number]])
+            ends.append(len(text))
+        origins = [Origin(each.file, bisect_left(documents, each.first), each.place) for each in self.origins]
+        lines = [self.lines[number] for number in documents] if origins else ()
+        return Block(text, memoryview(ends), origins=origins, lines=lines)
 
     def locate(self, document: int) -> str:
         """Where this block's `document`-th document came from, for error messages."""

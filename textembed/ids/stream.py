@@ -36,6 +36,11 @@ class BlockEncoder:
         self._template, self._skips = template, skips_unknown(unknown)
         self._typecode: Literal["H", "I"] = "H" if tokenizer.dtype == "uint16" else "I"
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """What decides the IDs besides the vocabulary and the usual options, for a manifest."""
+        return {}
+
     def open(self, corpus: CorpusLike, exclude: "Iterable[StrPath]" = ()) -> Corpus:
         return as_corpus(corpus, exclude=exclude)
 

@@ -237,3 +237,10 @@ def eot_place(layout: Layout, tokenizer: "Tokenizer", eot_id: int | None, templa
     if eot_id is None or eot_id in own or (single and not layout.marks_a_single_document):
         return None
     return layout.eot_place
+
+
+def refuse_for_conversations(layout: str, eot: str | bool) -> None:
+    if layout != "npy":
+        raise UsageError(f"the {layout} layout has no place for a loss mask; pack conversations in the npy layout")
+    if isinstance(eot, str):
+        raise UsageError(f"a chat template ends each turn itself, so conversations take no {option('eot')}")

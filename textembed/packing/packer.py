@@ -7,18 +7,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import textembed
-from textembed.corpus import Corpus, CorpusLike, Progress, as_corpus
+from textembed.corpus import Corpus, CorpusLike, Progress
 from textembed.corpus.cluster import Cluster, require_files
 from textembed.corpus.ranges import divide
 from textembed.corpus.sources.finding import refuse_repeats
 from textembed.errors import InputError, OutputError, UsageError, option
 from textembed.ids.description import describe
 from textembed.ids.manifest import MANIFEST, WIDTHS, Manifest, Shard
-from textembed.ids.stream import BlockEncoder
 from textembed.packing import tail
 from textembed.packing.checksums import write_checked
 from textembed.packing.folder import Workspace, how_to_resume, locked
-from textembed.packing.layouts import Layout, choose_eot, choose_layout, choose_shard_tokens, choose_val, eot_place
+from textembed.packing.layouts import (
+    Layout,
+    choose_eot,
+    choose_layout,
+    choose_shard_tokens,
+    choose_val,
+    eot_place,
+    refuse_for_conversations,
+)
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.shuffling import shuffled
@@ -30,6 +37,7 @@ from textembed.support.scalars import plain_arguments
 from textembed.support.workers import ordered_map, thread_count
 
 if TYPE_CHECKING:
+    from textembed.chat.options import ChatOptions
     from textembed.tokenizer import Tokenizer
 
 Shared = TypeVar("Shared")
@@ -58,6 +66,7 @@ def pack(
     allow_special: bool = False,
     template: bool = True,
     unknown: Literal["token", "skip"] = "token",
+    chat: "ChatOptions | bool | None" = None,
     resume: bool = False,
     force: bool = False,
     scheduler: str | None = None,
@@ -71,6 +80,7 @@ def pack(
     `val` is the fraction of the documents that `seed` picks for validation; a single document gives its tail.
     The nanogpt layout requires it. `shuffle` puts the documents of each split in a random order, by `seed` too.
     `eot` is the end-of-text token: True for the vocabulary's own, False for none. `name` starts llm.c's file names.
+    With `chat`, the records are conversations: their loss mask is stored too, and they get no end-of-text token.
     `resume` keeps the finished work of an interrupted run. `scheduler` is the address of a Dask cluster.
     `progress` follows the bytes read, and then `writing` the bytes of each later pass. The shards depend on neither
     `threads`, `scheduler` nor `task_size`, which is the input bytes in a task.
@@ -78,13 +88,17 @@ def pack(
     if "://" in str(folder):
         raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
     check_name(folder)
+    if chat:
+        refuse_for_conversations(layout, eot)
+        eot = template = False
     chosen = choose_layout(layout, tokenizer, name)
     shard_tokens = choose_shard_tokens(chosen, shard_tokens)
     val = choose_val(chosen, val)
     eot_id = choose_eot(chosen, tokenizer, eot)
     if eot_id is not None and not chosen.keeps_template and any(tokenizer.markers):
         template = False
-    source = as_corpus(corpus, exclude=[folder])
+    encoder = tokenizer._block_encoder(allow_special, template, unknown, chat)
+    source = encoder.open(corpus, exclude=[folder])
     if val:
         refuse_repeats(source.sources)
     if scheduler:
@@ -100,6 +114,7 @@ def pack(
         "allow_special": allow_special,
         "template": template,
         "unknown": unknown,
+        **encoder.description,
         **source.options,
     }
     inputs = [{"name": file.name, "size": file.size, "stamp": file.stamp} for file in source.sources]
@@ -112,7 +127,7 @@ def pack(
         "division": [textembed.__version__, source.settings.block_size, task_size],
     }
     workspace = Workspace(Path(folder), plan)
-    packer = _Packer(tokenizer, chosen, eot_id, workspace, thread_count(threads))
+    packer = _Packer(tokenizer, chosen, eot_id, workspace, thread_count(threads), chat)
     with locked(Path(folder)), ExitStack() as stack:
         if finished := workspace.open(resume=resume, force=force):
             return finished
@@ -135,8 +150,15 @@ def pack(
 
 class _Packer:
     def __init__(
-        self, tokenizer: "Tokenizer", layout: Layout, eot_id: int | None, workspace: Workspace, threads: int
+        self,
+        tokenizer: "Tokenizer",
+        layout: Layout,
+        eot_id: int | None,
+        workspace: Workspace,
+        threads: int,
+        chat: "ChatOptions | bool | None",
     ) -> None:
+        self.chat = chat
         self.tokenizer = tokenizer
         self.layout = layout
         self.plan = workspace.plan
@@ -152,7 +174,8 @@ class _Packer:
 
     def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
         options, tokenizer = self.options, self.tokenizer
-        cut = BlockEncoder(tokenizer, options["allow_special"]).cut
+        keywords = {key: options[key] for key in ("allow_special", "template", "unknown")} | {"chat": self.chat}
+        cut = tokenizer._block_encoder(**keywords).cut
         if options["val"] and cut and tail.is_one_document(corpus, cut):
             self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
         refusal = None
@@ -161,7 +184,6 @@ class _Packer:
                 f"{tokenizer.name} has no end token to put between documents; "
                 f"name one with {option('eot', 'TOKEN')}, or pass {option('eot', False)} to join them directly"
             )
-        keywords = {key: options[key] for key in ("allow_special", "template", "unknown")}
         encoding = Encoding(tokenizer, keywords, self.work, refusal)
         tasks = list(enumerate(divide(corpus, cut, task_size)))
         if self.cluster is None:

@@ -15,7 +15,7 @@ from textembed.errors import OutputError, UsageError, option
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.manifest import Checked
-from textembed.ids.stream import BlockEncoder, FileCount, count_by_file
+from textembed.ids.stream import FileCount, count_by_file
 from textembed.native._buffers import Buffer
 from textembed.packing._splits import join_mask
 from textembed.packing.checksums import CheckedWriter, fault_of
@@ -86,7 +86,7 @@ def encode_tasks(
     encoding: Encoding, tasks: Sequence[Task], threads: int | None, progress: Progress | None
 ) -> list[Run]:
     """Encode what is not finished yet. The threads share each task, and pass from one to the next without a pause."""
-    encoder = BlockEncoder(encoding.tokenizer, **encoding.options)
+    encoder = encoding.tokenizer._block_encoder(**encoding.options)
     finished = {number: _finished_runs(encoding.work, number) for number, _ in tasks}
 
     def parts() -> Iterator[Part]:

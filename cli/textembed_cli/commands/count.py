@@ -4,7 +4,14 @@ from typer import Option
 
 from textembed.errors import InputError
 from textembed_cli import output
-from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOrModel
+from textembed_cli.options.shared import (
+    ConversationOptions,
+    EncodingOptions,
+    FormatOption,
+    TextInput,
+    Threads,
+    VocabularyOrModel,
+)
 from textembed_cli.progress import ProgressBar
 from textembed_cli.views.rows import print_rows
 
@@ -17,6 +24,7 @@ def count(
     ] = None,
     vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
+    conversations: ConversationOptions,
     format: FormatOption = None,
     threads: Threads = None,
 ) -> None:
@@ -32,6 +40,7 @@ def count(
     from textembed.budgeting.counting import TokenCounts, count_tokens
     from textembed.corpus.corpus import Corpus
 
+    conversations.apply(source.reading, encoding)
     tokenizer = vocabulary.load()
     if source.texts:
         each = [count_tokens(tokenizer, Corpus.from_texts([text]), **encoding.keywords) for text in source.texts]

@@ -7,6 +7,7 @@ from typer import Option
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options.shared import (
+    ConversationOptions,
     EncodingOptions,
     Force,
     FormatOption,
@@ -45,6 +46,7 @@ def encode(
     ] = None,
     vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
+    conversations: ConversationOptions,
     format: FormatOption = None,
     threads: Threads = None,
 ) -> None:
@@ -57,14 +59,21 @@ def encode(
       textembed encode "the ring fell" -v gpt2 --offsets
       textembed encode -i corpus.jsonl.gz -v gpt2 -o ids.npy
       textembed encode -i reviews.txt --lines --max-len 128 --truncate --pad -o batch.npy
+      textembed encode --chat -i chats.jsonl -v my-model --format jsonl
       textembed encode "Who rang?" --pair "The queen." -v bert-base-uncased
     """
     if offsets or pairs:
         mode = "--pair" if pairs else "--offsets"
         clashes = {"-o": out, "--pad": pad, "--pad-id": pad_id is not None, "--pad-side": pad_side}
+        clashes["--chat"] = conversations.is_on
         for name, given in (clashes | ({"--offsets": offsets} if pairs else {})).items():
             if given:
                 raise UsageError(f"{mode} cannot be combined with {name}")
+    if conversations.is_on and (pad or pad_side or pad_id is not None):
+        from textembed.ids.padding import refuse_conversations
+
+        refuse_conversations(True)
+    conversations.apply(source.reading, encoding)
 
     if out:
         from textembed.ids.npy import id_paths, write_ids
@@ -100,6 +109,12 @@ def _show(tokenizer: "Tokenizer", corpus: "Corpus", padding: dict[str, Any], **o
     from textembed.ids.stream import IdStream
     from textembed_cli.views.documents import Preview, show_encoded
 
+    if "chat" in options:
+        from textembed_cli.views.conversations import show_conversations
+
+        stream = IdStream(tokenizer, corpus, **options)
+        show_conversations(tokenizer, stream)
+        return stream.counts
     with ProgressBar("Encoding") as progress:
         stream = IdStream(tokenizer, corpus, progress=progress, **options)
         if not any(padding.values()) and padding["pad_id"] is None:

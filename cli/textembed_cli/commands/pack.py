@@ -8,6 +8,7 @@ from typer import Argument, Option
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options.shared import (
+    ConversationOptions,
     CorpusOptions,
     EncodingOptions,
     Force,
@@ -61,6 +62,7 @@ def pack(
     scheduler: Scheduler = None,
     vocabulary: VocabularyOptions,
     encoding: EncodingOptions,
+    conversations: ConversationOptions,
     reading: CorpusOptions,
     force: Force = False,
     threads: Threads = None,
@@ -74,6 +76,7 @@ def pack(
       textembed pack corpus/ -v gpt2 -o shards --val 0.01
       textembed pack input.txt -v vocab.json -o data --layout nanogpt --val 0.1
       textembed pack corpus/ -v gpt2 -o shards --val 0.01 --resume
+      textembed pack --chat chats.jsonl -v my-model -o sft --shuffle
       textembed pack --verify shards
     """
     import textembed
@@ -93,6 +96,7 @@ def pack(
         raise UsageError("name the vocabulary to pack with: -v gpt2, or a file from train-bpe or build-vocab")
     if eot is not None and no_eot:
         raise UsageError("--eot and --no-eot contradict each other; give one of them")
+    conversations.apply(reading, encoding)
     tokenizer = vocabulary.load()
     if eot is not None and tokenizer.token_id(eot) is None:
         eot = unescape(eot)

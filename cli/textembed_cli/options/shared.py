@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 VOCABULARY = "Vocabulary"
 MODEL = "Model"
 INPUT = "Input"
+CHAT = "Conversations"
 
 
 def in_panel(panel: str, names: str, metavar: str | None, help: str) -> Any:
@@ -217,6 +218,43 @@ class CorpusOptions(OptionGroup):
         from textembed.corpus import Corpus
 
         return Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
+
+
+class ConversationOptions(OptionGroup):
+    def __init__(
+        self,
+        chat: Annotated[
+            bool, in_panel(CHAT, "--chat", None, "Records have messages, or prompt and completion.")
+        ] = False,
+        chat_template: Annotated[
+            Path | None, in_panel(CHAT, "--chat-template", "FILE", "A Jinja template. Default: the model's.")
+        ] = None,
+        variables: Annotated[
+            list[str] | None, in_panel(CHAT, "--template-var", "KEY=JSON", "Such as enable_thinking=false. Repeatable.")
+        ] = None,
+        prompt: Annotated[bool, in_panel(CHAT, "--generation-prompt", None, "Add it after the assistant too.")] = False,
+        no_prompt: Annotated[bool, in_panel(CHAT, "--no-generation-prompt", None, "Never add it.")] = False,
+    ) -> None:
+        if prompt and no_prompt:
+            raise UsageError("--generation-prompt and --no-generation-prompt contradict each other; give one of them")
+        if not chat and (chat_template or variables or prompt or no_prompt):
+            raise UsageError(
+                "--chat-template, --template-var and the generation prompt are for conversations; add --chat"
+            )
+        self.is_on = chat
+        self._values = chat_template, variables or [], prompt if prompt or no_prompt else None
+
+    def apply(self, reading: CorpusOptions, encoding: EncodingOptions) -> None:
+        """With --chat, have those read whole records, and encode them as conversations."""
+        if not self.is_on:
+            return
+        from textembed_cli.options.chat import chat_options
+
+        clashes = [f"--{name}" for name in ("lines", "separator", "field") if reading.keywords[name]]
+        for name in clashes + ["--no-template"] * (not encoding.keywords["template"]):
+            raise UsageError(f"--chat cannot be combined with {name}")
+        reading.keywords["whole_records"] = True
+        encoding.keywords["chat"] = chat_options(*self._values)
 
 
 def mention_keyboard(paths: list[str]) -> list[str]:

@@ -1,0 +1,176 @@
+"""--chat on encode, count and pack. The library's `encode_chats`, tested elsewhere, gives the expected values."""
+
+import gzip
+import json
+from itertools import chain
+
+import numpy as np
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+import textembed
+from support.chat_templates import FULL, chat_tokenizer, chat_vocabulary, says
+from support.cli import on_terminal, run, spawn
+from support.conversations import conversation
+
+RECORDS = [{key: conversation(seed)[key] for key in ("messages", "tools")} for seed in range(1200)]
+RECORDS += [{"prompt": "Tea?", "completion": "Yes", "score": float("nan")}]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return "--chat", "-v", chat_vocabulary("gpt2", FULL)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return [
+        {"ids": chat.ids, "loss_mask": chat.loss_mask} for chat in chat_tokenizer(template=FULL).encode_chats(RECORDS)
+    ]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("records") / "chats.jsonl", RECORDS)
+
+
+def write(path, records):
+    path.write_text("".join((each if isinstance(each, str) else json.dumps(each)) + "\n" for each in records))
+    return path
+
+
+def flat(rows, key):
+    return list(chain.from_iterable(row[key] for row in rows))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_encode_prints_ids_and_masks(model, path, expected, threads):
+    command = "encode", *model, "-i", path, "--threads", threads
+    assert run(*command, "--format", "jsonl").jsonl() == run(*command, "--format", "json").json() == expected
+    assert run(*command).ok().out.splitlines() == [" ".join(map(str, row["ids"])) for row in expected]
+
+
+def test_records_come_in_any_format(model, tmp_path):
+    records = [{"messages": says("Tea?", "Yes 🍵")}, {"messages": says("More?")}]
+    lines = write(tmp_path / "a.jsonl", records).read_bytes()
+    (tmp_path / "b.jsonl.gz").write_bytes(gzip.compress(b"\xef\xbb\xbf" + lines.replace(b"\n", b"\r\n\r\n")))
+    (tmp_path / "c.json").write_text(json.dumps(records, indent=2))
+    parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "d.parquet")
+    chats = chat_tokenizer(template=FULL).encode_chats(records)
+    rows = [{"ids": chat.ids, "loss_mask": chat.loss_mask} for chat in chats]
+    command = "encode", *model, "--format", "jsonl"
+    assert run(*command, "-i", tmp_path).jsonl() == rows * 4
+    assert run(*command, stdin=lines).jsonl() == run(*command, *map(json.dumps, records)).jsonl() == rows
+
+
+def test_the_mask_is_saved_beside_the_ids(model, path, expected, tmp_path):
+    run("encode", *model, "-i", path, "-o", tmp_path / "ids.npy").ok()
+    assert np.load(tmp_path / "ids.npy").tolist() == flat(expected, "ids")
+    assert np.load(tmp_path / "ids.loss_mask.npy").tolist() == flat(expected, "loss_mask")
+    run("encode", "plain text", "-o", tmp_path / "ids.npy", "--force").ok()
+    assert not (tmp_path / "ids.loss_mask.npy").exists()
+
+
+@pytest.mark.parametrize(("side", "kept"), [("right", slice(90)), ("left", slice(-90, None))])
+def test_the_mask_is_cut_with_the_ids(model, path, expected, side, kept):
+    options = "--max-len", 90, "--truncate", "--truncate-side", side, "--format", "jsonl"
+    cut = [{key: values[kept] for key, values in row.items()} for row in expected]
+    assert run("encode", *model, "-i", path, *options).jsonl() == cut
+
+
+def test_count(model, path, expected):
+    total = len(flat(expected, "ids"))
+    assert run("count", *model, "-i", path).ok().out == f"{total}\n"
+    assert textembed.count_tokens(chat_tokenizer(template=FULL), path, chat=True).total == total
+
+
+def test_a_template_its_variables_and_the_prompt_can_be_given(tmp_path):
+    (tmp_path / "own.jinja").write_bytes(b"\xef\xbb\xbf{{ [on, mood, add_generation_prompt] }}\r\n")
+    command = "encode", "--chat", json.dumps(says("Hi")), "--chat-template", tmp_path / "own.jinja"
+
+    def text(*options):
+        return textembed.Tokenizer.load().decode(map(int, run(*command, *options).ok().out.split()))
+
+    assert text("--template-var", "on=false", "--template-var", "mood=glad") == "[False, 'glad', True]"
+    assert text("--no-generation-prompt").endswith("False]")
+    run(*command, "--template-var", "on=False").fails(2, "not JSON")
+    # Only the mask is in doubt.
+    run(*command, "--format", "jsonl").fails(1, "cannot tell for certain")
+    run("count", *command[1:], "-v", chat_vocabulary("gpt2")).ok()
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ('{"messages": [', "JSON"),
+        ({"text": "Hi"}, 'neither "messages"'),
+        ({"messages": [{"content": "Hi"}]}, '"role"'),
+        ({"messages": says("Hi", "Hello") + says([1])}, "the chat template fails"),
+    ],
+)
+def test_a_bad_record_is_named_or_skipped(bad, reason, tmp_path):
+    good = {"messages": says("Hi", "Hello")}
+    first, second = write(tmp_path / "a.jsonl", [good, "", bad, good]), write(tmp_path / "b.jsonl", [good])
+    model, size = ("--chat", "-v", chat_vocabulary("gpt2")), len(chat_tokenizer().encode_chat(good["messages"]))
+    run("encode", *model, "-i", first).fails(1, "a.jsonl:3", reason)
+    run("pack", *model, first, "-o", tmp_path / "out").fails(1, "a.jsonl:3", reason)
+    result = run("count", *model, "-i", first, "-i", second, "--on-error", "skip", "--format", "json")
+    assert [row["tokens"] for row in result.json()["inputs"]] == [2 * size, size]
+    assert "a.jsonl:3" in result.err
+
+
+def test_skipping_does_not_hide_that_no_record_is_a_conversation(model, tmp_path):
+    path = write(tmp_path / "a.jsonl", [{"conversations": []}] * 3)
+    run("count", *model, "-i", path, "--on-error", "skip").fails(1, "a.jsonl:1", "'conversations'")
+
+
+@pytest.mark.parametrize(
+    "options", [["--offsets"], ["--pair", "x"], ["--pad"], ["--no-template"], ["--lines"], ["--field", "x"]], ids=str
+)
+def test_options_that_do_not_apply_are_refused(model, path, options):
+    run("encode", *model, "-i", path, *options).fails(2, options[0])
+
+
+def test_the_other_options_need_chat():
+    run("encode", "Hi", "--generation-prompt").fails(2, "--chat")
+    run("encode", "--chat", json.dumps(says("Hi"))).fails(2, "no chat template", "--chat-template")
+
+
+def test_a_terminal_marks_what_is_trained_on(model):
+    command = "encode", *model, json.dumps(says("Tea?", "Yes", "\x1b[2J"))
+    assert "⟦Yes<|close|>⟧" in run(*command, "--format", "table").ok().screen
+    shown = on_terminal(*command).ok()
+    assert "Yes<|close|>" in shown.screen and "\x1b[2J" not in shown.out
+    assert "Tea?" in shown.out and "Yes<|close|>" not in shown.out  # each trained token has a colour of its own
+
+
+@pytest.mark.parametrize("options", [[], ["--shuffle", "--shard-tokens", 50_000]], ids=str)
+def test_a_pack_holds_the_ids_and_masks_and_nothing_else(model, path, expected, options, tmp_path):
+    run("pack", *model, path, "-o", tmp_path / "out", *options).ok()
+    run("pack", "--verify", tmp_path / "out").ok()
+    items = textembed.PackedDataset(tmp_path / "out", 4096)
+    found = []
+    for item in map(items.__getitem__, range(len(items))):
+        starts = np.flatnonzero(item["position_ids"] == 0)[1:]
+        found += zip(np.split(item["input_ids"], starts), np.split(item["labels"], starts), strict=True)
+    trained = sorted(labels[labels >= 0].tolist() for _, labels in found if labels.max() >= 0)
+    wanted = (np.array(row["ids"])[row["loss_mask"]].tolist() for row in expected)
+    assert trained == sorted(filter(None, wanted))
+    assert textembed.verify_pack(tmp_path / "out").tokens == len(flat(expected, "ids"))
+
+
+def test_what_a_pack_of_conversations_refuses(model, path, tmp_path):
+    command = "pack", *model, "-o", tmp_path / "out"
+    run(*command, path, "--layout", "megatron").fails(2, "npy")
+    run(*command, path, "--eot", "<|stop|>").fails(2, "--eot")
+    unanswered = write(
+        tmp_path / "a.jsonl", [{"messages": [{"role": "human", "content": "Hi"}, {"role": "gpt", "content": "Hello"}]}]
+    )
+    run(*command, unanswered).fails(1, "a.jsonl:1", 'rename "gpt"')
+
+
+def test_nothing_of_this_is_imported_without_chat():
+    result = spawn("encode", "Hi", env={"PYTHONPROFILEIMPORTTIME": "1"}).ok()
+    assert "textembed.tokenizer" in result.err
+    assert "textembed.chat" not in result.err and "jinja2" not in result.err
