@@ -10,7 +10,7 @@ from functools import cache
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from fuzz import oracles
+from fuzz import lookalikes, oracles
 from fuzz.choices import Choices
 from support.normalizers import CHAINS, as_json, awkward_texts, charsmap, literal, regex, rules
 from support.vocabularies import vocabulary_file
@@ -37,6 +37,9 @@ PATTERNS = [
     *({"Regex": pattern} for pattern in (r"\p{N}{1,3}", r"\s+", r" ?\p{L}+", r"^.|\s$")),
     *({"String": text} for text in (" ", "▁", "ab")),
 ]
+# These have automata, and cuts that are derived from them.
+OTHERS = [r" ?[^\s.!]+", r"\S+\s*", r"[^\n]*\n", r"\b\w+\b", r"\d{1,3}(?=(?:\d{3})*\b)", r"\A.|\p{L}++|\s+\z", r"\s"]
+DRAWN = ["member", "other", "other"]
 ADDED = ["<s>", "<s>", "ab", " ", "  ", "\n", "\n\n", "a b", " the", "ring ", "é", "▁", "中", "'", "1", "A"]
 FLAGS = ["special", "normalized", "lstrip", "rstrip", "single_word"]
 MODELS = ["bytes", "BPE", "published", "Unigram", "WordPiece", "ends", "ends"]
@@ -59,7 +62,13 @@ def split(pattern, behavior="Isolated", invert=False):
 
 
 def splitters(choices):
-    match choices.pick(["Split"] * 4 + ["Metaspace"] * 3 + ["words"] * 2 + ["Digits", "Punctuation", "DeepSeek"]):
+    match choices.pick(
+        ["Split"] * 4 + ["Metaspace"] * 3 + ["words"] * 2 + ["Digits", "Punctuation", "DeepSeek"] + DRAWN
+    ):
+        case "member":
+            return [split({"Regex": lookalikes.member(choices)})]
+        case "other":
+            return [split({"Regex": choices.pick(OTHERS)}, choices.pick(["Isolated"] * 4 + BEHAVIORS))]
         case "Split":
             return [split(choices.pick(PATTERNS), choices.pick(["Isolated"] * 8 + BEHAVIORS), choices.below(4) == 3)]
         case "Metaspace":

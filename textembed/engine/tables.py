@@ -26,7 +26,8 @@ class Cuts(Record):
     """The safe cuts between blocks and between stretches. The flags say whether a segment's ends are special."""
 
     blocks: CutRules
-    stretches: CutRules
+    # None where cuts are too rare: each block is then split whole, and its pieces take the place of stretches.
+    stretches: CutRules | None
     normalizes_first: bool
     start_matters: bool
     end_matters: bool

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from support.normalizers import ODD_RULES, charsmap
+from support.pieces import random_texts
 from textembed import Corpus, spec as specs
 from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.kinds import CharacterRule
@@ -51,6 +52,9 @@ PIPELINES = {
     "merged spaces": ((kinds.Strip(False, True), Replace(Pattern(" {2,}", True), "▁")), (Metaspace(),)),
     "padded gpt2": ((kinds.BertNormalizer(),), (ByteLevel(),)),
     "renamed runs": ((Replace(Pattern(" {2,}", True), " "), Replace(Pattern(" "), "▁")), split(patterns.QWEN35)),
+    "derived": ((), (*split(r" ?[^\s.]+"), RAW)),
+    "derived after spaces": ((CharacterRule("NFKC"), kinds.Strip()), split(r"\S+\s*")),
+    "derived from two": ((CharacterRule("NFC"),), (specs.Digits(True), *split(patterns.CL100K))),
     "characters": ((CharacterRule("Lowercase"),), split(patterns.CHARACTER)),
 }
 
@@ -60,21 +64,12 @@ def make_spec(name, **more):
     return Spec(WordLevel({}), normalizers=normalizers, pre_tokenizers=pre_tokenizers, **more)
 
 
-def random_texts(count, longest, alphabet=ALPHABET):
-    chance = random.Random(count)
-    # Each text draws on a few characters, so that runs and repeats are common.
-    return [
-        "".join(chance.choices(chance.sample(alphabet, chance.randint(2, 12)), k=chance.randint(1, longest)))
-        for _ in range(count)
-    ]
-
-
 @pytest.mark.parametrize("name", PIPELINES)
 def test_stretches_give_the_pieces_of_the_whole(name):
     counter = PieceCounter(make_spec(name))
     assert counter._cutter
     whole = counter.tables.pretokenizer.make(allow_special=False)
-    texts = random_texts(6000, 12) + random_texts(10, 3000)
+    texts = random_texts(6000, 12, ALPHABET) + random_texts(10, 3000, ALPHABET)
     expected = Counter(piece for text in texts for piece in whole.split_bytes(text.encode(), WHOLE_DOCUMENT))
     assert dict(counter.count(Corpus.from_texts(texts)).items()) == expected
 

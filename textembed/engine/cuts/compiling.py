@@ -17,11 +17,12 @@ from functools import cache
 
 from textembed import spec as specs
 from textembed.engine.cuts import rules as cut_rules
-from textembed.engine.cuts.rules import ANY, KNOWN, SOLID, Classes, Rule
+from textembed.engine.cuts.rules import ANY, KNOWN, SOLID, WORD_EDGES, Classes, Rule
 from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import CLASSIFIED, compile_normalizers, rewrites_sequences, stable_classes
 from textembed.engine.normalizers.loading import make_normalizer
 from textembed.engine.patterns import published as patterns
+from textembed.engine.patterns.families import family_of
 from textembed.engine.pretokenizers.compiling import by_pass
 from textembed.engine.pretokenizers.loading import PretokenizerTables
 from textembed.engine.tables import CutRules, Cuts
@@ -43,11 +44,7 @@ _BY_SCANNERS: dict[tuple[str | None, ...], list[Rule]] = {
     ("Punctuation", "gpt2"): cut_rules.PUNCTUATION_THEN_GPT2,
     ("gpt2",): cut_rules.GPT2,
     ("cl100k",): cut_rules.CL100K,
-    ("llama3",): cut_rules.CL100K,
-    ("qwen",): cut_rules.CL100K,
     ("o200k",): cut_rules.O200K,
-    ("tekken",): cut_rules.O200K,
-    ("qwen3.5",): cut_rules.O200K,
     ("character",): cut_rules.CHARACTERS,
     ("WhitespaceSplit",): cut_rules.WHITESPACE_SPLIT,
     ("Whitespace",): cut_rules.WHITESPACE,
@@ -73,8 +70,9 @@ def compile_cuts(
     """`seams` are the pairs of code points that a BPE with no splitter can join; it may be cut between any others."""
     classes = _classify()
     spaces = {step.replacement for step in spec.pre_tokenizers[:1] if isinstance(step, specs.Metaspace)}
+    is_derived = seams is None and not _proven_rules(spec)
     if seams is None:
-        rules = _splitter_rules(spec)
+        rules = _splitter_rules(spec, classes)
         _paint(classes, map(ord, spaces), cut_rules.SPACE)
     else:
         spaces = spaces or {"▁"}
@@ -88,6 +86,9 @@ def compile_cuts(
     strips = any(token.lstrip or token.rstrip for token in early)
     # A token strips whitespace from any distance, so no block's end may rest on any.
     block_rules = _never_looking_back_at_whitespace(raw_rules) if strips else _keep_whitespace_whole(raw_rules)
+    if is_derived and not strips:
+        # Each of these holds alone, and some patterns have no cuts but after whitespace.
+        block_rules = raw_rules
     start_matters = bool(spec.normalizers) or any(map(_adds_prefix, spec.pre_tokenizers))
     end_matters = bool(spec.normalizers) or any(map(_joins_last_whitespace, spec.pre_tokenizers))
 
@@ -98,6 +99,8 @@ def compile_cuts(
         raw = _through_normalizers(spec, known, rules, spaces)
         for_blocks = bytes(_without(raw, _whitespace())) if strips and _disguises_whitespace(raw) else raw
         blocks = CutRules(for_blocks, cut_rules.masks(block_rules))
+        if is_derived and not _divides_words(rules):
+            return Cuts(blocks, None, False, start_matters, end_matters)
         # Late tokens leave enough cuts in raw text to divide blocks, but too few for short stretches.
         stretches = CutRules(bytes(classes) if has_late else raw, cut_rules.masks(rules if has_late else raw_rules))
         return Cuts(blocks, stretches, has_late, start_matters, end_matters)
@@ -161,10 +164,24 @@ def _disguises_whitespace(classes: bytes) -> bool:
     return any(classes[code] in SOLID for code in _whitespace())
 
 
-def _splitter_rules(spec: specs.Spec) -> list[Rule]:
-    """Later stages only divide the first one's pieces, but are not told that one starts or ends at a cut."""
+def _proven_rules(spec: specs.Spec) -> list[Rule]:
+    """Those written by hand for the first pre-tokenizers."""
     names = tuple(map(_scanner_name, spec.pre_tokenizers))
-    rules = _BY_SCANNERS.get(names[:3]) or _BY_SCANNERS.get(names[:2]) or _BY_SCANNERS.get(names[:1], [])
+    return _BY_SCANNERS.get(names[:3]) or _BY_SCANNERS.get(names[:2]) or _BY_SCANNERS.get(names[:1], [])
+
+
+def _divides_words(rules: list[Rule]) -> bool:
+    """If not, stretches would be too long to come again, and the memo is better used for pieces."""
+    return any(before in rule.before and after in rule.after for rule in rules for before, after in WORD_EDGES)
+
+
+def _splitter_rules(spec: specs.Spec, classes: bytearray) -> list[Rule]:
+    """Later stages only divide the first one's pieces, but are not told that one starts or ends at a cut."""
+    rules = _proven_rules(spec)
+    if not rules:
+        from textembed.engine.cuts.deriving import derive_rules
+
+        rules = derive_rules(spec.pre_tokenizers, classes)
     if any(map(_adds_prefix, spec.pre_tokenizers[1:])):
         # A piece at the very start of a stretch would miss its prefix.
         return cut_rules.WHITESPACE_SPLIT if _drops_whitespace(spec) else []
@@ -175,11 +192,12 @@ def _splitter_rules(spec: specs.Spec) -> list[Rule]:
 
 def _scanner_name(step: specs.PreTokenizer) -> str | None:
     match step:
+        # Keeping only the matches is the same, where everything matches.
+        case specs.Split(specs.Pattern(regex, True), behavior, invert) if family := family_of(regex):
+            isolates = behavior == "Isolated" or (behavior == "Removed" and invert)
+            return None if not isolates else "o200k" if family.marks else family.kind
         case specs.Split(specs.Pattern(regex, True), "Isolated", _):
             return patterns.scanner_for(regex)
-        case specs.Split(specs.Pattern(regex, True), "Removed", True):
-            # Keeping only the matches is the same, where everything matches.
-            return name if (name := patterns.scanner_for(regex)) in patterns.NAMED else None
         case specs.ByteLevel(use_regex=True):
             return "gpt2"
         case specs.WordSplit():
@@ -195,7 +213,8 @@ def _adds_prefix(step: specs.PreTokenizer) -> bool:
 
 def _joins_last_whitespace(step: specs.PreTokenizer) -> bool:
     """cl100k keeps the whitespace that ends a text in one piece."""
-    return isinstance(step, specs.Split) and patterns.scanner_for(step.pattern.text) == "cl100k"
+    family = family_of(step.pattern.text) if isinstance(step, specs.Split) else None
+    return bool(family and family.whole_tail)
 
 
 def _drops_whitespace(spec: specs.Spec) -> bool:

@@ -43,6 +43,8 @@ ASCII_SIGNS = PUNCTUATION | APOSTROPHE | SLASH | UNDERSCORE
 SIGNS = ASCII_SIGNS | SYMBOL
 # What `[^\s\p{L}\p{N}]` matches.
 OTHERS = SOLID - LETTERS - DIGIT
+# The classes before and after the two ends of a word in prose.
+WORD_EDGES = {(*LETTER, *SPACE), (*SPACE, *LETTER)}
 
 
 class Rule(NamedTuple):

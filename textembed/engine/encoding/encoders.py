@@ -51,7 +51,7 @@ class Walkers(Pool):
 
     @cached_property
     def _cutter(self) -> Cutter | None:
-        return self._cuts.make(self._cuts.stretches) if self._cuts else None
+        return self._cuts.make(self._cuts.stretches) if self._cuts and self._cuts.stretches else None
 
 
 class Encoders(Walkers):

@@ -38,6 +38,18 @@ cpdef enum:
     PICTURE = 16
     FLAG_HALF = 32
 
+# Which forms of 's, 't, 're, 've, 'm, 'll and 'd a pattern knows.
+cpdef enum:
+    NO_CONTRACTIONS = 0
+    IN_LOWERCASE = 1
+    IN_ANY_CASE = 2
+
+# The low bits of a cell in an automaton's table.
+cpdef enum:
+    MATCHED = 1
+    ASKS = 2
+    FLAG_BITS = 2
+
 cpdef enum:
     PAGE_BITS = 8
     PAGE_COUNT = 0x2000

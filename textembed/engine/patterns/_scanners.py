@@ -1,21 +1,31 @@
-"""Scanners find the matches of a split pattern in UTF-8 text. Each one is a family of patterns, written out by hand.
+"""Scanners find the matches of a split pattern in UTF-8 text. All but the last are written out by hand.
 
     Classes:  | index: uint16[PAGE_COUNT], a page for each 256 code points | pages of 256 one-byte classes |
 
 `scan` writes the next matches from `start` on, in order, and returns how many; fewer than MOST_MATCHES means that
-they were the last. No scanner reads a character more than three times, or a byte outside the text, even where
-the text is not valid UTF-8. Each `..._end` function returns where a match that begins at `start` ends, or `start`
+they were the last. None reads a byte outside the text, even where the text is not valid UTF-8, and no hand-written
+one reads a character more than three times.
+Each `..._end` function returns where a match that begins at `start` ends, or `start`
 when none begins there; its docstring is the part of the pattern that it stands for.
 """
 
+import sys
+
 import cython
-from cython.cimports.libc.stdint import uint16_t
+from cython.cimports.libc.stdint import uint16_t, uint32_t
 from cython.cimports.libc.string import memcmp
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, Span
 from cython.cimports.textembed.native._buffers import Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import is_continuation
+
+from textembed.errors import InputError
 
 # A character, as a pattern sees it.
 Classed = cython.struct(kind=cython.int, width=cython.int)
+# A search that fails is begun again one character on, so some patterns read a long run once for each of its characters.
+# An automaton may read a few seconds' worth of bytes, and each byte of the text this many times more.
+FREE_READS = cython.declare(Size, 1 << 30)
+READS_PER_BYTE = cython.declare(Size, 1000)
 Text = cython.struct(data=Bytes, size=Size, index=cython.pointer[cython.const[uint16_t]], pages=Bytes)
 
 
@@ -65,6 +75,20 @@ def character(text: Text, position: Size) -> Classed:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def character_before(text: Text, position: Size) -> Classed:
+    """The one that ends at `position`. At the start of the text, its class and width are 0."""
+    if position == 0:
+        return Classed(0, 0)
+    start: Size = position - 1
+    while start > max(0, position - 4) and is_continuation(text.data[start]):
+        start -= 1
+    return Classed(character(text, start).kind, position - start)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def class_of(text: Text, code: cython.uint) -> cython.int:
     return text.pages[text.index[code >> PAGE_BITS] << PAGE_BITS | code & 0xFF]
 
@@ -101,10 +125,11 @@ def short_run_end(text: Text, start: Size, kinds: cython.int, most: Size) -> Siz
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def contraction_end(text: Text, start: Size, any_case: cython.bint) -> Size:
+def contraction_end(text: Text, start: Size, forms: cython.int) -> Size:
     """'s|'t|'re|'ve|'m|'ll|'d"""
-    if start + 2 > text.size or text.data[start] != ord("'"):
+    if start + 2 > text.size or text.data[start] != ord("'") or forms == NO_CONTRACTIONS:
         return start
+    any_case: cython.bint = forms == IN_ANY_CASE
     lowercase: cython.int = 0x20 if any_case else 0
     first: cython.int = text.data[start + 1] | lowercase
     if first in (ord("s"), ord("t"), ord("m"), ord("d")):
@@ -239,9 +264,22 @@ class ClassScanner(Scanner):
         return Text(text, size, self.classes.index, self.classes.pages)
 
 
+@cython.cclass
+class FamilyScanner(ClassScanner):
+    """A number has at most `digits` digits, or any number of them if that is 0."""
+
+    digits: Size
+    contractions: cython.int
+
+    def __init__(self, classes: Classes, digits: int, contractions: int) -> None:
+        self.classes = classes
+        self.digits = digits or sys.maxsize
+        self.contractions = contractions
+
+
 @cython.final
 @cython.cclass
-class Gpt2Scanner(ClassScanner):
+class Gpt2Scanner(FamilyScanner):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
@@ -249,14 +287,14 @@ class Gpt2Scanner(ClassScanner):
         text: Text = self.read(data, size)
         count: cython.int = 0
         while start < size and count < MOST_MATCHES:
-            end: Size = contraction_end(text, start, False)
+            end: Size = contraction_end(text, start, self.contractions)
             if end == start:
                 end += data[start] == ord(" ")
                 first: Classed = character(text, end)
                 if first.kind & LETTER:
                     end = run_end(text, end + first.width, LETTER)
                 elif first.kind & NUMBER:
-                    end = run_end(text, end + first.width, NUMBER)
+                    end = short_run_end(text, end + first.width, NUMBER, self.digits - 1)
                 elif first.kind & (MARK | SYMBOL | OTHER):
                     end = run_end(text, end + first.width, MARK | SYMBOL | OTHER)
                 else:
@@ -269,16 +307,14 @@ class Gpt2Scanner(ClassScanner):
 
 @cython.final
 @cython.cclass
-class Cl100kScanner(ClassScanner):
-    """Also Llama 3 and Qwen, which differ in a number's `digits`, in whether words hold `marks`, and in the tail."""
+class Cl100kScanner(FamilyScanner):
+    """Also Llama 3 and Qwen, which differ in whether words hold `marks`, and in the tail."""
 
-    digits: cython.int
     letters: cython.int
     whole_tail: cython.bint
 
-    def __init__(self, classes: Classes, digits: int, marks: bool = False, whole_tail: bool = False) -> None:
-        self.classes = classes
-        self.digits = digits
+    def __init__(self, classes: Classes, digits: int, contractions: int, marks: bool, whole_tail: bool) -> None:
+        FamilyScanner.__init__(self, classes, digits, contractions)
         self.letters = LETTER | MARK if marks else LETTER
         self.whole_tail = whole_tail
 
@@ -291,7 +327,7 @@ class Cl100kScanner(ClassScanner):
         count: cython.int = 0
         while start < size and count < MOST_MATCHES:
             first: Classed = character(text, start)
-            end: Size = contraction_end(text, start, True)
+            end: Size = contraction_end(text, start, self.contractions)
             if end == start:
                 end = prefixed_end(text, start, first, symbols | SPACE, self.letters)
             if end == start and first.kind & NUMBER:
@@ -308,16 +344,8 @@ class Cl100kScanner(ClassScanner):
 
 @cython.final
 @cython.cclass
-class O200kScanner(ClassScanner):
-    """Also Mistral's tekken, which differs in a number's `digits` and has no `contractions`."""
-
-    digits: cython.int
-    contractions: cython.bint
-
-    def __init__(self, classes: Classes, digits: int, contractions: bool) -> None:
-        self.classes = classes
-        self.digits = digits
-        self.contractions = contractions
+class O200kScanner(FamilyScanner):
+    """Also Mistral's tekken."""
 
     @cython.cfunc
     @cython.nogil
@@ -331,8 +359,7 @@ class O200kScanner(ClassScanner):
             word: Size = start + first.width if first.kind & (SPACE | SYMBOL | OTHER) else start
             end: Size = cased_word_end(text, word)
             if end > word:
-                if self.contractions:
-                    end = contraction_end(text, end, True)
+                end = contraction_end(text, end, self.contractions)
             elif first.kind & NUMBER:
                 end = short_run_end(text, start + first.width, NUMBER, self.digits - 1)
             else:
@@ -433,3 +460,100 @@ class RunScanner(ClassScanner):
                 count += end - start >= self.least_bytes
             start = end
         return count
+
+
+@cython.final
+@cython.cclass
+class AutomatonScanner(ClassScanner):
+    """Any other pattern, as automata.py compiles it. Each thread needs its own.
+
+        table:     | a row of cells for each state: the text's edge, then each class | questions |
+        cell:      | where the next state's row begins, or with ASKS the question | ASKS | MATCHED |
+        question:  | a state's row | whether to read backward | the cell for no match | the cell for a match |
+
+    The first row is the dead state's, and the second, at `width`, is where a search begins.
+    """
+
+    held: View
+    table: cython.pointer[cython.const[uint32_t]]
+    width: uint32_t
+    shown: str
+    reads_left: Size
+
+    def __init__(self, classes: Classes, table: object, width: int, shown: str) -> None:
+        self.classes, self.held, self.width, self.shown = classes, View(table), width, shown
+        self.table = cython.cast(cython.pointer[cython.const[uint32_t]], self.held.data)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def scan(self, data: Bytes, size: Size, start: Size, place: cython.int, found: cython.pointer[Span]) -> cython.int:
+        text: Text = self.read(data, size)
+        if start == 0:
+            self.reads_left = FREE_READS + READS_PER_BYTE * size
+        # As in tokenizers, no match is empty where the last one ended.
+        last_end: Size = start if start else -1
+        count: cython.int = 0
+        while start <= size and count < MOST_MATCHES:
+            end: Size = self.match_end(text, start)
+            if self.reads_left < 0:
+                with cython.gil:
+                    raise too_slow(self.shown, data[start : min(size, start + 120)].decode(errors="ignore"))
+            if end > last_end:
+                found[count] = Span(start, end)
+                count += 1
+                last_end = end
+            start = end if end > start else start + max(1, character(text, start).width)
+        return count
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def match_end(self, text: Text, start: Size) -> Size:
+        """-1 if no match begins at `start`."""
+        table = self.table
+        row: uint32_t = self.width
+        position: Size = start
+        end: Size = -1
+        while row:
+            here: Classed = character(text, position)
+            cell: uint32_t = table[row + here.kind]
+            if cell & ASKS:
+                cell = self.answer(text, position, cell)
+            end = position if cell & MATCHED else end
+            row = cell >> FLAG_BITS
+            position += here.width
+        self.reads_left -= position - start
+        return end
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def answer(self, text: Text, position: Size, cell: uint32_t) -> uint32_t:
+        while cell & ASKS:
+            question = self.table + (cell >> FLAG_BITS)
+            cell = question[3] if self.matches(text, position, question[0], question[1]) else question[2]
+        return cell
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def matches(self, text: Text, position: Size, row: uint32_t, backward: cython.bint) -> cython.bint:
+        while row and self.reads_left >= 0:
+            # A question costs several times what a plain step does.
+            self.reads_left -= 3
+            here: Classed = character_before(text, position) if backward else character(text, position)
+            cell: uint32_t = self.answer(text, position, self.table[row + here.kind])
+            if cell & MATCHED:
+                return True
+            row = cell >> FLAG_BITS
+            position += -here.width if backward else here.width
+        return False
+
+
+def too_slow(shown: str, text: str) -> InputError:
+    return InputError(
+        f"the pattern {shown} backtracks too much on the text that begins {text[:30]!r}; "
+        "use a pattern without nested or overlapping repeats"
+    )

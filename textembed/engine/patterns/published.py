@@ -1,21 +1,20 @@
 """The published patterns that split text into pieces, spelled in the dialect of `tokenizer.json`."""
 
+from textembed.engine.patterns.families import LOWER, PREFIX, UPPER, branches_of, family_of
+from textembed.engine.patterns.syntax import PatternError, to_saved_dialect
 from textembed.errors import UsageError
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_PREFIX = r"[^\r\n\p{L}\p{N}]?"
-_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
-_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-LLAMA3 = rf"{_CONTRACTION}|{_PREFIX}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+LLAMA3 = rf"{_CONTRACTION}|{PREFIX}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
 # Unlike Llama 3, tiktoken keeps the whitespace that ends a text in one piece: "a\n " is "a" and "\n ".
 CL100K = LLAMA3.replace(_SPACES, rf"\s+\z|{_SPACES}")
 QWEN = LLAMA3.replace("{1,3}", "")
-QWEN35 = rf"{_CONTRACTION}|{_PREFIX}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}"
+QWEN35 = rf"{_CONTRACTION}|{PREFIX}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}"
 O200K = (
-    rf"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+    rf"{PREFIX}{UPPER}*{LOWER}+{_CONTRACTION}?|{PREFIX}{UPPER}+{LOWER}*{_CONTRACTION}?"
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
 TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
@@ -49,6 +48,7 @@ NAMED = {
     "tekken": TEKKEN,
 }
 
+# Those with a hand-written scanner.
 _SCANNED = NAMED | {
     "three_digits": DEEPSEEK[0],
     "cjk": DEEPSEEK[1],
@@ -61,31 +61,14 @@ _SCANNED = NAMED | {
     "whitespace": r"\s+",
 }
 
-# Other published spellings of a part, which change no piece of the patterns above.
-_RESPELLINGS = (
-    ("\r", r"\r"),
-    ("\n", r"\n"),
-    (r"\p{L}++", r"\p{L}+"),
-    (r"\p{N}++", r"\p{N}+"),
-    (r"\p{N}]++", r"\p{N}]+"),
-    (r"[\r\n]*+", r"[\r\n]*"),
-    (r"\s++\z", r"\s+\z"),
-    (rf"{_PREFIX}+\p{{L}}", rf"{_PREFIX}\p{{L}}"),
-    ("'(?:[sdmt]|ll|ve|re)", "'s|'t|'re|'ve|'m|'ll|'d"),
-    ("'(?i:[sdmt]|ll|ve|re)", _CONTRACTION),
-    (r"|\s*[\r\n]|", r"|\s*[\r\n]+|"),
-    (r"|\s+\z|\s+(?!\S)", r"|\s+(?!\S)"),
-    (r"\p{N}{1}|", r"\p{N}|"),
-)
-
 
 def scanner_for(regex: str) -> str | None:
-    """The name of the compiled scanner that finds the same matches as `regex`, if there is one."""
-    for other, usual in _RESPELLINGS:
-        regex = regex.replace(other, usual)
-    if regex.endswith(r"|\s+(?!\S)|\s"):
-        regex += "+"
-    return next((name for name, pattern in _SCANNED.items() if pattern == regex), None)
+    """The name of the published pattern that finds the same matches as `regex`, if one is known to."""
+    if regex in _SCANNED.values():
+        return next(name for name, pattern in _SCANNED.items() if pattern == regex)
+    if family := family_of(regex):
+        return next((name for name, pattern in NAMED.items() if family_of(pattern) == family), None)
+    return next((name for name, pattern in _SCANNED.items() if branches_of(pattern) == branches_of(regex)), None)
 
 
 def resolve_pattern(name_or_regex: str) -> str:
@@ -101,8 +84,6 @@ def resolve_pattern(name_or_regex: str) -> str:
 
 def translate(regex: str) -> str:
     """A regular expression as tiktoken and Python spell it, in the dialect of `tokenizer.json`."""
-    from textembed.engine.patterns.syntax import PatternError, to_saved_dialect
-
     try:
         saved = to_saved_dialect(regex)
     except PatternError as error:

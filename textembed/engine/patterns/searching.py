@@ -1,4 +1,4 @@
-"""Search text for a pattern that has no compiled scanner, through the `regex` library and within a time limit."""
+"""Search through the `regex` library, within a time limit: for `Replace`, and for splits that have no automaton."""
 
 from array import array
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import regex
 
-from textembed.errors import InputError
+from textembed.engine.patterns._scanners import too_slow
 
 # A search runs in turns. A turn is long enough for one match to span all the text that is left.
 TURN_SECONDS = 2.0
@@ -43,10 +43,7 @@ def planned_finder(plan: Plan) -> SpanFinder:
         while not _take_turn(search, searched, edges, start := edges[-1] if edges else 0):
             reached = edges[-1] if edges else 0
             if reached - start < LEAST_CHARACTERS_PER_SECOND * _turn_seconds(len(text) - start):
-                raise InputError(
-                    f"the pattern {plan['shown']} backtracks too much on the text that begins "
-                    f"{text[reached : reached + 30]!r}; use a pattern without nested or overlapping repeats"
-                )
+                raise too_slow(plan["shown"], text[reached : reached + 30])
         offsets = iter(edges) if text.isascii() else _in_bytes(text, edges)
         return zip(offsets, offsets, strict=True)
 

@@ -6,7 +6,10 @@ Those engines are Oniguruma (tokenizers 0.23), fancy-regex (tokenizers 1.0 and t
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+
+from textembed.errors import VocabularyError
 
 # The longest published patterns list the letters of many scripts, in about 2,000 characters.
 MAX_PATTERN_LENGTH = 20_000
@@ -59,6 +62,19 @@ _WORD = r"\w\x{200C}\x{200D}"
 _SHORTHANDS = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}
 _TEXT_ANCHORS = {"^": r"\A", "$": r"\z"}
 _LINE_ANCHORS = {"^": r"(?<![^\n])", "$": "$"}
+
+
+def shown(pattern: str) -> str:
+    return repr(pattern if len(pattern) <= 60 else pattern[:57] + "...").replace("\\\\", "\\")
+
+
+@contextmanager
+def naming(pattern: str) -> Iterator[None]:
+    """Turns a PatternError into an error about the vocabulary that has this pattern."""
+    try:
+        yield
+    except PatternError as error:
+        raise VocabularyError(f"the pattern {shown(pattern)} has {error}") from None
 
 
 def read(pattern: str) -> list[Symbol]:

@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from textembed import spec as specs
 from textembed.engine.normalizers import kinds
@@ -14,11 +15,14 @@ from textembed.engine.patterns._scanners import (  # type: ignore[attr-defined]
     ALONE,
     FLAG_HALF,
     GAP,
+    IN_ANY_CASE,
+    IN_LOWERCASE,
     JOINER,
     LOWER,
     MARK,
     MODIFIER,
     NEWLINE,
+    NO_CONTRACTIONS,
     NOT_WORD,
     NUMBER,
     OTHER,
@@ -32,8 +36,11 @@ from textembed.engine.patterns._scanners import (  # type: ignore[attr-defined]
     VISIBLE,
     WORD,
 )
+from textembed.engine.patterns.families import family_of
+from textembed.engine.patterns.syntax import shown
 from textembed.engine.pretokenizers._added_tokens import LSTRIP, RSTRIP, SINGLE_WORD, SPECIAL  # type: ignore[attr-defined]
 from textembed.engine.pretokenizers.loading import (
+    AutomatonTables,
     FinderTables,
     PretokenizerTables,
     RewriteStage,
@@ -43,6 +50,9 @@ from textembed.engine.pretokenizers.loading import (
 from textembed.engine.unicode import properties as unicode
 from textembed.errors import VocabularyError
 from textembed.spec import AddedToken, Spec
+
+if TYPE_CHECKING:
+    from textembed.engine.patterns.searching import Plan
 
 # Each stage calls the next, so their number bounds the depth of the stack. Published files have at most 7.
 MAX_PRE_TOKENIZERS = 64
@@ -96,23 +106,20 @@ _CLASSES: dict[str, Callable[[], bytes]] = {
 
 @cache
 def _class_table(name: str) -> bytes:
+    return _paged(_CLASSES[name]())
+
+
+def _paged(classes: bytes) -> bytes:
     """Gives a scanner the class of each code point. The layout is drawn in patterns/_scanners.py."""
-    classes = _CLASSES[name]()
     page_size = 1 << PAGE_BITS
     pages: dict[bytes, int] = {}
     index = [pages.setdefault(classes[at : at + page_size], len(pages)) for at in range(0, len(classes), page_size)]
     return array("H", index).tobytes().ljust(2 * PAGE_COUNT, b"\0") + b"".join(pages)
 
 
-# By the names that `patterns.scanner_for` gives. A table of classes is made only when it is needed.
+_CONTRACTIONS = {"none": NO_CONTRACTIONS, "lowercase": IN_LOWERCASE, "any case": IN_ANY_CASE}
+# For the patterns of no family, by the names that `scanner_for` gives. A table of classes is made only when needed.
 _SCANNERS: dict[str, Callable[[], ScannerTables]] = {
-    "gpt2": lambda: ScannerTables("gpt2", _class_table("letters")),
-    "cl100k": lambda: ScannerTables("cl100k", _class_table("letters"), most=3, whole_tail=True),
-    "llama3": lambda: ScannerTables("cl100k", _class_table("letters"), most=3),
-    "qwen": lambda: ScannerTables("cl100k", _class_table("letters"), most=1),
-    "qwen3.5": lambda: ScannerTables("cl100k", _class_table("letters"), most=1, marks=True),
-    "o200k": lambda: ScannerTables("o200k", _class_table("letters"), most=3, contractions=True),
-    "tekken": lambda: ScannerTables("o200k", _class_table("letters"), most=1),
     "deepseek": lambda: ScannerTables("deepseek", _class_table("letters")),
     "word": lambda: ScannerTables("word", _class_table("word_parts")),
     "cjk": lambda: _runs("cjk"),
@@ -176,19 +183,38 @@ def _stages(step: specs.PreTokenizer) -> list[SplitStage | RewriteStage]:
                 raise VocabularyError(f"a Split pre-tokenizer's string must have from 1 to {MAX_LITERAL_BYTES:,} bytes")
             return [SplitStage(text, behavior, invert)]
         case specs.Split(pattern, behavior, invert):
-            if scanner := patterns.scanner_for(pattern.text):
-                return [SplitStage(_SCANNERS[scanner](), behavior, invert)]
-            from textembed.engine.patterns.plans import plan_for
-
-            return [SplitStage(plan_for(pattern.text), behavior, invert)]
+            return [SplitStage(_scanner(pattern.text), behavior, invert)]
         case specs.ByteLevel(add_prefix_space, use_regex):
             prefix = [RewriteStage(" ", "always")] if add_prefix_space else []
-            return [*prefix, SplitStage(_SCANNERS["gpt2"]())] if use_regex else [*prefix]
+            return [*prefix, SplitStage(_scanner(patterns.GPT2))] if use_regex else [*prefix]
         case specs.Metaspace(replacement, scheme, split):
             if len(replacement) != 1:
                 raise VocabularyError(f"Metaspace's replacement must be one character, not {replacement!r}")
             rewrite = RewriteStage(replacement, scheme)
             return [rewrite, SplitStage(replacement, "MergedWithNext")] if split else [rewrite]
+
+
+def _scanner(regex: str) -> "ScannerTables | AutomatonTables | Plan":
+    """The fastest of the three ways to find a pattern's matches that can run it."""
+    if family := family_of(regex):
+        return ScannerTables(
+            family.kind,
+            _class_table("letters"),
+            most=family.digits,
+            marks=family.marks,
+            whole_tail=family.whole_tail,
+            contractions=_CONTRACTIONS[family.contractions],
+        )
+    if name := patterns.scanner_for(regex):
+        return _SCANNERS[name]()
+    from textembed.engine.patterns.automata import automaton_for
+
+    if automaton := automaton_for(regex):
+        width = automaton.alphabet.size + 1
+        return AutomatonTables(_paged(automaton.classes()), automaton.table(), width, shown(regex))
+    from textembed.engine.patterns.plans import plan_for
+
+    return plan_for(regex)
 
 
 def _runs(classes: str, most: int = 0) -> ScannerTables:

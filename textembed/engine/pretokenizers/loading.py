@@ -46,15 +46,15 @@ class ScannerTables(Record):
     least_bytes: int = 0
     marks: bool = False
     whole_tail: bool = False
-    contractions: bool = False
+    contractions: int = 0
 
     def make(self) -> scanners.Scanner:
         classes = scanners.Classes(self.classes)
         match self.kind:
             case "gpt2":
-                return scanners.Gpt2Scanner(classes)
+                return scanners.Gpt2Scanner(classes, self.most, self.contractions)
             case "cl100k":
-                return scanners.Cl100kScanner(classes, self.most, self.marks, self.whole_tail)
+                return scanners.Cl100kScanner(classes, self.most, self.contractions, self.marks, self.whole_tail)
             case "o200k":
                 return scanners.O200kScanner(classes, self.most, self.contractions)
             case "deepseek":
@@ -65,16 +65,27 @@ class ScannerTables(Record):
                 return scanners.RunScanner(classes, self.most, self.least_bytes)
 
 
+class AutomatonTables(Record):
+    classes: Array
+    table: Array
+    width: int
+    # The pattern, for an error.
+    shown: str
+
+    def make(self) -> scanners.Scanner:
+        return scanners.AutomatonScanner(scanners.Classes(self.classes), self.table, self.width, self.shown)
+
+
 class SplitStage(Record):
     # A string is literal text.
-    pattern: "ScannerTables | Plan | str"
+    pattern: "ScannerTables | AutomatonTables | Plan | str"
     behavior: "Behavior" = "Isolated"
     invert: bool = False
     # After ByteLevel, a pattern is matched against the characters that stand for bytes.
     sees_standins: bool = False
 
     def make(self) -> Splitter:
-        if isinstance(self.pattern, ScannerTables):
+        if isinstance(self.pattern, ScannerTables | AutomatonTables):
             scanner = self.pattern.make()
         elif isinstance(self.pattern, str):
             from textembed.engine.patterns._searchers import LiteralScanner
