@@ -15,6 +15,8 @@ from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer,
 from benchmarks.harness.digests import saved_ids
 from benchmarks.packing import convert
 
+GIGABYTE = 10**9
+
 
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
     gpt2, records = vocabulary("gpt2.json"), corpus("prose.jsonl")
@@ -38,6 +40,18 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         yield Custom(f"prose{suffix}", partial(beside_gigatoken, suffix))
     yield Custom("prose.jsonl.bz2", partial(beside_decompressor, ".bz2", "bz2"))
     yield Custom("prose.jsonl.xz", partial(beside_decompressor, ".xz", "lzma", preset=0))
+
+    def json_array() -> list[Row]:
+        body = b",\n".join(records.read_bytes().splitlines())
+        with (path := settings.scratch / "array.json").open("wb") as file:
+            for copy in range(GIGABYTE // len(body) + 1):
+                file.writelines([b",\n" if copy else b"[", body])
+            file.write(b"]")
+        return Job("a JSON array of 1 GB", encode("-i", path, "-o", "ids.npy"), megabytes=300, repeats=1).measure(
+            settings
+        )
+
+    yield Custom("a JSON array of 1 GB", json_array)
 
     whole = {"one document": encode("-i", corpus("prose.txt"), "-o", "ids.npy")}
     yield Job("prose.txt, `--lines`", encode("-i", corpus("prose.txt"), "--lines", "-o", "ids.npy"), whole)

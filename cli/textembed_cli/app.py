@@ -79,6 +79,8 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     # pyarrow's own allocator clears 80 MB more than it uses.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # NumPy's idle OpenBLAS threads would spin for 2**26 cycles after its import, on cores that we need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Tearing the interpreter down takes longer than encoding a line, and only frees memory.
     # The first exit handler to be registered is the last to run, so all others still do.
     status = DATA_ERROR

@@ -112,3 +112,61 @@ def test_a_skipped_row_does_not_interrupt_the_long_cell_after_it(tmp_path):
     blocks = [part.block() for part in corpus.parts(len)]
     assert [block.continued for block in blocks] == [False, *(block.unfinished for block in blocks[:-1])]
     assert corpus.skipped == 1
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("a.tsv", "id\ttext", "7\t{}"),
+        ("a.tsv", "text\tid", "{}\t7"),
+        ("a.tsv", "text", "{}"),
+        ("a.csv", "a,text,b", "x,{},y"),
+    ],
+)
+@pytest.mark.parametrize(
+    "texts",
+    [['"Wait', "the ring", 'it fell"', "an owl"], ["an owl", '"Stop" she said.'], ['"Wait', "the ring"], ['"a', 'b"']],
+)
+def test_stray_quotes_never_join_rows(tmp_path, texts, name, header, row, on_error):
+    (tmp_path / name).write_text("\n".join([header, *map(row.format, texts)]))
+    with pytest.raises(InputError, match=r'sv:[23]: .*`quoting="none"`'):
+        list(Corpus(tmp_path / name, on_error=on_error).documents())
+    assert list(Corpus(tmp_path / name, quoting="none").documents()) == texts
+
+
+def test_a_cell_of_several_lines_needs_no_option_where_the_file_shows_its_quoting(tmp_path):
+    (tmp_path / "a.csv").write_text('id,text\n1,"It cost\n5,000 crowns"\n')
+    with pytest.raises(InputError, match='`quoting="standard"`'):
+        list(Corpus(tmp_path / "a.csv").documents())
+    assert (
+        run("decode", stdin=run("encode", "-i", tmp_path / "a.csv", "--quoting", "standard").ok().out)
+        .ok()
+        .out.startswith("It cost\n5,000")
+    )
+    (tmp_path / "a.csv").write_text('id,text\n1,"It cost\n5,000 crowns"\n2,"the\nring"\n')
+    assert list(Corpus(tmp_path / "a.csv").documents()) == ["It cost\n5,000 crowns", "the\nring"]
+
+
+@given(body=st.text('ab,"\r\n', max_size=24), block_size=st.integers(1, 30))
+def test_any_table_is_judged_as_the_csv_module_judges_it(tmp_path_factory, body, block_size):
+    (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(f"id,text\n1,a\n{body}".encode())
+    corpus = Corpus(path, quoting="standard", on_error="skip", block_size=block_size)
+    try:
+        rows = [row for row in csv.reader(io.StringIO(body, newline=""), strict=True) if any(row)]
+    except csv.Error:
+        with pytest.raises(InputError, match="not valid CSV"):
+            read_in_blocks(corpus)
+    else:
+        good = [row[1] for row in rows if len(row) > 1 and not any(row[2:])]
+        assert (read_in_blocks(corpus), corpus.skipped) == (["a", *good], len(rows) - len(good))
+
+
+def test_a_damaged_arrow_file_is_an_error(tmp_path):
+    table = pa.table({"text": TEXTS})
+    with pa.ipc.new_stream(path := tmp_path / "a.arrow", table.schema) as stream:
+        stream.write_table(table)
+    assert list(Corpus(path).documents()) == TEXTS
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(InputError, match=r"cannot read .*a\.arrow"):
+        list(Corpus(path).documents())

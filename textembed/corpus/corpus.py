@@ -51,7 +51,9 @@ class Corpus:
         exclude: Iterable[StrPath] = (),
         block_size: int = BLOCK_SIZE,
     ) -> None:
-        self.settings = Settings(field, lines, separator, encoding, on_error, block_size, quoting, whole_records)
+        self.settings = Settings(
+            field, lines, separator, encoding, on_error, block_size, quoting, whole_records, input_format
+        )
         #: How the files are read.
         self.options = {
             "field": field,

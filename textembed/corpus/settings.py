@@ -20,6 +20,7 @@ class Settings:
         block_size: int,
         quoting: str | None = None,
         whole: bool = False,
+        input_format: str | None = None,
     ) -> None:
         if lines and separator is not None:
             raise UsageError(
@@ -46,6 +47,7 @@ class Settings:
         self.skip = on_error == "skip"
         self.block_size = block_size
         self.quoting = quoting
+        self.input_format = input_format
         # Whether a document is the JSON text of its whole record, and not one field.
         self.whole = whole
         # The other fields that are wanted from each record.

@@ -6,6 +6,7 @@ from hypothesis import given, settings, strategies as st
 from support.saved import assert_same_ids_when_saved
 from textembed import vocab_from_list
 from textembed.errors import InputError, VocabularyError
+from textembed.training.words.from_list import parse_token_list
 
 WORDS = ["[PAD]", "the", "quick", "brown", "fox", "naïve"]
 AWKWARD = [
@@ -127,6 +128,8 @@ def test_lowercasing_reaches_every_entry():
         ("the\t101\nring\t205\n", "number beside the token"),
         ("token,id\nthe,101\nring,205\n", "number beside the token"),
         ("1. the\n2. ring\n", "number beside the token"),
+        ("the,article\nring,noun\n", "seems to be a table"),
+        ("the,\n,\nring,\n", "line 2 is blank"),
         ('["a", "b",]', "not valid JSON"),
         ("['a', 'b']", "not valid JSON"),
         ('["a", 5]', "entry 1, 5, is not text"),
@@ -146,3 +149,17 @@ def test_lowercasing_reaches_every_entry():
 def test_a_list_that_is_unclear_is_refused_with_its_cause(tmp_path, text, words):
     with pytest.raises(VocabularyError, match=f"words.txt: .*{words}"):
         from_file(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("the,\r\nring,\r\n,\r\n", ["the", "ring"]),
+        (";the;;\n;ring;;\n", ["the", "ring"]),
+        ("the,\nring,\nfell\n", ["the", "ring", "fell"]),
+        ('the,\n",",\n"""",\nring,\n', ["the", ",", '"', "ring"]),
+        ("the\n,\n;\nring,\n", ["the", ",", ";", "ring,"]),
+    ],
+)
+def test_the_empty_cells_of_a_spreadsheet_are_no_part_of_a_token(text, tokens):
+    assert list(parse_token_list(text)) == tokens

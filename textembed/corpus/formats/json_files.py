@@ -15,7 +15,8 @@ _GLANCE, _HEAD = 64, 1 << 16
 
 def settle_format(source: Source, stream: Stream, settings: Settings) -> None:
     """Correct `source.format` if the text starts with a JSON record. Files are often named for the other layout."""
-    if source.stop is not None or not (source.is_doubtful or source.format in ("json", "jsonl")):
+    is_open = source.is_doubtful or source.format in ("json", "jsonl")
+    if not is_open or settings.input_format or source.stop is not None:
         return
     if stream.peek(_GLANCE).lstrip()[:1] not in b"[{" or not (found := _layout(stream.peek(_HEAD))):
         return
@@ -39,10 +40,11 @@ def _layout(head: bytes) -> str | None:
     record, rest = text[:end].rstrip(), text[end:]
     # A template's `{}` opens no record, and neither does an object that prose follows on the same line.
     is_cut = len(head) == _HEAD and len(rest) < len("-Infinity")
-    ends_well = rest[:1] in b",]" if is_array else rest[:1] in b"{" or b"\n" in text[len(record) : end]
+    ends_well = rest[:1] in b",]" if is_array else rest[:1] in b",{" or b"\n" in text[len(record) : end]
     if b'"' not in record or not (ends_well or is_cut):
         return None
-    return "json" if is_array or b"\n" in record else "jsonl"
+    is_crowded = rest.startswith(b"{") and b"\n" not in text[len(record) : end]
+    return "json" if is_array or is_crowded or b"\n" in record else "jsonl"
 
 
 def divided(stream: Stream) -> Stream:

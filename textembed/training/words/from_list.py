@@ -30,6 +30,8 @@ _UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u30ff{U
 # A list of lines may well start with "[PAD]" or "[", but not with a bracket and then a quotation mark.
 _JSON_START = re.compile(r"""\s*(?:[\[{]\s*["'“‘]|\[\s*\]\s*\Z|\{\s*\}\s*\Z)""")
 _NUMBERED = re.compile(r"\S.*[ \t,;:=]\d+|\d+[.):]?[ \t,;].*")
+# A row of a spreadsheet's export, with empty cells around its one token.
+_PADDED_CELL = re.compile(r'([,;]*)("(?:[^"]|"")+"|[^,;]*)([,;]*)')
 _QUOTED = re.compile(r"""(?:".+"|'.+'|“.+”),?""")
 
 
@@ -161,7 +163,7 @@ def _without_repeats(entries: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _lines(text: str) -> list[str]:
-    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
+    lines = _without_empty_cells([line.strip() for line in re.split(r"\r\n|\r|\n", text)])
     while lines and not lines[-1]:
         lines.pop()
     if "" in lines:
@@ -181,4 +183,22 @@ def _lines(text: str) -> list[str]:
             f"its lines have a number beside the token, as in {shown(lines[1])}; "
             "give the tokens alone, or a JSON list, or a JSON map from token to ID"
         )
+    if len(lines) > 1 and (table := next(filter(lambda mark: all(mark in line for line in lines), ",;\t"), None)):
+        raise VocabularyError(
+            f"each of its lines has {shown(table)}, as in {shown(lines[0])}, so it seems to be a table; "
+            "give the tokens alone, or a JSON list"
+        )
     return lines
+
+
+def _without_empty_cells(lines: list[str]) -> list[str]:
+    """Spreadsheets fill every row to the same width, and a list typed with commas has none after its last entry."""
+    rows = [_PADDED_CELL.fullmatch(line) for line in lines if line]
+    filled = [row for row in rows if row and row[2]]
+    shapes = {(row[1], row[3]) for row in filled[:-1]}
+    if None in rows or len(shapes) != 1 or shapes == {("", "")} or all(_QUOTED.fullmatch(row[2]) for row in filled):
+        return lines
+    if (filled[-1][1], filled[-1][3]) not in shapes and len(filled) < 3:
+        return lines
+    cells = [row[2].strip() if (row := _PADDED_CELL.fullmatch(line)) else "" for line in lines]
+    return [cell[1:-1].replace('""', '"') if re.fullmatch('".+"', cell) else cell for cell in cells]
