@@ -328,13 +328,14 @@ def chunk(peer: str, vocab: str, corpus: str, size: str) -> float:
     import json
 
     if peer == "semantic-text-splitter":
-        from semantic_text_splitter import TextSplitter
+        from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
+        kind = MarkdownSplitter if corpus.endswith(".md") else TextSplitter
         built_in = {"r50k_base": "text-davinci-001", "cl100k_base": "gpt-4", "o200k_base": "gpt-4o"}
         if model := built_in.get(os.path.basename(vocab).removesuffix(".tiktoken")):
-            splitter = TextSplitter.from_tiktoken_model(model, int(size), trim=False)
+            splitter = kind.from_tiktoken_model(model, int(size), trim=False)
         else:
-            splitter = TextSplitter.from_huggingface_tokenizer_file(vocab, int(size), trim=False)
+            splitter = kind.from_huggingface_tokenizer_file(vocab, int(size), trim=False)
         split = splitter.chunk_all
     else:
         import semchunk

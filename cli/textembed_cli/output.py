@@ -61,12 +61,12 @@ def _escape_for_json(found: re.Match[str]) -> str:
 
 def write_json(value: object) -> None:
     """Write one line of JSON. Bytes become text, with U+FFFD where they are not whole characters."""
-    write(_as_json(value) + b"\n")
+    write(as_json(value) + b"\n")
 
 
 def write_records(records: Iterable[object], format: Format) -> None:
     """Stream records as one JSON list, or for any other format as a line of JSON each."""
-    write_encoded(map(_as_json, records), format)
+    write_encoded(map(as_json, records), format)
 
 
 def write_encoded(records: Iterable[bytes], format: Format) -> None:
@@ -82,7 +82,7 @@ def write_encoded(records: Iterable[bytes], format: Format) -> None:
     write(b"[]\n" if lead == b"[" else b"]\n")
 
 
-def _as_json(value: object) -> bytes:
+def as_json(value: object) -> bytes:
     try:
         text = _json_encoder()(value)
     except ValueError:

@@ -3,6 +3,7 @@ import re
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -73,12 +74,54 @@ def test_with_only_spaces_to_end_at_a_chunk_is_as_long_as_it_can_be(family):
         ("今天下雨了。「我们不去」吧", 9, "今天下雨了。"),
         ("他说「下雨了。」我们不去吧", 11, "他说「下雨了。」"),
         ("https://host/path/to/file", 20, "https://host/path/"),
+        ("The owl flew. We asked Dr. Example about it", 30, "The owl flew."),
+        ("The owl flew. We met J. Example there", 30, "The owl flew."),
+        ("The owl flew. Take e.g. The Fox for one", 30, "The owl flew."),
+        ("The owl flew. Owls, bats etc. all fly", 33, "The owl flew."),
+        ("We went to ask Dr. Example", 22, "We went to ask"),
+        ("the owl flew. the fox ran off", 22, "the owl flew."),
+        ("The owl flew, and so did I. The fox ran", 33, "The owl flew, and so did I."),
         ("cafe\u0301cafe\u0301", 4, "caf"),
         ("ab👩‍👩‍👧cd", 6, "ab"),
     ],
 )
 def test_the_best_boundary_wins(text, size, first):
     assert split(text, size)[0] == first
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", " \n\n", "\n" * 200])
+def test_the_first_and_last_chunks_have_text(ending):
+    text = "The owl flew over the old barn." + ending
+    for size in range(4, 20):
+        chunker = Chunker(load("gpt2"), size)
+        [last] = chunker.split_corpus(Corpus.from_texts([text]), keep="last")
+        [first] = chunker.split_corpus(Corpus.from_texts([ending + text]), keep="first")
+        assert last.text.strip().endswith(".")
+        assert first.text.strip().startswith("T")
+        assert len(ending) > 3 or all(chunk.text.strip() for chunk in chunker.split(text))
+
+
+@pytest.mark.parametrize("overlap", [0, 9])
+@pytest.mark.parametrize("reading", [{}, {"lines": True}, {"separator": "\n\n"}])
+def test_a_chunk_leads_back_to_its_text(tmp_path, reading, overlap):
+    (tmp_path / "a.txt").write_bytes((STORY.replace("\n", "\r\n") + "\r\n" + STORY + "\n" + STORY).encode())
+    (tmp_path / "b.md").write_text("# Title\n\n" + STORY)
+    records = [json.dumps({"text": STORY[n:], "id": n, "meta": {"url": f"u{n}"}}) for n in range(3)]
+    (tmp_path / "c.jsonl").write_text("\n".join([records[0], "", "{", *records[1:]]))
+    corpus = Corpus(sorted(tmp_path.iterdir()), on_error="skip", block_size=200, **reading)
+    chunks = list(Chunker(load("gpt2"), 24, overlap=overlap).split_corpus(corpus, fields=["id", "meta.url"]))
+    assert {chunk.source for chunk in chunks} == set(map(str, tmp_path.iterdir()))
+    for chunk in chunks:
+        lines = Path(chunk.source).read_bytes().decode().split("\n")
+        if chunk.source.endswith(".jsonl"):
+            record = json.loads(lines[chunk.line - 1])
+            assert record["text"][chunk.start : chunk.end] == chunk.text
+            assert chunk.fields == {"id": record["id"], "meta.url": record["meta"]["url"]}
+        else:
+            assert 0 <= "\n".join(lines[chunk.line - 1 :]).find(chunk.text) <= len(lines[chunk.line - 1])
+            assert reading or "\n".join(lines)[: chunk.start].count("\n") + 1 == chunk.line
+    numbers = sorted({chunk.document for chunk in chunks if chunk.source.endswith(".jsonl")})
+    assert [number - numbers[0] for number in numbers] == [0, 2, 3]
 
 
 def test_overlap_repeats_whole_words():
@@ -98,7 +141,7 @@ def test_blocks_do_not_change_the_chunks(family):
     corpus = Corpus.from_texts(texts, block_size=64)
     assert list(chunker.split_corpus(corpus)) == [chunk for chunks in each for chunk in chunks]
     for keep, at in ("first", 0), ("last", -1):
-        expected = [chunks[at].text if chunks else "" for chunks in each]
+        expected = [[chunk.text for chunk in chunks if chunk.text.strip()][at] if chunks else "" for chunks in each]
         assert [chunk.text for chunk in chunker.split_corpus(corpus, keep=keep)] == expected
 
 

@@ -26,6 +26,14 @@ _PARAGRAPH = _last(rf"\n{_LINE_END}")
 _SENTENCE = _last(
     rf"[.!?…؟।。！？](?:{_CLOSERS}(?:{_LINE_END}|(?=\s)(?!{_LINE_END}))|(?<=[。！？]){_CLOSERS}(?![\s。！？]))"
 )
+# A full stop after one of these ends no sentence: a title, an initial, the last letter of "e.g.", or a list's number.
+_SHORTENED = (
+    "Mr|Mrs|Ms|Mx|Dr|Prof|Rev|Hon|Fr|St|Mt|Sr|Sra|Jr|Gen|Col|Capt|Lt|Sgt|Gov|Sen|Rep|Mme|Mlle|Hr|Nr|No|Vol|"
+    "[Ff]igs?|[Ee]qs?|[Cc]h|[Ss]ec|[Aa]pprox|vs|cf|pp|ca|al|bzw|vgl"
+)
+_ABBREVIATION = re.compile(
+    rf"(?:(?<![\w'’])(?:{_SHORTENED}|[A-HJ-Za-zÀ-ӿ])|(?<![^\n]) {{0,8}}\d+)\.\Z"
+)
 _LINE = _last(r"\n")
 _WORD = _last(r"\S(?=\s)|[，、；：]")
 _PUNCTUATION = _last(r"[ \t!-/:-@\[-`{-~]")
@@ -60,12 +68,29 @@ def chunk_ends(text: str, start: int, limit: int) -> Iterator[int]:
         (_PUNCTUATION, half, limit),
     ):
         while match := boundary.match(text, first, last + 1):
-            yield match.end()
             last = match.end() - 1
+            if text[last] != "." or not _goes_on(text, start, last + 1, is_sentence=boundary is _SENTENCE):
+                yield last + 1
     for end in range(limit, max(start, limit - _LONGEST_CLUSTER), -1):
         if not _joins(text[end - 1], text[end]):
             yield end
     yield limit
+
+
+def _goes_on(text: str, start: int, end: int, *, is_sentence: bool) -> bool:
+    """Whether the full stop before `end` only shortens a word. Where text has capitals, a sentence starts with one."""
+    if _ABBREVIATION.search(text, max(end - 12, 0), end):
+        return True
+    return is_sentence and text[end + 1 : end + 2].islower() and not text[start:end].islower()
+
+
+def line_ends(text: str, start: int, limit: int) -> Iterator[int]:
+    """Ends to try inside code, where a full stop means nothing: after an empty line, or else after any."""
+    for boundary, first in (_PARAGRAPH, (start + limit) // 2), (_LINE, start):
+        last = limit
+        while match := boundary.match(text, first, last + 1):
+            yield match.end()
+            last = match.end() - 1
 
 
 def _joins(before: str, after: str) -> bool:

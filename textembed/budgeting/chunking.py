@@ -9,17 +9,17 @@ chunk is encoded as it stands. That usually takes two encodings:
 
 import unicodedata
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice
-from operator import itemgetter
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from textembed.budgeting._ruler import Ruler, matching_start
 from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, overlap_starts
+from textembed.budgeting.documents import Document, read_documents
+from textembed.budgeting.markdown import LONGEST_LINE
 from textembed.corpus.block import Progress
-from textembed.corpus.corpus import Corpus, CorpusLike, as_corpus
-from textembed.corpus.long_documents import character_start
+from textembed.corpus.corpus import CorpusLike, as_corpus
+from textembed.corpus.provenance import Provenance
 from textembed.engine.encoding._encoder import UnrepresentableError, allows_special, skips_unknown
 from textembed.engine.encoding.encoders import Encoders
 from textembed.errors import InputError, UsageError, lone_surrogate
@@ -38,15 +38,24 @@ QUICK_TRIES = 4
 # characters, or this many for each token of its size if that is more.
 LONGEST_CHUNK, LONGEST_TOKEN = 1 << 20, 256
 
+Keep = Literal["all", "first", "last"]
+
 
 class Chunk(NamedTuple):
-    """`text` is `document[start:end]`, in characters, and encodes to `tokens` IDs. Documents count from 0."""
+    """`text` is `document[start:end]`, in characters, and encodes to `tokens` IDs.
+
+    Documents count from 0, skipped records too. `line` is that of the chunk's record in `source`, or in a text file
+    that of its first character. `fields` are those of the record that were asked for.
+    """
 
     text: str
     start: int
     end: int
     tokens: int
     document: int
+    source: str
+    line: int
+    fields: dict[str, Any]
 
 
 class Chunker:
@@ -83,17 +92,18 @@ class Chunker:
 
     def split(self, text: str) -> list[Chunk]:
         """The chunks of one document. An empty one has none."""
-        return list(chain.from_iterable(self._documents([[text]], None)))
+        return list(self._chunks([Document([text], Provenance("<text>", 1, 0, {}))], "all"))
 
     def split_corpus(
         self,
         corpus: CorpusLike,
         *,
-        keep: Literal["all", "first", "last"] = "all",
+        keep: Keep = "all",
+        fields: Iterable[str] = (),
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> Iterator[Chunk]:
-        """The chunks of every document, or its first or last one. A long document is never held whole.
+        """The chunks of every document, or its first or last one that has text. A long document is never held whole.
 
         With `keep`, every document gives one chunk, so an empty one gives an empty chunk. `threads` read ahead.
         """
@@ -101,21 +111,23 @@ class Chunker:
             raise UsageError(f"keep must be 'all', 'first' or 'last', not {keep!r}")
         corpus = as_corpus(corpus)
         self._encoders.memo.expect(corpus.rough_size)
-        documents = (
-            map(itemgetter(1), parts) for _, parts in groupby(_document_parts(corpus, threads, progress), itemgetter(0))
-        )
-        for number, chunks in enumerate(self._documents(documents, 1 if keep == "first" else None)):
-            if keep == "all":
-                yield from chunks
-            else:
-                yield from deque(chunks, 1) or [Chunk("", 0, 0, self._markers, number)]
+        yield from self._chunks(read_documents(corpus, fields, threads, progress), keep)
 
-    def _documents(self, documents: Iterable[Iterable[str]], most: int | None) -> Iterator[Iterator[Chunk]]:
-        """The chunks of each document, which comes in parts, up to `most` of them."""
+    def _chunks(self, documents: Iterable[Document], keep: Keep) -> Iterator[Chunk]:
         encoder = self._encoders.take()
         cutter = _Cutter(self._tokenizer, Ruler(encoder, self._skips), self._room, self._overlap, self._markers)
-        for number, parts in enumerate(documents):
-            yield islice(cutter.chunks(_Window(parts), number), most)
+        for document in documents:
+            if keep == "all":
+                yield from cutter.chunks(document)
+                continue
+            source, line, number, fields = document.provenance
+            chosen = Chunk("", 0, 0, self._markers, number, source, line, fields)
+            for chunk in cutter.chunks(document):
+                if not chosen.text or not chunk.text.isspace():
+                    chosen = chunk
+                if keep == "first" and not chosen.text.isspace():
+                    break
+            yield chosen
         self._encoders.give_back(encoder)
 
 
@@ -128,55 +140,75 @@ class _Cutter:
         self.room, self.overlap, self.markers = room, overlap, markers
         self.longest = max(LONGEST_CHUNK, room * LONGEST_TOKEN)
 
-    def chunks(self, window: "_Window", document: int) -> Iterator[Chunk]:
+    def chunks(self, document: Document) -> Iterator[Chunk]:
         # Text before `done` is in some chunk; from `start` to there it is repeated.
         start = done = 0
+        source, line, number, fields = document.provenance
         guess: float = self.room * CHARACTERS_PER_TOKEN
-        while done < len(window.text) or window.reach(done + 1) > done:
+        while done < len(document.text) or document.reach(done + 1) > done:
             try:
-                text, tokens = self.fill(window, start, done, guess)
+                text, tokens = self.fill(document, start, done, guess)
             except UnrepresentableError as error:
-                raise error.explained(f"document {document + 1}: ") from None
+                raise error.explained(f"{document.place}: ") from None
             except UnicodeEncodeError as error:
-                at = window.text.index(error.object[error.start])
-                raise lone_surrogate("the text", window.text[at], window.origin + at) from None
+                at = document.text.index(error.object[error.start])
+                raise lone_surrogate("the text", document.text[at], document.origin + at) from None
             if length := len(text):
                 done = start + length
-                yield Chunk(text, window.origin + start, window.origin + done, tokens + self.markers, document)
+                first, before = document.origin + start, start
+                yield Chunk(text, first, first + length, tokens + self.markers, number, source, line, fields)
                 guess = self.room * min(length / (tokens or 1), MOST_CHARACTERS_PER_TOKEN)
                 start = start + self.repeat_from(text) if self.overlap else done
+                line += document.lines_between(before, start)
                 # Dropping text copies the rest, so it waits until that is the smaller part.
-                if 2 * start >= len(window.text):
-                    window.forget(start)
+                if 2 * start >= len(document.text):
+                    document.forget(start)
                     start, done = 0, done - start
             elif start < done:
+                line += document.lines_between(start, done)
                 start = done
             else:
-                character = window.text[done]
+                character = document.text[done]
                 raise InputError(
-                    f"document {document + 1}: {character!r}, at character {window.origin + done}, alone takes "
+                    f"{document.place}: {character!r}, at character {document.origin + done}, alone takes "
                     f"{self.count(character) + self.markers} tokens; raise the size"
                 )
 
-    def fill(self, window: "_Window", start: int, done: int, guess: float) -> tuple[str, int]:
+    def fill(self, document: Document, start: int, done: int, guess: float) -> tuple[str, int]:
         """The chunk from `start`, which is what was counted last. It is empty if nothing after `done` fits."""
-        trial, tokens = self.overfill(window, start, guess)
-        text = window.text
-        if tokens <= self.room and start + len(trial) == len(text):
-            return trial, tokens
+        trial, tokens = self.overfill(document, start, guess)
+        text, last = document.text, len(document.text)
+        if start + len(trial) == last:
+            if tokens <= self.room:
+                return trial, tokens
+            # The last chunk gets some text, and not only the line break at the document's end.
+            last = start + len(trial.rstrip()) - 1
         limit = start + (self.start_of(tokens - self.room, trial) if tokens > self.room else len(trial))
-        if found := self.first_fit(text, start, islice(chunk_ends(text, done, limit), QUICK_TRIES)):
+        if found := self.first_fit(text, start, islice(self.ends(document, done, limit, last), QUICK_TRIES)):
             return found
         fitting = bisect_right(range(len(trial)), self.room, done - start + 1, key=lambda end: self.count(trial[:end]))
-        return self.first_fit(text, start, chunk_ends(text, done, start + fitting - 1)) or ("", 0)
+        return self.first_fit(text, start, self.ends(document, done, start + fitting - 1, last)) or ("", 0)
 
-    def overfill(self, window: "_Window", start: int, guess: float) -> tuple[str, int]:
+    def ends(self, document: Document, done: int, limit: int, last: int) -> Iterator[int]:
+        """Ends to try, best first. They lie before `last`, where they can."""
+        limit = min(limit, last) if last > done else limit
+        outline = document.outline_to(limit + 2 * LONGEST_LINE)
+        if outline and outline.is_in_fence:
+            # Far enough to see its end, if it fits a chunk.
+            document.outline_to(limit + self.room * MOST_CHARACTERS_PER_TOKEN + LONGEST_LINE)
+        ends = outline and limit > done and outline.chunk_ends(document.text, document.origin, done, limit, self.fits)
+        return ends or chunk_ends(document.text, done, limit)
+
+    def fits(self, text: str) -> bool:
+        return len(text) <= self.room * MOST_CHARACTERS_PER_TOKEN and bool(self.count(text) <= self.room)
+
+    def overfill(self, document: Document, start: int, guess: float) -> tuple[str, int]:
         """Somewhat more text than fits, or else all that is left or that a chunk may hold, with its count."""
         length = int(guess * TRIAL_FACTOR) + TRIAL_EXTRA
         while True:
             needed = start + length + LOOKAHEAD + 1
-            is_rest = needed > len(window.text) and needed > window.reach(needed)
-            trial = window.text[start : None if is_rest else start + length]
+            is_rest = needed > len(document.text) and needed > document.reach(needed)
+            trial = document.text[start : None if is_rest else start + length]
             tokens = self.count(trial)
             # The last word may be cut short, and so take more tokens than it will.
             if is_rest or tokens > self.room + SPARE_TOKENS or length == self.longest:
@@ -204,39 +236,3 @@ class _Cutter:
         # One character more may be the space of the first token.
         starts = overlap_starts(text, max(self.start_of(self.overlap, text) - 1, 1, len(text) - self.longest // 2))
         return next((start for start in starts if self.count(text[start:]) <= self.overlap), len(text))
-
-
-class _Window:
-    """The part of a document that is at hand. `origin` characters before it are forgotten."""
-
-    def __init__(self, parts: Iterable[str]) -> None:
-        self.parts = iter(parts)
-        self.text = ""
-        self.origin = 0
-
-    def reach(self, end: int) -> int:
-        """Read on to `end`. Returns it, or the document's end if that comes first."""
-        if end <= len(self.text):
-            return end
-        held, length = [self.text], len(self.text)
-        while length < end and (part := next(self.parts, None)) is not None:
-            held.append(part)
-            length += len(part)
-        self.text = "".join(held)
-        return min(end, length)
-
-    def forget(self, end: int) -> None:
-        self.text = self.text[end:]
-        self.origin += end
-
-
-def _document_parts(corpus: Corpus, threads: int | None, progress: Progress | None) -> Iterator[tuple[int, str]]:
-    """The corpus's text in order, each part with its document's number."""
-    number = 0
-    for block in corpus.map_blocks(lambda block: block, cut=_last_character, threads=threads, progress=progress):
-        yield from enumerate(block.texts(), number)
-        number += len(block.ends)
-
-
-def _last_character(text: memoryview) -> int:
-    return character_start(text, len(text) - 1) if text else 0

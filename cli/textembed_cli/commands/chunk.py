@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -13,7 +14,7 @@ from textembed_cli.streams import only_printing
 if TYPE_CHECKING:
     from textembed import Chunk
 
-RECORD = b'{"text": "%b", "start": %d, "end": %d, "tokens": %d, "document": %d}'
+RECORD = b'{"text": "%b", "start": %d, "end": %d, "tokens": %d, "document": %d, "source": %b, "line": %d%b}'
 
 
 def chunk(
@@ -25,6 +26,9 @@ def chunk(
     ] = 0,
     first: Annotated[bool, Option("--first", help="Print only the text of each document's first chunk.")] = False,
     last: Annotated[bool, Option("--last", help="Print only the text of each document's last chunk.")] = False,
+    fields: Annotated[
+        list[str] | None, Option("--keep", metavar="FIELD", help="Copy this field of each record. Repeatable.")
+    ] = None,
     vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     format: FormatOption = None,
@@ -32,30 +36,32 @@ def chunk(
 ) -> None:
     """Cut text into chunks that fit a token budget.
 
-    A chunk is a slice of the text that ends at a paragraph, a sentence, a line or a word where it can. Piped, each
-    is a line of JSON: text, start and end (in characters), tokens, and document (from 0).
+    A chunk is a slice of the text that ends before a heading, or at a paragraph, a sentence, a line or a word, where
+    it can. Piped, each is a line of JSON: text, start and end (in characters), tokens, document (from 0), source and
+    line. It needs a vocabulary, and never assumes the built-in one.
 
     Examples:
       textembed chunk -i book.txt --size 512 -v gpt2 > chunks.jsonl
-      textembed chunk -i docs/ --size 256 --overlap 32
-      textembed chunk -i prompt.txt --size 4000 --first
+      textembed chunk -i docs/ --size 256 --overlap 32 -v gpt-4o
+      textembed chunk -i posts.jsonl --size 256 --keep url -v gpt2
+      textembed chunk -i prompt.txt --size 4000 --first -v gpt2
     """
     from textembed.budgeting.chunking import Chunker
 
     if first and last:
         raise UsageError("give --first or --last, not both")
     corpus = source.open()
-    tokenizer = vocabulary.load()
+    tokenizer = vocabulary.load(must_be_named=True)
     chunker = Chunker(tokenizer, size, overlap=overlap, **encoding.keywords)
     chosen = output.choose_format(format)
     keep: Literal["all", "first", "last"] = "first" if first else "last" if last else "all"
     with only_printing(), ProgressBar("Chunking", beside_output=chosen != "table") as progress:
-        chunks = chunker.split_corpus(corpus, keep=keep, threads=threads, progress=progress)
+        chunks = chunker.split_corpus(corpus, keep=keep, fields=fields or (), threads=threads, progress=progress)
         if chosen == "table":
             from textembed_cli.views.counts import chunk_table
 
             table = chunk_table(chunks, title=f"Chunks of up to {output.plural(size, 'token')} · {tokenizer.name}")
-        elif chosen == "plain" and keep != "all":
+        elif chosen == "plain" and keep != "all" and not fields:
             _print_texts(chunks)
         else:
             output.write_encoded(map(_as_json, chunks), chosen)
@@ -68,7 +74,15 @@ def chunk(
 
 def _as_json(chunk: "Chunk") -> bytes:
     """The json module would take a third of a run."""
-    return RECORD % (escaped(chunk.text.encode()), *chunk[1:])
+    text, start, end, tokens, document, source, line, fields = chunk
+    kept = b""
+    if fields:
+        named = {f"record_{name}" if name in chunk._fields[:-1] else name: value for name, value in fields.items()}
+        kept = b", " + output.as_json(named)[1:-1]
+    return RECORD % (escaped(text.encode()), start, end, tokens, document, _source_as_json(source), line, kept)
+
+
+_source_as_json = lru_cache(1)(output.as_json)
 
 
 def _print_texts(chunks: Iterator["Chunk"]) -> None:

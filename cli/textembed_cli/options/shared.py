@@ -85,11 +85,18 @@ class VocabularyOptions(OptionGroup):
         self.source = vocab
         self.pattern = pattern
 
-    def load(self) -> "Tokenizer":
+    def load(self, *, must_be_named: bool = False) -> "Tokenizer":
+        """Counts and shards from the built-in vocabulary fit no model, so for those it `must_be_named`."""
         from textembed.tokenizer import Tokenizer
 
-        if self.source is None and not os.environ.get("TEXTEMBED_VOCAB") and os.path.exists("vocab.json"):
-            output.note("Using ./vocab.json")
+        if self.source is None and not os.environ.get("TEXTEMBED_VOCAB"):
+            if os.path.exists("vocab.json"):
+                output.note("Using ./vocab.json")
+            elif must_be_named:
+                raise UsageError(
+                    "name your model's vocabulary, such as -v gpt2 or -v gpt-4o, or set TEXTEMBED_VOCAB; "
+                    "to try this out with no download, pass -v built-in"
+                )
         return Tokenizer.load(self.source, pattern=self.pattern)
 
 
@@ -103,9 +110,9 @@ class VocabularyOrModel(OptionGroup):
         self.model = model
         self.encoding = model_encoding
 
-    def load(self) -> "Tokenizer":
+    def load(self, *, must_be_named: bool = False) -> "Tokenizer":
         if self.model is None:
-            return self.vocabulary.load()
+            return self.vocabulary.load(must_be_named=must_be_named)
         given, path = self.vocabulary.source, os.path.expanduser(self.model)
         if path and not (given or os.path.isfile(path) or os.path.isfile(os.path.join(path, "model.json"))):
             # A checkpoint's vocabulary lies beside its weights, which need not be downloaded or even understood.

@@ -1,5 +1,6 @@
 """Token counts: of each input, of chunks, and of several vocabularies side by side."""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -104,16 +105,21 @@ def chunk_table(chunks: Iterator["Chunk"], *, title: str) -> Table:
     total = shown[-1][0] + 1 if shown else 0
     has_several = any(chunk.document for _, chunk in shown)
     rows: list[list[object] | None] = [
-        [*[chunk.document] * has_several, chunk.start, chunk.end, chunk.tokens, _ends(chunk.text, len(shown))]
+        [*[_place(chunk)] * has_several, chunk.start, chunk.end, chunk.tokens, _ends(chunk.text, len(shown))]
         for _, chunk in shown
     ]
     caption = f"{plural(total, 'chunk')}."
     if total > len(shown):
         rows.insert(FIRST_CHUNKS, None)
         caption += f" {screen.PIPE_FOR_ALL}"
-    table = screen.table([*["Doc"] * has_several, "Start", "End", "Tokens", "Text"], rows, title=title, caption=caption)
+    table = screen.table([*["From"] * has_several, "Start", "End", "Tokens", "Text"], rows, title=title, caption=caption)
     table.show_lines = True
     return table
+
+
+def _place(chunk: "Chunk") -> str:
+    name = os.path.basename(chunk.source)
+    return f"text {chunk.document + 1}" if name == "<text>" else f"{name}:{chunk.line}"
 
 
 def _ends(text: str, among: int) -> Text:

@@ -1,0 +1,91 @@
+"""Documents as text that is read a part at a time, so that none has to be held whole."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
+
+from textembed.budgeting.markdown import SUFFIXES, Outline
+from textembed.corpus import Corpus, Progress
+from textembed.corpus.long_documents import character_start
+from textembed.corpus.provenance import Provenance
+
+
+class Document:
+    """`text` is the part that is at hand. `origin` characters before it are forgotten."""
+
+    def __init__(
+        self, parts: Iterable[str], provenance: Provenance, *, is_record: bool = False, is_markdown: bool = True
+    ) -> None:
+        self.provenance = provenance
+        self.outline = Outline() if is_markdown else None
+        self.text = ""
+        self.origin = 0
+        self._parts: Iterator[str] | None = iter(parts)
+        self._is_record = is_record
+        # How much of the text the outline has read. A document that is one chunk never needs it.
+        self._outlined = 0
+
+    @property
+    def place(self) -> str:
+        source, line, number, _ = self.provenance
+        return f"document {number + 1}" if source == "<text>" else f"{source}:{line}"
+
+    def reach(self, end: int) -> int:
+        """Read on to `end`. Returns it, or the document's end if that comes first."""
+        if end > len(self.text) and self._parts:
+            held, length = [self.text], len(self.text)
+            for part in self._parts:
+                held.append(part)
+                if (length := length + len(part)) >= end:
+                    break
+            else:
+                self._parts = None
+            self.text = "".join(held)
+        return min(end, len(self.text))
+
+    def outline_to(self, end: int) -> Outline | None:
+        """The outline, once it has read as far as `end`."""
+        self.reach(end)
+        if self.outline and self._outlined < len(self.text) + (not self._parts):
+            self.outline.read(self.text[self._outlined :] + "\n" * (not self._parts))
+            self._outlined = len(self.text) + (not self._parts)
+        return self.outline
+
+    def lines_between(self, start: int, stop: int) -> int:
+        """How many lines of the source these characters end. A record is all on its own line."""
+        return 0 if self._is_record else self.text.count("\n", start, stop)
+
+    def forget(self, end: int) -> None:
+        if end == len(self.text) and not self._parts:
+            self.outline = None
+        elif outline := self.outline_to(end):
+            outline.forget(self.origin + end)
+        self.text, self.origin, self._outlined = self.text[end:], self.origin + end, self._outlined - end
+
+
+def read_documents(
+    corpus: Corpus, fields: Iterable[str], threads: int | None, progress: Progress | None
+) -> Iterator[Document]:
+    """Each must be finished with before the next is taken."""
+
+    def parts() -> Iterator[tuple[int, Provenance, int, str]]:
+        blocks = corpus.map_records(lambda block: block, cut=_cut, keep=fields, threads=threads, progress=progress)
+        for block, provenances in blocks:
+            texts = block.texts()
+            for file, documents in block.files():
+                for index, text in zip(documents, texts, strict=False):
+                    yield (provenance := provenances[index]).number, provenance, file, text
+
+    for _, own in groupby(parts(), itemgetter(0)):
+        _, provenance, file, text = next(own)
+        texts = chain([text], map(itemgetter(3), own))  # noqa: B031
+        if not corpus.sources:
+            yield Document(texts, provenance._replace(line=1))
+        else:
+            is_record = (source := corpus.sources[file]).format != "text"
+            yield Document(texts, provenance, is_record=is_record, is_markdown=is_record or source.suffix in SUFFIXES)
+
+
+def _cut(text: memoryview) -> int:
+    """Chunks are encoded on their own, so a block may end at any character."""
+    return character_start(text, len(text) - 1) if text else 0
