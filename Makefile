@@ -36,7 +36,7 @@ lint: build $(VENV)/lint.group
 # For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
 PARITY ?= tests/parity
 parity: build $(VENV)/parity.group $(PEERS)
-	$(BIN)/python -m benchmarks.data prose multi code vocabularies chat_templates
+	$(BIN)/python -m benchmarks.data prose multi code markdown vocabularies chat_templates
 	$(BIN)/python -m pytest $(PARITY)
 
 # For one suite, or to leave docs/ as it is: make bench BENCH="encoding -k prose"

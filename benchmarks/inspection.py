@@ -43,11 +43,15 @@ def chunking(settings: Settings) -> Iterator[Job]:
         ("gpt2.json", "prose.jsonl", 100 * MB, 512, "gigatoken"),
         ("gpt2.json", "prose.txt", 10 * MB, 64, "gigatoken"),
         ("r50k_base.tiktoken", "manuals.jsonl", 10 * MB, 512, "tiktoken"),
+        ("gpt2.json", "markdown.txt", 10 * MB, 512, "gigatoken"),
+        ("gpt2.json", "markdown.txt", 10 * MB, 128, "gigatoken"),
         ("deepseek.json", "go.jsonl", 10 * MB, 512, "gigatoken"),
         ("llama2.json", "chinese.txt", 10 * MB, 512, "gigatoken"),
         ("bert-uncased.json", "prose.txt", 10 * MB, 256, "tokie"),
     ):
         chosen, path = _cached(file), _start_of(corpus(name), settings.scratch, length)
+        if name == "markdown.txt":
+            path = path.rename(path.with_suffix(".md"))
         yield Job(
             f"`chunk --size {size}`, {file}, {path.name}",
             ours=textembed("chunk", "-i", path, "-v", chosen, "--size", size),

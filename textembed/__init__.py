@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.budgeting.chunking import Chunk as Chunk, Chunker as Chunker
-    from textembed.budgeting.counting import TokenCounts as TokenCounts, count_tokens as count_tokens
+    from textembed.budgeting.counting import TokenCounts as TokenCounts, count_documents as count_documents, count_tokens as count_tokens
     from textembed.chat.encoding import EncodedChat as EncodedChat
     from textembed.chat.options import ChatOptions as ChatOptions
     from textembed.corpus import Corpus as Corpus
@@ -65,7 +65,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that encoding one line never waits for NumPy.
 _NAMES = {
     "budgeting.chunking": "Chunk Chunker",
-    "budgeting.counting": "TokenCounts count_tokens",
+    "budgeting.counting": "TokenCounts count_documents count_tokens",
     "chat.encoding": "EncodedChat",
     "chat.options": "ChatOptions",
     "corpus": "Corpus",

@@ -19,6 +19,7 @@ RECIPES = {
     "code": (debian.c_source, 500),
     "manuals": (debian.manuals, 40),
     "go": (debian.go_source, 40),
+    "markdown": (debian.markdown, 40),
     "minified": (generated.minified_json, 30),
     "logs": (generated.logs, 30),
     "base64": (generated.base64_text, 20),

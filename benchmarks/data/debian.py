@@ -38,6 +38,10 @@ def manuals() -> Iterator[str]:
     yield from package_texts("dict-foldoc", "**/*.dict.dz")
 
 
+def markdown() -> Iterator[str]:
+    return package_texts("nodejs-doc", "**/api/*.md*")
+
+
 def go_source() -> Iterator[str]:
     return package_texts("golang-1.19-src", "**/*.go")
 

@@ -218,3 +218,12 @@ def test_misspelt_choices_are_refused():
         Chunker(load("gpt2"), 9, unknown="drop")
     with pytest.raises(UsageError, match="'first' or 'last'"):
         next(Chunker(load("gpt2"), 9).split_corpus(Corpus.from_texts(["a"]), keep="frist"))
+
+
+def test_the_command_keeps_fields(tmp_path):
+    (tmp_path / "a.csv").write_text('text,source,id\nthe ring,"a ""book""",7\n')
+    command = ["chunk", "-i", "a.csv", "--size", 30, *options("gpt2"), "--keep", "id", "--keep"]
+    [record] = run(*command, "source", "--first", cwd=tmp_path).jsonl()
+    assert record.items() >= {"text": "the ring", "source": "a.csv", "line": 2, "id": "7"}.items()
+    assert record["record_source"] == 'a "book"'
+    run(*command, "nothing", cwd=tmp_path).fails(1, "'nothing'")

@@ -5,7 +5,7 @@ import pytest
 from support.cli import run
 from support.texts import STORY, unicode_texts
 from support.vocabularies import FAMILIES, load, options, reference
-from textembed import Corpus, count_tokens
+from textembed import Corpus, count_documents, count_tokens
 
 GPT2 = options("gpt2")
 
@@ -50,3 +50,34 @@ def test_max_sets_the_exit_status():
     [ids] = reference("gpt2").encode([STORY])
     run("count", STORY, *GPT2, "--max", len(ids)).ok()
     assert run("count", STORY, *GPT2, "--max", len(ids) - 1).fails(1, "1 over").out == f"{len(ids)}\n"
+
+
+def test_each_document_has_its_count_and_its_place(tmp_path):
+    texts = [STORY * 9, "", "the ring"]
+    first, *others = (json.dumps({"text": text}) for text in texts)
+    (path := tmp_path / "a.jsonl").write_text("\n".join([first, "{", *others]))
+    sizes = list(map(len, reference("bert").encode(texts)))
+    expected = [(size, str(path), line, line - 1) for size, line in zip(sizes, (1, 3, 4), strict=True)]
+    counts = count_documents(load("bert"), Corpus(path, on_error="skip", block_size=100))
+    assert list(counts) == expected
+    assert counts.total == sum(sizes)
+    command = ["count", "-i", path, "--per-document", "--on-error", "skip", *options("bert")]
+    assert run(*command).ok().out == "".join("\t".join(map(str, row)) + "\n" for row in expected)
+    assert run(*command, "--format", "jsonl").jsonl()[1] == {"tokens": 2, "source": str(path), "line": 3, "document": 2}
+    run(*command, "--max", sum(sizes) - 1).fails(1, "1 over")
+
+
+def test_a_skipped_conversation_keeps_its_number(tmp_path):
+    good = json.dumps({"messages": [{"role": "user", "content": "the ring"}]})
+    (tmp_path / "a.jsonl").write_text("\n".join([good, "{", '{"messages": 1}', good]))
+    (tmp_path / "t.jinja").write_text("{{ messages[0].content }}")
+    chat = "--chat", "--chat-template", "t.jinja", "--on-error", "skip", "--format", "jsonl"
+    rows = run("count", "-i", "a.jsonl", "--per-document", *chat, *options("gpt2"), cwd=tmp_path).jsonl()
+    assert [(row["line"], row["document"]) for row in rows] == [(1, 0), (4, 3)]
+
+
+@pytest.mark.parametrize("command", [["count"], ["chunk", "--size", 9]])
+def test_the_built_in_vocabulary_is_never_assumed(tmp_path, command):
+    run(*command, stdin="the ring", cwd=tmp_path).fails(2, "-v gpt2", "-v built-in")
+    named = run(*command, "-v", "built-in", stdin="the ring").ok().out
+    assert run(*command, stdin="the ring", env={"TEXTEMBED_VOCAB": "built-in"}).ok().out == named

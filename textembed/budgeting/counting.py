@@ -1,10 +1,10 @@
-"""Count tokens, file by file, without keeping them."""
+"""Count tokens, by file or by document, without keeping them."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from textembed.corpus.block import Block, Progress
-from textembed.corpus.corpus import CorpusLike
+from textembed.corpus.corpus import Corpus, CorpusLike
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import FileCount, count_by_file
 from textembed.tokenizer import Tokenizer
@@ -28,6 +28,15 @@ class TokenCounts:
         return f"TokenCounts(total={self.total}, unknown={self.unknown}, files=<{len(self.files)}>)"
 
 
+class DocumentCount(NamedTuple):
+    """`line` is where the document or its record starts in `source`. `document` counts skipped records too."""
+
+    tokens: int
+    source: str
+    line: int
+    document: int
+
+
 def count_tokens(
     tokenizer: Tokenizer,
     corpus: CorpusLike,
@@ -43,6 +52,42 @@ def count_tokens(
     encoder = tokenizer._block_encoder(allow_special, template, unknown, chat, masks=False)
     corpus = encoder.open(corpus)
     return sum_counts(corpus.names, encoder.map(count_block, corpus, threads, progress))
+
+
+def count_documents(
+    tokenizer: Tokenizer,
+    corpus: CorpusLike,
+    *,
+    allow_special: bool = False,
+    template: bool = True,
+    unknown: Literal["token", "skip"] = "token",
+    chat: "ChatOptions | bool | None" = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> "DocumentCounts":
+    """The same for each document, as a stream."""
+    encoder = tokenizer._block_encoder(allow_special, template, unknown, chat, masks=False)
+    return DocumentCounts(encoder, encoder.open(corpus), threads, progress)
+
+
+class DocumentCounts:
+    """Iterate over it once. `total` and `unknown` count the tokens of the blocks that have been read."""
+
+    def __init__(self, encoder: BlockEncoder, corpus: Corpus, threads: int | None, progress: Progress | None) -> None:
+        from textembed.corpus.provenance import Tracer
+
+        self.total = self.unknown = 0
+        self._tracer = Tracer(corpus)
+        self._blocks = encoder.map(lambda *both: both, self._tracer.corpus, threads, progress)
+
+    def __iter__(self) -> Iterator[DocumentCount]:
+        start = 0
+        for encoded, block in self._blocks:
+            provenances, first = self._tracer.trace(block), self.total
+            self.total, self.unknown = self.total + len(encoded.ids), self.unknown + encoded.unknown
+            for index, end in enumerate(encoded.ends):
+                yield DocumentCount(first + end - start, *provenances[index][:3])
+                start = first + end
 
 
 def count_block(encoded: IdBlock, block: Block) -> BlockCounts:

@@ -82,7 +82,9 @@ class Block:
             ends.append(len(text))
         origins = [Origin(each.file, bisect_left(documents, each.first), each.place) for each in self.origins]
         lines = [self.lines[number] for number in documents] if origins else ()
-        return Block(text, memoryview(ends), origins=origins, lines=lines)
+        left_out = [*self.skips, *set(range(len(self.ends))).difference(documents)]
+        skips = sorted(bisect_left(documents, number) for number in left_out)
+        return Block(text, memoryview(ends), origins=origins, lines=lines, skips=skips)
 
     def locate(self, document: int) -> str:
         """Where this block's `document`-th document came from, for error messages."""

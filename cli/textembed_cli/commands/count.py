@@ -1,4 +1,5 @@
-from typing import Annotated
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,7 +14,11 @@ from textembed_cli.options.shared import (
     VocabularyOrModel,
 )
 from textembed_cli.progress import ProgressBar
+from textembed_cli.streams import only_printing
 from textembed_cli.views.rows import print_rows
+
+if TYPE_CHECKING:
+    from textembed import TokenCounts
 
 
 def count(
@@ -22,6 +27,7 @@ def count(
     most: Annotated[
         int | None, Option("--max", min=0, metavar="N", help="Exit with status 1 if the total is above N.")
     ] = None,
+    per_document: Annotated[bool, Option("--per-document", help="Give a row for each document.")] = False,
     vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     conversations: ConversationOptions,
@@ -30,41 +36,51 @@ def count(
 ) -> None:
     """Count tokens, markers included.
 
-    Piped, one input gives the number alone, and several give a row each and a total, as wc does.
+    Piped, one input gives the number alone, and several give a row each and a total, as wc does. It needs a
+    vocabulary, and never assumes the built-in one.
 
     Examples:
-      textembed count "the ring fell"
-      textembed count -i docs/ -v gpt2
-      git diff | textembed count --max 8000
+      textembed count "the ring fell" -v gpt2
+      textembed count -i docs/ -v gpt-4o
+      textembed count -i posts.jsonl --per-document -v gpt2 | sort -rn | head
+      git diff | textembed count --max 8000 -v gpt-4o
     """
-    from textembed.budgeting.counting import TokenCounts, count_tokens
+    from textembed.budgeting.counting import DocumentCounts, TokenCounts, count_documents, count_tokens
     from textembed.corpus.corpus import Corpus
 
     conversations.apply(source.reading, encoding)
-    tokenizer = vocabulary.load()
-    if source.texts:
+    tokenizer = vocabulary.load(must_be_named=True)
+    chosen, title = output.choose_format(format), f"Tokens · {tokenizer.name}"
+    counts: TokenCounts | DocumentCounts
+    corpus = source.open()
+    if per_document:
+        with ProgressBar("Counting", beside_output=True) as progress, only_printing() if most is None else nullcontext():
+            counts = count_documents(tokenizer, corpus, threads=threads, progress=progress, **encoding.keywords)
+            print_rows(["Tokens", "Source", "Line", "Document"], counts, chosen, title=title)
+    elif source.texts:
         each = [count_tokens(tokenizer, Corpus.from_texts([text]), **encoding.keywords) for text in source.texts]
         totals = [(text, counts.total) for text, counts in zip(source.texts, each, strict=True)]
         counts = TokenCounts(totals, sum(counts.unknown for counts in each))
-        corpus = None
     else:
-        corpus = source.open()
         with ProgressBar("Counting") as progress:
             counts = count_tokens(tokenizer, corpus, threads=threads, progress=progress, **encoding.keywords)
-
-    chosen = output.choose_format(format)
-    rows = [(tokens, name) for name, tokens in counts.files]
-    if chosen == "table":
-        from textembed_cli.views.counts import show_count
-
-        show_count(counts, title=f"Tokens · {tokenizer.name}")
-    elif chosen == "json":
-        output.write_json({"total": counts.total, "inputs": [{"input": name, "tokens": n} for n, name in rows]})
-    elif chosen == "plain" and len(rows) == 1:
-        output.write(f"{counts.total}\n")
-    else:
-        total = [(counts.total, "total")] if len(rows) > 1 and chosen != "jsonl" else []
-        print_rows(["Tokens", "Input"], rows + total, chosen)
+    if isinstance(counts, TokenCounts):
+        _print_inputs(counts, chosen, title)
     output.report_losses(corpus, unknown=counts.unknown)
     if most is not None and counts.total > most:
         raise InputError(f"{output.plural(counts.total, 'token')} is {counts.total - most:,} over --max {most}")
+
+
+def _print_inputs(counts: "TokenCounts", format: output.Format, title: str) -> None:
+    rows = [(tokens, name) for name, tokens in counts.files]
+    if format == "table":
+        from textembed_cli.views.counts import show_count
+
+        show_count(counts, title=title)
+    elif format == "json":
+        output.write_json({"total": counts.total, "inputs": [{"input": name, "tokens": n} for n, name in rows]})
+    elif format == "plain" and len(rows) == 1:
+        output.write(f"{counts.total}\n")
+    else:
+        total = [(counts.total, "total")] if len(rows) > 1 and format != "jsonl" else []
+        print_rows(["Tokens", "Input"], rows + total, format)

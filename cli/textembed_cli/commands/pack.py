@@ -92,12 +92,10 @@ def pack(
         return
     if not paths or not out:
         raise UsageError("give the corpus and a folder to write, as in: textembed pack corpus/ -v gpt2 -o shards")
-    if not (vocabulary.source or os.environ.get("TEXTEMBED_VOCAB") or os.path.exists("vocab.json")):
-        raise UsageError("name the vocabulary to pack with: -v gpt2, or a file from train-bpe or build-vocab")
     if eot is not None and no_eot:
         raise UsageError("--eot and --no-eot contradict each other; give one of them")
     conversations.apply(reading, encoding)
-    tokenizer = vocabulary.load()
+    tokenizer = vocabulary.load(must_be_named=True)
     if eot is not None and tokenizer.token_id(eot) is None:
         eot = unescape(eot)
     with ProgressBar("Encoding") as progress:
