@@ -35,13 +35,13 @@ lint: build $(VENV)/lint.group
 
 # For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
 PARITY ?= tests/parity
-parity: build $(VENV)/parity.group $(PEERS)
+parity: build $(VENV)/parity.group $(VENV)/gensim.stamp $(PEERS)
 	$(BIN)/python -m benchmarks.data prose multi code markdown vocabularies chat_templates
 	$(BIN)/python -m pytest $(PARITY)
 
 # For one suite, or to leave docs/ as it is: make bench BENCH="encoding -k prose"
 BENCH ?= --write
-bench: build $(VENV)/bench.group $(PEERS)
+bench: build $(VENV)/bench.group $(VENV)/gensim.stamp $(PEERS)
 	$(BIN)/python -m benchmarks.data
 	$(BIN)/python -m benchmarks $(BENCH)
 
@@ -81,6 +81,11 @@ $(VENV)/install.stamp: $(VENV)/build.group
 # An editable install would keep running a stale kernel.
 $(VENV)/kernels.stamp: $(KERNELS) setup.py | $(VENV)/install.stamp
 	@$(BIN)/python setup.py -q build_ext --inplace
+	@touch $@
+
+$(VENV)/gensim.stamp: | $(VENV)/pyvenv.cfg
+	@echo "Compiling gensim."
+	@tools/install_gensim.sh $(BIN)/python
 	@touch $@
 
 .venv-peers/%.group: pyproject.toml | .venv-peers/pyvenv.cfg

@@ -93,13 +93,14 @@ def test_a_nested_message_is_spelled_for_its_reader_and_keeps_the_users_words(tm
     (path := tmp_path / name).write_text(json.dumps({"`on_error`": "a"}) + "\n")
     message = (
         "{0} has no good record, and {1} does not drop a whole file. "
-        "{0}:1: no field 'text' among '`on_error`'; choose one with {2}"
+        "{0}:1: no field 'text' among '`on_error`'; choose one with {2}, or pass {3} for the JSON itself"
     )
     with pytest.raises(InputError) as raised:
         list(textembed.Corpus(path, on_error="skip").documents())
-    assert str(pickle.loads(pickle.dumps(raised.value))) == message.format(path, '`on_error="skip"`', "`field`")
+    keywords = '`on_error="skip"`', "`field`", '`input_format="text"`'
+    assert str(pickle.loads(pickle.dumps(raised.value))) == message.format(path, *keywords)
     shown = run("encode", "-i", path, "--on-error", "skip").err
-    assert shown == f"error: {message.format(path, '--on-error skip', '--field')}\n"
+    assert shown == f"error: {message.format(path, '--on-error skip', '--field', '--input-format text')}\n"
 
 
 def test_a_vector_files_encoding_has_its_own_flag(tmp_path):

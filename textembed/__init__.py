@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textembed.budgeting.chunking import Chunk as Chunk, Chunker as Chunker
-    from textembed.budgeting.counting import TokenCounts as TokenCounts, count_documents as count_documents, count_tokens as count_tokens
+    from textembed.budgeting.counting import (
+        TokenCounts as TokenCounts,
+        count_documents as count_documents,
+        count_tokens as count_tokens,
+    )
     from textembed.chat.encoding import EncodedChat as EncodedChat
     from textembed.chat.options import ChatOptions as ChatOptions
     from textembed.corpus import Corpus as Corpus

@@ -7,9 +7,8 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
-
-from textembed.support.lazy import cached_property
 
 if TYPE_CHECKING:
     from textembed.engine.normalizers.kinds import Normalizer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from textembed.engine.cache import cached_tables, content_key
@@ -10,7 +11,6 @@ from textembed.engine.encoding.encoders import Encoders, OffsetEncoders, id_size
 from textembed.engine.models._model import RAW_BYTES
 from textembed.errors import VocabularyError
 from textembed.support.inputs import saving, tracked
-from textembed.support.lazy import cached_property
 from textembed.vocab.locate import locate
 
 if TYPE_CHECKING:

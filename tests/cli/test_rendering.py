@@ -39,8 +39,8 @@ def test_visible_text_is_printable(text):
         ["encode", AWKWARD],
         ["encode", AWKWARD, "--offsets"],
         ["encode", AWKWARD, "", AWKWARD, "--pad"],
-        ["count", AWKWARD, "a"],
-        ["chunk", AWKWARD, "--size", "40"],
+        ["count", AWKWARD, "a", "-v", "built-in"],
+        ["chunk", AWKWARD, "--size", "40", "-v", "built-in"],
         ["vocab", "show"],
         ["vocab", "show", "--ids", "all"],
         ["vocab", "search", AWKWARD],
@@ -65,7 +65,7 @@ def test_borders_line_up_by_a_terminals_own_widths():
         return 0 if unicodedata.category(character) in ("Mn", "Me") else 1 + is_wide
 
     texts = ["किताबें", "தமிழ்", "ค่ะ", "東京", "👸🏽", "❤️", "e\u0301", "\u3164", "ring"]
-    lines = run("count", *texts, "--format", "table").ok().out.splitlines()[1:]
+    lines = run("count", *texts, "-v", "built-in", "--format", "table").ok().out.splitlines()[1:]
     assert len({sum(map(width, line)) for line in lines}) == 1
 
 
@@ -101,7 +101,7 @@ def test_without_colour_a_bar_divides_the_tokens():
 
 
 def test_plain_rows_escape_tabs_newlines_and_backslashes():
-    names = [line.split("\t")[1] for line in run("count", "a\tb\n", r"a\tb").ok().out.splitlines()]
+    names = [line.split("\t")[1] for line in run("count", "a\tb\n", r"a\tb", "-v", "built-in").ok().out.splitlines()]
     assert names == [r"a\tb\n", r"a\\tb", "total"]
 
 

@@ -8,7 +8,7 @@ import re
 import sys
 
 import pytest
-from backports import zstd
+from compression import zstd
 from hypothesis import given, strategies as st
 
 from support.corpora import at_last_space, read_in_blocks

@@ -26,7 +26,7 @@ def test_the_commands_to_try_on_the_sample_corpora(tmp_path):
     ("block", "complaint"),
     [
         ("sh\ntextembed encode --colour | cat\ntrue", "No such option"),
-        ("console\n$ textembed count a --format plain\n2", "is not what the page shows"),
+        ("console\n$ textembed count a -v built-in --format plain\n2", "is not what the page shows"),
         ("python\nlen('é')  # 2", "is 1, and the page shows 2"),
     ],
 )

@@ -31,9 +31,7 @@ _SHORTENED = (
     "Mr|Mrs|Ms|Mx|Dr|Prof|Rev|Hon|Fr|St|Mt|Sr|Sra|Jr|Gen|Col|Capt|Lt|Sgt|Gov|Sen|Rep|Mme|Mlle|Hr|Nr|No|Vol|"
     "[Ff]igs?|[Ee]qs?|[Cc]h|[Ss]ec|[Aa]pprox|vs|cf|pp|ca|al|bzw|vgl"
 )
-_ABBREVIATION = re.compile(
-    rf"(?:(?<![\w'’])(?:{_SHORTENED}|[A-HJ-Za-zÀ-ӿ])|(?<![^\n]) {{0,8}}\d+)\.\Z"
-)
+_ABBREVIATION = re.compile(rf"(?:(?<![\w'’])(?:{_SHORTENED}|[A-HJ-Za-zÀ-ӿ])|(?<![^\n]) {{0,8}}\d+)\.\Z")
 _LINE = _last(r"\n")
 _WORD = _last(r"\S(?=\s)|[，、；：]")
 _PUNCTUATION = _last(r"[ \t!-/:-@\[-`{-~]")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from textembed.corpus.block import Block, Progress
 from textembed.corpus.corpus import Corpus, CorpusLike
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import FileCount, count_by_file
+from textembed.ids.stream import BlockEncoder, FileCount, count_by_file
 from textembed.tokenizer import Tokenizer
 
 if TYPE_CHECKING:

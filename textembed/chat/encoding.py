@@ -1,7 +1,7 @@
 """Encode conversations: one, many, or a corpus's blocks of records."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,6 @@ from textembed.chat.template import ChatTemplate, Conversation
 from textembed.engine.encoding._encoder import UnrepresentableError, allows_special, skips_unknown
 from textembed.errors import InputError, UsageError, option
 from textembed.ids.block import IdBlock
-from textembed.support.lazy import cached_property
 from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from textembed.embedding.tables import Floats, as_table, inverse_lengths, look_u
 from textembed.errors import InputError, ModelError, option
 from textembed.support.files import StrPath
 from textembed.support.inputs import saving, tracked
-from textembed.support.lazy import cached_property
 from textembed.tokenizer import Tokenizer
 
 

@@ -54,7 +54,10 @@ def count(
     counts: TokenCounts | DocumentCounts
     corpus = source.open()
     if per_document:
-        with ProgressBar("Counting", beside_output=True) as progress, only_printing() if most is None else nullcontext():
+        with (
+            ProgressBar("Counting", beside_output=True) as progress,
+            only_printing() if most is None else nullcontext(),
+        ):
             counts = count_documents(tokenizer, corpus, threads=threads, progress=progress, **encoding.keywords)
             print_rows(["Tokens", "Source", "Line", "Document"], counts, chosen, title=title)
     elif source.texts:

@@ -1,4 +1,3 @@
-import os
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal

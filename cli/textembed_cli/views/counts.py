@@ -112,7 +112,9 @@ def chunk_table(chunks: Iterator["Chunk"], *, title: str) -> Table:
     if total > len(shown):
         rows.insert(FIRST_CHUNKS, None)
         caption += f" {screen.PIPE_FOR_ALL}"
-    table = screen.table([*["From"] * has_several, "Start", "End", "Tokens", "Text"], rows, title=title, caption=caption)
+    table = screen.table(
+        [*["From"] * has_several, "Start", "End", "Tokens", "Text"], rows, title=title, caption=caption
+    )
     table.show_lines = True
     return table
 

@@ -1,6 +1,5 @@
 """Recognise and undo compression. Each library is imported only for input that needs it."""
 
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -46,9 +45,7 @@ def _decompressor(compression: str) -> Any:
         import lzma
 
         return lzma.LZMADecompressor()
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from compression import zstd
+
     # Corpora are often compressed with `zstd --long=31`, which the default window refuses.
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})

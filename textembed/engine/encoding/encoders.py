@@ -1,7 +1,7 @@
 """Put a vocabulary's kernels together, and lend each thread its own."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from textembed.engine.cuts._cutter import Cutter
@@ -11,7 +11,6 @@ from textembed.engine.normalizers.loading import find_break
 from textembed.engine.pretokenizers._added_tokens import AddedTokens
 from textembed.engine.pretokenizers._pretokenizer import Pretokenizer
 from textembed.engine.tables import Tables, TextTables
-from textembed.support.lazy import cached_property
 from textembed.support.scalars import plain
 
 if TYPE_CHECKING:
