@@ -12,6 +12,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 from textembed import __version__
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import OptionGroup
 
 PROGRAM = "textembed"
@@ -225,9 +226,18 @@ def _spread(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], Call
             parameters += members
         else:
             own.append(name)
-            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+            annotation = Annotated[parameter.annotation.__origin__, _for_typer(*parameter.annotation.__metadata__)]
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation))
 
     def call(values: dict[str, Any]) -> Any:
         return function(**{name: values[name] for name in own}, **{name: make(values) for name, make in groups.items()})
 
     return parameters, call
+
+
+def _for_typer(option: Option) -> Any:
+    if not option.names:
+        return typer.Argument(metavar=option.metavar, help=option.help)
+    return typer.Option(
+        *option.names, metavar=option.metavar, help=option.help, min=option.min, rich_help_panel=option.panel
+    )

@@ -1,10 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError, option
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.new_vocabulary import SpecialOptions, TrainingOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, Force, FormatOption, Scheduler, Threads
 from textembed_cli.progress import ProgressBar

@@ -2,11 +2,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
-
 from textembed.errors import UsageError
 from textembed.ids._text import escaped
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOrModel
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing

@@ -1,10 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError
 from textembed.support.outputs import check_file
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import Force, ModelEncoding, Threads
 from textembed_cli.output import note, plural

@@ -1,10 +1,9 @@
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from textembed.errors import InputError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import (
     ConversationOptions,
     EncodingOptions,

@@ -3,10 +3,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOrModel, mention_keyboard
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing

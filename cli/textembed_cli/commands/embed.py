@@ -5,10 +5,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from typer import Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.embedding import EmbeddingOptions
 from textembed_cli.options.models import PlotFile, check_model_folder
 from textembed_cli.options.shared import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
@@ -24,9 +23,7 @@ if TYPE_CHECKING:
 def embed(
     *,
     text: TextInput,
-    ids: Annotated[
-        bool, Option("--ids", help="The input is IDs, as decode takes them.", rich_help_panel=INPUT)
-    ] = False,
+    ids: Annotated[bool, Option("--ids", help="The input is IDs, as decode takes them.", panel=INPUT)] = False,
     tables: EmbeddingOptions,
     encoding_options: EncodingOptions,
     length: LengthOptions,

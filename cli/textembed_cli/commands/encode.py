@@ -2,10 +2,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import (
     ConversationOptions,
     EncodingOptions,

@@ -1,8 +1,7 @@
 from typing import Annotated
 
-from typer import Argument, Option
-
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import FormatOption, Threads
 from textembed_cli.views.rows import print_rows

@@ -1,9 +1,8 @@
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 from textembed.support.visible import visible
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions, PlotFile
 from textembed_cli.options.shared import Force, FormatOption, Threads, as_text
 from textembed_cli.views.rows import print_rows

@@ -2,10 +2,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.shared import (
     ConversationOptions,
     CorpusOptions,

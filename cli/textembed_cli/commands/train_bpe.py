@@ -2,9 +2,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from textembed.errors import UsageError
+from textembed_cli.options import Option
 from textembed_cli.options.new_vocabulary import SpecialOptions, TrainingOptions, check_output, report, save
 from textembed_cli.options.shared import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
 from textembed_cli.output import report_losses
@@ -28,7 +27,7 @@ def train_bpe(
     training: TrainingOptions,
     tokens: SpecialOptions,
     superword: Annotated[
-        bool, Option("--superword", help="Also learn tokens such as ' of the'.", rich_help_panel=SUPERWORDS)
+        bool, Option("--superword", help="Also learn tokens such as ' of the'.", panel=SUPERWORDS)
     ] = False,
     superwords_from: Annotated[
         int | None,
@@ -36,22 +35,20 @@ def train_bpe(
             "--superwords-from",
             metavar="ID",
             help="Where they start. Default: after 80% of the merges.",
-            rich_help_panel=SUPERWORDS,
+            panel=SUPERWORDS,
         ),
     ] = None,
     max_words: Annotated[
         int | None,
-        Option("--max-words", min=1, metavar="N", help="Words in a token. Default: 4.", rich_help_panel=SUPERWORDS),
+        Option("--max-words", min=1, metavar="N", help="Words in a token. Default: 4.", panel=SUPERWORDS),
     ] = None,
     seed: Annotated[
         int | None,
-        Option("--seed", min=0, metavar="N", help="Chooses the sample of a large corpus.", rich_help_panel=SUPERWORDS),
+        Option("--seed", min=0, metavar="N", help="Chooses the sample of a large corpus.", panel=SUPERWORDS),
     ] = None,
     source: Annotated[
         str | None,
-        Option(
-            "--from", metavar="VOCAB", help="Add to this byte-level BPE, and keep its IDs.", rich_help_panel=CONTINUING
-        ),
+        Option("--from", metavar="VOCAB", help="Add to this byte-level BPE, and keep its IDs.", panel=CONTINUING),
     ] = None,
     model_source: Annotated[
         str | None,
@@ -60,7 +57,7 @@ def train_bpe(
             "--model",
             metavar="MODEL",
             help="Add to this model's vocabulary and to its table; -o is then a folder.",
-            rich_help_panel=CONTINUING,
+            panel=CONTINUING,
         ),
     ] = None,
     out: Annotated[

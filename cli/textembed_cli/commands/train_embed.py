@@ -8,10 +8,9 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.models import check_model_folder
 from textembed_cli.options.shared import (
     VOCABULARY,

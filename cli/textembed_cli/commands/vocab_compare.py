@@ -1,9 +1,8 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from textembed.errors import TextembedError, UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import VOCABULARY, FormatOption, MatchingOptions, Pattern, TextInput, Threads
 from textembed_cli.progress import ProgressBar
 from textembed_cli.views.rows import print_plain
@@ -17,7 +16,7 @@ def vocab_compare(
     source: TextInput,
     vocabularies: Annotated[
         list[str],
-        Option("-v", "--vocab", metavar="VOCAB", help="A vocabulary. Give two or more.", rich_help_panel=VOCABULARY),
+        Option("-v", "--vocab", metavar="VOCAB", help="A vocabulary. Give two or more.", panel=VOCABULARY),
     ],
     pattern: Pattern = None,
     matching: MatchingOptions,

@@ -1,9 +1,8 @@
 from typing import Annotated
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import FormatOption, VocabularyOptions
 from textembed_cli.views.token_rows import load_tokens, print_tokens

@@ -1,10 +1,9 @@
 import re
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import FormatOption, VocabularyOptions
 from textembed_cli.views.rows import print_plain

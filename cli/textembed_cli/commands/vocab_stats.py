@@ -1,8 +1,7 @@
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.models import PlotFile
 from textembed_cli.options.shared import (
     CorpusOptions,

@@ -1,9 +1,8 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
-
 from textembed_cli import output
+from textembed_cli.options import Argument
 from textembed_cli.options.shared import FormatOption, VocabularyOptions, as_text
 from textembed_cli.views.rows import print_plain
 

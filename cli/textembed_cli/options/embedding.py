@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from textembed.errors import UsageError
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import MODEL, OptionGroup, VocabularyOptions, in_panel
 
@@ -59,12 +58,10 @@ class EmbeddingOptions(OptionGroup):
         ] = None,
         dim: Annotated[
             int | None,
-            Option(
-                "--dim", min=1, metavar="C", help="The width of a seeded table. Default: 64.", rich_help_panel=MODEL
-            ),
+            Option("--dim", min=1, metavar="C", help="The width of a seeded table. Default: 64.", panel=MODEL),
         ] = None,
         seed: Annotated[
-            int, Option("--seed", min=0, metavar="N", help="For seeded tables and windows.", rich_help_panel=MODEL)
+            int, Option("--seed", min=0, metavar="N", help="For seeded tables and windows.", panel=MODEL)
         ] = 0,
         position_options: PositionOptions,
         vocabulary: VocabularyOptions,

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from textembed.errors import OutputError, UsageError
 from textembed.support.inputs import note_output
 from textembed.support.outputs import refuse_existing
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import ModelEncoding, ModelSource, OptionGroup, read_model
 
 if TYPE_CHECKING:

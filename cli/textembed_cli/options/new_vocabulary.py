@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from textembed.support.visible import visible
 from textembed_cli import output
+from textembed_cli.options import Option
 from textembed_cli.options.shared import OptionGroup, as_text
 
 if TYPE_CHECKING:

@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
-
 from textembed.corpus.formats import FORMATS
 from textembed.errors import InputError, UsageError, as_flags, option
 from textembed_cli import output
+from textembed_cli.options import Argument, Option
 
 if TYPE_CHECKING:
     from textembed import Corpus, Model, Tokenizer
@@ -23,7 +22,7 @@ CHAT = "Conversations"
 
 def in_panel(panel: str, names: str, metavar: str | None, help: str) -> Any:
     """An option that --help lists under the heading `panel`. `names` are as it shows them: "-v, --vocab"."""
-    return Option(*names.split(", "), metavar=metavar, help=help, rich_help_panel=panel)
+    return Option(*names.split(", "), metavar=metavar, help=help, panel=panel)
 
 
 FormatOption = Annotated[
