@@ -2,7 +2,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
-from textembed.engine.models._merger cimport Merger, Symbol
+from textembed.engine.models._merger cimport Merger, Merging, Symbol
 from textembed.engine.models._model cimport Job, PieceModel
 from textembed.engine.models._words cimport WordCache
 
@@ -31,7 +31,7 @@ cdef class BytePairModel(PieceModel):
     cdef View prefix, suffix, whole, folds, byte_pairs
     cdef int byte_symbols[256]
     cdef uint8_t byte_groups[256]
-    cdef Size symbols_per_byte
+    cdef Size symbols_per_byte, window
     cdef Buffer spelling, kept, sources
     # Whether text was dropped from the start, or the end, of the piece that is being spelled.
     cdef bint lost_first, lost_last
@@ -39,6 +39,8 @@ cdef class BytePairModel(PieceModel):
     cdef Size merge_range(self, Bytes text, Size size, Size start, Size end) except -2 nogil
     cdef Size trace_whole(self, Bytes text, Size size) except -2 nogil
     cdef Size _encode_together(self, Bytes text, Job* jobs, Size count) except -1 nogil
+    cdef Size _encode_phrases(self, Bytes text, Job* jobs, Size count) except -1 nogil
+    cdef int _finish_together(self, Job* jobs, Merging* merging, Size count, Size room) except -1 nogil
     cdef inline int _whole_token(self, Bytes text, Size size, uint64_t tag) noexcept nogil
     cdef inline void _emit_symbols(self, Symbol* symbols, Size count) noexcept nogil
     cdef int _encode_windows(self, Bytes text, Size size) except -1 nogil

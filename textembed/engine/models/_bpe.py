@@ -20,6 +20,8 @@ from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 from cython.cimports.textembed.native._intrinsics import all_ones_if, is_continuation
 
 WINDOW = cython.declare(cython.const[Size], 224)
+# With a WordCache, a symbol starts out as several bytes.
+PHRASE_WINDOW = cython.declare(cython.const[Size], 800)
 OVERLAP = cython.declare(cython.const[Size], 3)
 # The tokens that stay at hand when the rest are flushed. Published vocabularies go back a few dozen at most.
 TAIL = cython.declare(cython.const[Size], 1 << 12)
@@ -62,6 +64,7 @@ class BytePairModel(PieceModel):
         self.prefix, self.suffix = View(prefix.encode("latin-1")), View(suffix.encode("latin-1"))
         self.whole, self.folds, self.byte_pairs = View(whole), View(folds), View(byte_pairs)
         self.symbols_per_byte = 1 + self.prefix.size + self.suffix.size
+        self.window = WINDOW if words is None else PHRASE_WINDOW
         self.spelling, self.kept, self.sources = Buffer(), Buffer(), Buffer()
         byte: uint8_t
         value: cython.int
@@ -78,7 +81,11 @@ class BytePairModel(PieceModel):
 
     def encode_all(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> cython.int:
         while count:
-            done: Size = self._encode_together(text, jobs, min(count, MOST_AT_ONCE))
+            done: Size = min(count, MOST_AT_ONCE)
+            if self.words is None:
+                done = self._encode_together(text, jobs, done)
+            else:
+                done = self._encode_phrases(text, jobs, done)
             if not done:
                 done = 1 + PieceModel.encode_all(self, text, jobs, 1)
             jobs += done
@@ -109,13 +116,40 @@ class BytePairModel(PieceModel):
                 break
             merging[index].symbols, merging[index].count = symbols, length
             symbols += length + 2
-        self.merger.merge_all(cython.address(merging[0]), count)
+        self._finish_together(jobs, cython.address(merging[0]), count, room)
+        return count
+
+    def _encode_phrases(self, text: Bytes, jobs: cython.pointer[Job], count: Size) -> Size:
+        """Like `_encode_together`, with the words of all the pieces looked up at once."""
+        merging = cython.declare(Merging[MOST_AT_ONCE])
+        room: Size = 0
+        index: Size
+        for index in range(count):
+            if jobs[index].size > self.window:
+                count = index
+                break
+            self.words.add(text + jobs[index].start, 0, jobs[index].size)
+            room += jobs[index].size + 2
+        self.words.look_up(text)
+        symbols = self.merger.reserve(room)
+        for index in range(count):
+            merging[index].symbols, merging[index].count = symbols, self.words.spell(symbols)
+            symbols += merging[index].count + 2
+        self.words.finish()
+        self._finish_together(jobs, cython.address(merging[0]), count, room)
+        return count
+
+    def _finish_together(
+        self, jobs: cython.pointer[Job], merging: cython.pointer[Merging], count: Size, room: Size
+    ) -> cython.int:
+        self.merger.merge_all(merging, count)
         self.ids.reserve(4 * room)
         self.ends.reserve(4 * room)
+        index: Size
         for index in range(count):
             self._emit_symbols(merging[index].symbols, merging[index].count)
             jobs[index].ids_end, jobs[index].dropped = self.ids.size // 4, self.dropped
-        return count
+        return 0
 
     def _whole_token(self, text: Bytes, size: Size, tag: uint64_t) -> cython.int:
         """The one token that the piece becomes, where that is known without merging; or -1."""
@@ -156,7 +190,9 @@ class BytePairModel(PieceModel):
                 done, flushes, has_flushed = 0, False, False
                 continue
             start: Size = ends[kept - 1] if kept > first else 0
-            end: Size = self._unit_end(text, size, min(size, done + max(WINDOW, done - start)) - 1)
+            end: Size = self._unit_end(text, size, min(size, done + max(self.window, done - start)) - 1)
+            if self.words is not None:
+                end = self.words.word_end(text, size, end)
             count: Size = self.merge_range(text, size, start, end)
             if count == UNSPELLABLE:
                 if has_flushed:
@@ -227,13 +263,19 @@ class BytePairModel(PieceModel):
 
     def merge_range(self, text: Bytes, size: Size, start: Size, end: Size) -> Size:
         """Leave the tokens of a part of a piece in the merger, and return their number."""
-        count: Size = self._spell(text, size, start, end, self.merger.reserve((end - start) * self.symbols_per_byte))
+        count: Size = self._spell(
+            text, size, start, end, self.merger.reserve((end - start + 1) * self.symbols_per_byte)
+        )
         return count if count == UNSPELLABLE else self.merger.merge(count)
 
     def _spell(self, text: Bytes, size: Size, start: Size, end: Size, symbols: cython.pointer[Symbol]) -> Size:
-        if self.words is not None and not self.merger.tracing:
-            return self.words.spell(text, start, end, symbols)
         count: Size = UNSPELLABLE
+        if self.words is not None and not self.merger.tracing:
+            self.words.add(text, start, end)
+            self.words.look_up(text)
+            count = self.words.spell(symbols)
+            self.words.finish()
+            return count
         if self.folds.size and not self.merger.tracing:
             count = self._spell_bytes(text, start, end, symbols)
         return self._spell_units(text, size, start, end, symbols) if count == UNSPELLABLE else count

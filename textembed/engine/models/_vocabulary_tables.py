@@ -156,7 +156,7 @@ def before_superwords(tokens: Lexicon, listed: Buffer) -> tuple[Buffer, bytearra
     for merge in merges[:count]:
         if merge.rank < first:
             early.append(cython.address(merge), cython.sizeof(Merge))
-            breaks[text[starts[merge.left + 1] - 1] << 8 | text[starts[merge.right]]] = 0
+            breaks[text[starts[merge.left + 1] - 1] | text[starts[merge.right]] << 8] = 0
     return early, breaks
 
 

@@ -2,7 +2,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cimport cython
 
 from textembed.engine.models._merger cimport Symbol
-from textembed.engine.models._model cimport PieceModel
+from textembed.engine.models._model cimport Job, PieceModel
 from textembed.native._buffers cimport Buffer, Bytes, Size, View
 
 cdef enum:
@@ -21,6 +21,10 @@ cdef struct Slot:
 cdef struct Word:
     Key key
     Slot* slot
+    Bytes text
+    # In its piece.
+    uint32_t start
+    uint32_t size
     bint is_known
 
 @cython.final
@@ -31,11 +35,18 @@ cdef class WordCache:
     cdef int slot_bits
     cdef Size misses
     cdef Key masks[KEY_SIZE + 1]
-    cdef Buffer edge_room, word_room, job_room
+    cdef Slot empty
+    cdef Buffer edge_room, queue, job_room
+    cdef Size new_count
+    # How far `spell` has come.
+    cdef Word* next_word
+    cdef Job* last_job
 
-    cdef Size spell(self, Bytes text, Size start, Size end, Symbol* symbols) except -1 nogil
+    cdef int add(self, Bytes text, Size start, Size end) except -1 nogil
+    cdef int look_up(self, Bytes text) except -1 nogil
+    cdef Size spell(self, Symbol* symbols) noexcept nogil
+    cdef int finish(self) except -1 nogil
+    cdef Size word_end(self, Bytes text, Size size, Size at) noexcept nogil
     cdef Size _find_edges(self, Bytes text, Size start, Size end, uint32_t* edges) noexcept nogil
-    cdef void _make_keys(self, Bytes text, uint32_t* edges, Word* words, Size count) noexcept nogil
-    cdef Size _write_symbols(self, uint32_t* edges, Word* words, Size count, Symbol* symbols) noexcept nogil
     cdef void _remember(self, Word* word, Size first, Size stop) noexcept nogil
     cdef int _resize(self, int slot_bits) except -1

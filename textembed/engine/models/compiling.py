@@ -87,7 +87,7 @@ def _compile_bpe(
     if prefix or suffix or loops.merges_stand_in(kernel, merges):
         return tables, None
     used = _add_shortcuts(tables, tokens, kernel, merges)
-    if _has_every_byte(spec):
+    if _has_every_byte(spec) and not model.ignore_merges:
         early, breaks = loops.before_superwords(lexicon, used)
         has_phrases = len(early) < (1 - FEW_MERGES) * len(used) or spec.pre_tokenizers == (
             specs.ByteLevel(use_regex=False),
