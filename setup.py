@@ -27,7 +27,7 @@ DIRECTIVES = {
 # `make asan` and `make fuzz` set their own.
 FLAGS = os.environ.get("TEXTEMBED_CFLAGS", "-O3 -g0").split()
 
-VECTOR_KERNELS = {"textembed.training.embeddings._word2vec"}
+VECTOR_KERNELS = {"textembed.embedding._means", "textembed.training.embeddings._word2vec"}
 # Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
 IS_X86 = sysconfig.get_platform().endswith("x86_64")

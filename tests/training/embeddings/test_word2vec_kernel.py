@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
+from textembed.native.builds import fastest_build
 from textembed.training.embeddings import _word2vec as portable
-from textembed.training.embeddings.word2vec import aligned_zeros, fastest_kernel, keep_chances, negative_deck
+from textembed.training.embeddings.word2vec import aligned_zeros, keep_chances, negative_deck
 
 SIZE = BOUNDARY = 12
 KEEP_ALL = np.full(SIZE, 2**32 - 1, np.uint32)
@@ -38,7 +39,7 @@ def by_the_formula(inputs, outputs, ids, noise, cbow):
     return loss
 
 
-@pytest.mark.parametrize("kernel", [portable, fastest_kernel()], ids=["portable", "fastest"])
+@pytest.mark.parametrize("kernel", [portable, fastest_build(portable.__name__)], ids=["portable", "fastest"])
 @settings(max_examples=60)
 @given(
     ids=st.lists(st.integers(0, BOUNDARY), max_size=12),

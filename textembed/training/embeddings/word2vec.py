@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from itertools import islice
-from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textembed.embedding.tables import Floats
 from textembed.errors import InputError, option
+from textembed.native.builds import fastest_build
 from textembed.support.workers import ordered_map
 from textembed.training.embeddings.recipe import Recipe
 from textembed.training.embeddings.steps import FEWEST_STEPS, Step
@@ -26,22 +25,6 @@ CARDS_PER_TOKEN = 32
 SMALLEST_DECK = 1 << 16
 
 
-def fastest_kernel() -> ModuleType:
-    """The AVX2 build where there is one and the processor can run it, else the portable one."""
-    extensions = np.show_config("dicts")["SIMD Extensions"]
-    features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
-    # NumPy names the features one by one up to 2.3, and by level from 2.4.
-    if "X86_V3" in features or {"AVX2", "FMA3"} <= features:
-        with suppress(ImportError):
-            # setup.py builds it from the same source, so mypy finds no file for it.
-            from textembed.training.embeddings import _word2vec_avx2  # type: ignore[attr-defined]
-
-            return cast(ModuleType, _word2vec_avx2)
-    from textembed.training.embeddings import _word2vec
-
-    return _word2vec
-
-
 class Word2VecTrainer:
     """In `ids`, the value `len(counts)` ends a document. A token whose count is 0 is passed over."""
 
@@ -52,7 +35,7 @@ class Word2VecTrainer:
             )
         self.ids, self.counts, self.recipe, self.threads = ids, counts, recipe, threads
         self.rng = np.random.default_rng(recipe.seed)
-        kernel = fastest_kernel()
+        kernel = fastest_build("textembed.training.embeddings._word2vec")
         self.inputs = aligned_zeros(len(counts), recipe.dim, kernel.ROW_ALIGNMENT)
         self.outputs = aligned_zeros(len(counts), recipe.dim, kernel.ROW_ALIGNMENT)
         self._randomize(self.inputs)
