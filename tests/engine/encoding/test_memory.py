@@ -72,10 +72,17 @@ def test_long_stretches_among_short_ones_have_the_references_ids(family):
 
 
 @pytest.mark.parametrize(
-    ("family", "kind"), [("bert", "markup"), ("tiktoken", "digits"), ("t5", "json"), ("own-pattern", "digits")]
+    ("family", "kind"), [("bert", "markup"), ("tiktoken", "digits"), ("t5", "json"), ("own-pattern", "markup")]
 )
 def test_scratch_does_not_follow_the_number_of_pieces(family, kind):
     assert scratch_for(load(family), run_of(kind, 1 << 20)) < 6 << 20
+
+
+def test_nor_does_it_where_a_pattern_has_no_automaton(tmp_path):
+    theirs = tokenizers.Tokenizer.from_file(str(vocabulary_file("gpt2")))
+    doubled = pre_tokenizers.Split(tokenizers.Regex(r"(\S)\1"), "isolated")
+    theirs.pre_tokenizer = pre_tokenizers.Sequence([doubled, pre_tokenizers.Digits(True), theirs.pre_tokenizer])
+    assert scratch_for(from_reference(theirs, tmp_path), "12" * (1 << 19)) < 6 << 20
 
 
 def scratch_for(tokenizer, text):
