@@ -3,7 +3,7 @@
 import json
 import math
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -82,6 +82,17 @@ class Tracer:
         """A field that no record has is a slip, and must not pass for a column of nulls."""
         if self._unseen and self._number:
             raise InputError(f"no record has the field {self._unseen[0]!r}, which {option('keep')} names")
+
+
+def beside(own_keys: Container[str], fields: dict[str, Any]) -> dict[str, Any]:
+    """Kept fields for a record that has keys of its own. One that would clash, such as `line`, is `record_line`."""
+    named = {}
+    for field, value in fields.items():
+        name = field
+        while name in own_keys or (name != field and name in fields):
+            name = f"record_{name}"
+        named[name] = value
+    return named
 
 
 def _find(record: object, path: str) -> Any:

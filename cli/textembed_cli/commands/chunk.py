@@ -2,11 +2,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from textembed.corpus.provenance import beside
 from textembed.errors import UsageError
 from textembed.ids._text import escaped
 from textembed_cli import output
 from textembed_cli.options import Option
-from textembed_cli.options.shared import EncodingOptions, FormatOption, TextInput, Threads, VocabularyOrModel
+from textembed_cli.options.shared import (
+    EncodingOptions,
+    FormatOption,
+    KeptFields,
+    TextInput,
+    Threads,
+    VocabularyOrModel,
+)
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -25,9 +33,7 @@ def chunk(
     ] = 0,
     first: Annotated[bool, Option("--first", help="Print only the text of each document's first chunk.")] = False,
     last: Annotated[bool, Option("--last", help="Print only the text of each document's last chunk.")] = False,
-    fields: Annotated[
-        list[str] | None, Option("--keep", metavar="FIELD", help="Copy this field of each record. Repeatable.")
-    ] = None,
+    fields: KeptFields = None,
     vocabulary: VocabularyOrModel,
     encoding: EncodingOptions,
     format: FormatOption = None,
@@ -76,8 +82,7 @@ def _as_json(chunk: "Chunk") -> bytes:
     text, start, end, tokens, document, source, line, fields = chunk
     kept = b""
     if fields:
-        named = {f"record_{name}" if name in chunk._fields[:-1] else name: value for name, value in fields.items()}
-        kept = b", " + output.as_json(named)[1:-1]
+        kept = b", " + output.as_json(beside(chunk._fields[:-1], fields))[1:-1]
     return RECORD % (escaped(text.encode()), start, end, tokens, document, _source_as_json(source), line, kept)
 
 

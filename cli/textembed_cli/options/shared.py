@@ -34,6 +34,9 @@ FormatOption = Annotated[
     ),
 ]
 Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.")]
+KeptFields = Annotated[
+    list[str] | None, Option("--keep", metavar="FIELD", help="Copy this field of each record. Repeatable.")
+]
 Force = Annotated[bool, Option("--force", help="Replace existing files.")]
 Scheduler = Annotated[
     str | None,
