@@ -11,6 +11,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py embed  PEER VOCAB BATCHES.json DIM   PEER: numpy or torch, after tokenizers; or textembed
        peers.py pool   VOCAB TABLE.npy CORPUS OUT.npy   with tokenizers and torch
        peers.py vectors FILE [neighbors WORD | evaluate SET TOP | convert OUT]   with gensim
+       peers.py repository PEER VOCAB FOLDER      PEER: gigatoken tokenizers; counts what `git ls-files` lists
        peers.py pack   VOCAB FOLDER OUT           with datatrove
        peers.py chat   FOLDER TEMPLATE RECORDS.jsonl   with transformers
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
@@ -370,7 +371,29 @@ def chat(folder: str, template: str, records: str) -> float:
     return seconds
 
 
+def repository(peer: str, vocab: str, folder: str) -> float:
+    import subprocess
+
+    tokenizer = load(peer, vocab)
+    started = time.perf_counter()
+    listed = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=folder, text=True)
+    texts = []
+    for name in listed.split("\0")[:-1]:
+        if "/." not in f"/{name}" and os.path.isfile(path := f"{folder}/{name}"):
+            with open(path, "rb") as file:
+                if 0 not in (data := file.read())[:8000]:
+                    texts.append(data.decode(errors="replace"))
+    if peer == "gigatoken":
+        import awkward
+
+        print(awkward.sum(awkward.num(tokenizer.encode_batch(texts))))
+    else:
+        print(sum(map(len, tokenizer.encode_batch(texts, add_special_tokens=False))))
+    return time.perf_counter() - started
+
+
 JOBS = {
+    "repository": repository,
     "chat": chat,
     "chunk": chunk,
     "pack": pack,

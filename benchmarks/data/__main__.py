@@ -42,7 +42,7 @@ def write_corpus(name: str, texts: Iterable[str], megabytes: int) -> None:
 
 
 def main() -> None:
-    known = [*RECIPES, *vocabularies.ALL_NAMES, "chat_templates"]
+    known = [*RECIPES, "repository", *vocabularies.ALL_NAMES, "chat_templates"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.data", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(known)}; or vocabularies")
     asked = parser.parse_args().names or known
@@ -53,6 +53,11 @@ def main() -> None:
         names.remove("chat_templates")
         chat_templates.download(CHAT_TEMPLATES)
     for name in names:
+        if name == "repository":
+            if not (CORPORA / name).exists():
+                CORPORA.mkdir(parents=True, exist_ok=True)
+                debian.write_repository(CORPORA / name)
+            continue
         path = CORPORA / f"{name}.txt" if name in RECIPES else VOCABULARIES / name
         if path.exists():
             continue

@@ -3,10 +3,12 @@
 import gzip
 import html
 import re
+import shutil
 import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 HELP_LANGUAGES = ["zh-cn", "ja", "ko", "ru", "el", "hi", "de", "vi"]
@@ -46,6 +48,15 @@ def go_source() -> Iterator[str]:
     return package_texts("golang-1.19-src", "**/*.go")
 
 
+def write_repository(path: Path) -> None:
+    """Go's source tree of 11,700 files, with its pictures, archives and fixtures, as a git work tree."""
+    with _unpacked("golang-1.19-src") as root:
+        draft = shutil.move(root / "usr/share/go-1.19", path.with_suffix(".partial"))
+    for command in ["init", "-q"], ["add", "-A"]:
+        subprocess.run(["git", *command], cwd=draft, check=True)
+    Path(draft).rename(path)
+
+
 def package_texts(package: str, pattern: str) -> Iterator[str]:
     for path in package_files(package, pattern):
         yield from _texts_of(path)
@@ -53,14 +64,18 @@ def package_texts(package: str, pattern: str) -> Iterator[str]:
 
 def package_files(package: str, pattern: str) -> Iterator[Path]:
     """The package's files that match, unpacked for as long as the iteration lasts."""
+    with _unpacked(package) as root:
+        yield from (path for path in sorted(root.glob(pattern)) if path.is_file() and not path.is_symlink())
+
+
+@contextmanager
+def _unpacked(package: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         download = subprocess.run(["apt-get", "download", "-qq", package], cwd=folder, capture_output=True, text=True)
         if download.returncode:
             raise SystemExit(f"could not download {package}; try `apt-get update`\n{download.stderr}")
         subprocess.run(["dpkg", "-x", next(Path(folder).glob("*.deb")), "root"], cwd=folder, check=True)
-        for path in sorted(Path(folder, "root").glob(pattern)):
-            if path.is_file() and not path.is_symlink():
-                yield path
+        yield Path(folder, "root")
 
 
 def _texts_of(path: Path) -> Iterator[str]:

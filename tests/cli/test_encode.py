@@ -54,7 +54,7 @@ def test_an_argument_that_names_a_file_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "word"),
     [
-        (["-i", "file"], "one way"),
+        (["--text", "b"], "one way"),
         (["--lines"], "--lines"),
         (["--truncate"], "--max-len"),
         (["--offsets", "--truncate"], "--max-len"),

@@ -115,7 +115,7 @@ def test_a_text_given_for_a_path_and_an_array_given_for_text_are_named(tmp_path)
         as_corpus(["the ring fell"])
     (tmp_path / "ids.npy").write_bytes(b"\x93NUMPY")
     with pytest.raises(InputError, match="holds an array"):
-        list(Corpus(tmp_path).documents())
+        list(Corpus(tmp_path / "ids.npy").documents())
 
 
 def test_small_files_share_a_block_that_knows_their_places(tmp_path):

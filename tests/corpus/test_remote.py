@@ -56,3 +56,12 @@ def test_http_keeps_the_query_out_of_names(folder):
             assert "secret" not in str(caught.value)
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("prefix", ["", "simplecache::"])
+def test_patterns_and_caches(tmp_path, prefix):
+    for name in "part-1", "part-2", "part-33":
+        (tmp_path / f"{name}.jsonl").write_text(f'{{"text": "{name}"}}')
+    for pattern in "part-?.jsonl", "part-[12].jsonl":
+        assert list(Corpus(f"{prefix}file://{tmp_path}/{pattern}").documents()) == ["part-1", "part-2"]
+    assert list(Corpus(f"{prefix}file://{tmp_path}/part-33.jsonl").documents()) == ["part-33"]

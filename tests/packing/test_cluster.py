@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from support.cli import run
 from support.corpora import files_in, write_jsonl
@@ -13,6 +13,7 @@ from support.texts import STORY
 from support.vocabularies import load
 from textembed import Corpus, pack
 from textembed.corpus import ranges
+from textembed.corpus.cluster import Cluster
 from textembed.errors import InputError, UsageError
 
 
@@ -100,3 +101,9 @@ def test_shards_are_the_same_on_a_cluster_even_when_a_worker_is_killed(cluster, 
     )
     assert workers[0].wait(10) < 0
     assert files_in(tmp_path / "one") == files_in(tmp_path / "local")
+
+
+def test_a_scheduler_with_no_workers_says_what_it_waits_for():
+    options = {"n_workers": 0, "processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as empty, pytest.warns(UserWarning, match="waiting for a worker.*dask worker tcp"):
+        Cluster(empty.scheduler_address).__enter__().__exit__()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textembed.chat.encoding import ChatEncoder
@@ -51,7 +52,7 @@ class ChatBlockEncoder(BlockEncoder):
 
     def open(self, corpus: CorpusLike, exclude: Iterable[StrPath] = ()) -> Corpus:
         if not isinstance(corpus, Corpus):
-            return Corpus(corpus, exclude=exclude, whole_records=True)
+            return Corpus(corpus, exclude=map(Path, exclude), whole_records=True)
         if corpus.sources and not corpus.settings.whole:
             raise UsageError("conversations are whole records; open the Corpus with `whole_records=True`")
         return corpus

@@ -1,7 +1,10 @@
 """Run tasks on a Dask cluster."""
 
 import pickle
+import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -9,6 +12,7 @@ import textembed
 from textembed import errors
 from textembed.corpus import Corpus
 from textembed.errors import TextembedError, UsageError, option
+from textembed.support.files import without_secrets
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -16,6 +20,7 @@ Result = TypeVar("Result")
 
 # Enough to keep thousands of cores busy, without filling the scheduler's memory.
 _IN_FLIGHT = 8192
+_WATCH_SECONDS = 5
 
 
 def require_files(corpus: Corpus) -> None:
@@ -27,7 +32,9 @@ class Cluster:
     """A connection to the scheduler at `address`. Its workers must see the same files under the same paths."""
 
     def __init__(self, address: str) -> None:
-        self.address = address
+        self._address = address
+        self._name = without_secrets(address)
+        self._closed = threading.Event()
 
     def __enter__(self) -> Self:
         try:
@@ -35,14 +42,31 @@ class Cluster:
         except ImportError:
             raise UsageError(f'{option("scheduler")} needs Dask: in the clone, run pip install ".[cluster]"') from None
         try:
-            self._client: Any = Client(self.address, set_as_default=False)
+            self._client: Any = Client(self._address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(
-                f"no Dask scheduler answers at {self.address}; start one with `dask scheduler` ({error})"
+                f"no Dask scheduler answers at {self._name}; "
+                f"start one with `dask scheduler` ({without_secrets(str(error))})"
             ) from None
+        threading.Thread(target=self._watch_workers, args=[self._has_workers(True)], daemon=True).start()
         return self
 
+    def _has_workers(self, had_workers: bool) -> bool:
+        if not (workers := self._client.nthreads()) and had_workers and not self._closed.is_set():
+            warnings.warn(
+                f"waiting for a worker, as the scheduler has none; start one with `dask worker {self._name}`",
+                stacklevel=2,
+            )
+        return bool(workers)
+
+    def _watch_workers(self, has_workers: bool) -> None:
+        # A scheduler that has gone is reported by `map`.
+        with suppress(Exception):
+            while not self._closed.wait(_WATCH_SECONDS):
+                has_workers = self._has_workers(has_workers)
+
     def __exit__(self, *error: object) -> None:
+        self._closed.set()
         self._client.close()
 
     def map(
@@ -76,7 +100,7 @@ class Cluster:
                 yield index, result
         except (CancelledError, KilledWorker, ConnectionError, ImportError) as error:
             raise TextembedError(
-                f"the cluster at {self.address} failed: {str(error).partition(chr(10))[0][:200]}; "
+                f"the cluster at {self._name} failed: {str(error).partition(chr(10))[0][:200]}; "
                 "check that its scheduler runs, and that its workers have textembed and enough memory"
             ) from None
 

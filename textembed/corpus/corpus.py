@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from textembed.corpus.block import Block, Cut, Progress
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.finding import find_sources
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError, option
 from textembed.support.files import StrPath
@@ -30,8 +29,9 @@ class Corpus:
     A text file is one document, or one per line with `lines`, or is split at `separator`. JSONL, JSON, CSV, TSV,
     Parquet and Arrow hold one per record, under `field` (default "text"; "a.b" reaches into a record). With
     `whole_records`, a document is its record's JSON. The extension decides the format, or `input_format`.
-    `quoting="none"` reads CSV or TSV whose quotes are text.
-    `on_error="skip"` passes over bad records and counts them. `exclude` lists paths that folders leave out.
+    `quoting="none"` reads CSV or TSV whose quotes are text. `on_error="skip"` passes over bad records and counts them.
+    A folder or a named archive leaves out hidden and binary files, those that git ignores (unless `no_ignore`), and
+    those that the globs of `include` and `exclude` rule out. In `exclude`, a `Path` is no glob, but that path alone.
     A corpus of regular files can be read any number of times; a file that has changed since is an error.
     """
 
@@ -48,7 +48,9 @@ class Corpus:
         whole_records: bool = False,
         encoding: str | None = None,
         on_error: str = "stop",
-        exclude: Iterable[StrPath] = (),
+        include: str | Iterable[str] = (),
+        exclude: StrPath | Iterable[StrPath] = (),
+        no_ignore: bool = False,
         block_size: int = BLOCK_SIZE,
     ) -> None:
         self.settings = Settings(
@@ -64,13 +66,21 @@ class Corpus:
             "encoding": self.settings.encoding,
             "on_error": on_error,
         }
-        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.sources: list[Source] = []
-        if listed:
+        #: How many files and folders were left out, by reason.
+        self.left_out: dict[str, int] = {}
+        #: How many CSV and JSON files in folders lack the field, and so are read as text.
+        self.read_as_text = 0
+        if listed := _several(paths):
+            from textembed.corpus.selection import Selection
+            from textembed.corpus.sources.finding import Filter
+
+            filter = Filter(_several(include), _several(exclude), no_ignore=no_ignore)
+            selection = Selection(self.settings, field is not None, filter)
             with one_run() as self._inputs:
-                has_field = field is not None or whole_records
-                self.sources = find_sources(listed, exclude=exclude, input_format=input_format, has_field=has_field)
-        if field is not None and all(source.format == "text" for source in self.sources):
+                self.sources = selection.sources(listed)
+            self.left_out, self.read_as_text = dict(+filter.left_out), selection.read_as_text
+        if field is not None and self.sources and all(source.format == "text" for source in self.sources):
             raise UsageError(
                 f"{option('field')} needs records, but the input is read as plain text; "
                 f"pass {option('input_format', 'jsonl')}"
@@ -232,12 +242,18 @@ class Corpus:
         return self._skipped
 
 
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
 CorpusLike = Corpus | StrPath | Iterable[StrPath]
 
 
 def as_corpus(source: CorpusLike, *, exclude: Iterable[StrPath] = ()) -> Corpus:
     """`source` itself, or the corpus of a path or of several, without `exclude`."""
+    from pathlib import Path
+
     try:
-        return source if isinstance(source, Corpus) else Corpus(source, exclude=exclude)
+        return source if isinstance(source, Corpus) else Corpus(source, exclude=map(Path, exclude))
     except InputError as error:
         raise InputError(f"{error} (a string is read as a path; for texts, use Corpus.from_texts)") from None

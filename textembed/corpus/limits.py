@@ -12,3 +12,9 @@ LONGEST_HEADER = 1 << 20
 LONGEST_SEPARATOR = 256
 # A document that has to be checked before it is used waits on disk when it is longer than this.
 SPOOL_MEMORY = 1 << 24
+# An archive may hold this many entries, and expand to this size or to this many times its own, whichever is more.
+ARCHIVE_FILES = 5_000_000
+ARCHIVE_SIZE = 1 << 32
+ARCHIVE_RATIO = 500
+# A file in a compressed archive that is read from its end, as Parquet is, and so is held in memory.
+LONGEST_MEMBER = 1 << 30

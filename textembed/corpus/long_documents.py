@@ -35,7 +35,9 @@ class Slice(Part):
         if not is_valid(text):
             from textembed.corpus.formats.faults import first_invalid
 
-            raise undecodable(self.origin.place(self.line), self.offset + first_invalid(memoryview(text)))
+            raise undecodable(
+                self.origin.place(self.line), self.offset + first_invalid(memoryview(text)), data=bytes(text)
+            )
         ends = int64s(len(text).to_bytes(8, sys.byteorder) if self.last else b"")
         return Block(text, ends, continued=not self.first, origins=[self.origin], lines=[self.line])
 
@@ -82,7 +84,7 @@ def checked_slices(stream: Stream, cut: Cut | None, block_size: int, origin: Ori
         if checker.accepts(b"", stream.offset):
             yield from slices(rewound(spool, stream.name), cut, block_size, origin, line)
         else:
-            yield BadRecord(undecodable(origin.place(line), checker.invalid_at))
+            yield BadRecord(undecodable(origin.place(line), checker.invalid_at, data=checker.sample))
 
 
 def sliced_if_long(part: Part, cut: Cut | None, settings: Settings) -> Iterator[Part]:
@@ -104,6 +106,8 @@ class Utf8Checker:
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self.invalid_at = -1
+        # The bytes that were being checked then.
+        self.sample = b""
 
     def accepts(self, chunk: bytes | memoryview, end: int) -> bool:
         """`end` is the offset of the chunk's end in its file."""
@@ -112,6 +116,7 @@ class Utf8Checker:
                 self._decoder.decode(chunk, not chunk)
             except UnicodeDecodeError as error:
                 self.invalid_at = end - len(error.object) + error.start
+                self.sample = bytes(error.object)
         return self.invalid_at < 0
 
 

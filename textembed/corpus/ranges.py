@@ -35,7 +35,11 @@ def divide(corpus: Corpus, cut: Cut | None, task_size: int | None = None) -> lis
     room = 0
     for whole in corpus.sources:
         for source in _ranges(whole, corpus.settings, cut, size) if whole.length > size else [whole]:
-            if source.length + _FILE_COST > room:
+            # Each task would have to decompress such an archive from its start.
+            goes_on = (
+                tasks and source.archive and source.archive.is_sequential and source.archive is tasks[-1][-1].archive
+            )
+            if source.length + _FILE_COST > room and not goes_on:
                 tasks.append([])
                 room = size
             tasks[-1].append(source)
@@ -48,7 +52,7 @@ def as_range(source: Source, settings: Settings) -> Source | None:
     if source.stop is not None:
         return source
     # A web server need not honour ranges.
-    if source.compression or source.size is None or is_web(source.path):
+    if source.compression or source.archive or source.size is None or is_web(source.path):
         return None
     try:
         with source.open() as file:
@@ -57,7 +61,7 @@ def as_range(source: Source, settings: Settings) -> Source | None:
         raise unreadable(source.name, error) from None
     if FORMATS[source.format].is_indexed:
         return source.narrowed(0, source.size)
-    if compression_of(head):
+    if compression_of(head) or source.content == "binary":
         return None
     if not FORMATS[source.format].reader:
         with open_text(source, settings.encoding) as (stream, _):

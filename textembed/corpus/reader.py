@@ -10,7 +10,7 @@ from textembed.corpus.formats._records import count_newlines, first_separator, l
 from textembed.corpus.formats.json_files import divided, settle_format
 from textembed.corpus.parts import RECORD_ENDS, ParsedPart, Part, RawPart
 from textembed.corpus.settings import Settings
-from textembed.corpus.sources import Source
+from textembed.corpus.sources import Source, in_turn
 from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
@@ -35,7 +35,12 @@ class Reader:
 
     def parts(self, sources: Iterable[Source]) -> Iterator[Part]:
         try:
-            for source in sources:
+            for source in in_turn(sources):
+                if self._is_one_short_text(source):
+                    if len(self.part.raw) + source.length > self.settings.block_size:
+                        yield from self._flush()
+                    self._add_whole(source)
+                    continue
                 may_be_records = source.format != "text" or source.is_doubtful
                 may_vanish = self.settings.skip and may_be_records and source.begins
                 yield from self._not_all_bad(source) if may_vanish else self._source(source)
@@ -44,6 +49,19 @@ class Reader:
             yield from self._flush()
             raise
         yield from self._flush()
+
+    def _is_one_short_text(self, source: Source) -> bool:
+        """Most files of a repository are. They need no stream, which would cost more than encoding them."""
+        is_whole = source.format == "text" and self.settings.separator is None and source.stop is None
+        return is_whole and source.is_plain and not source.is_doubtful and 0 < source.length <= self.settings.block_size
+
+    def _add_whole(self, source: Source) -> None:
+        raw = self.part.raw
+        start = len(raw)
+        raw.resize(end := start + source.length)
+        source.read_whole(memoryview(raw)[start:])
+        self.part.files.append((source, start, end, 0, 1))
+        self.done += end - start
 
     def _flush(self) -> Iterator[Part]:
         if self.part.files:

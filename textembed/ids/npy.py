@@ -12,7 +12,7 @@ from textembed.ids.stream import EncodeOptions, IdCounts, IdStream
 from textembed.native._buffers import Buffer
 from textembed.support.files import StrPath
 from textembed.support.inputs import tracked
-from textembed.support.outputs import Outputs, check_room, refuse_existing
+from textembed.support.outputs import Outputs, check_file, check_room, refuse_existing
 
 if TYPE_CHECKING:
     from textembed.ids.padding import Padding
@@ -86,7 +86,9 @@ def write_ids(
         refuse_conversations(options.get("chat"))
         padding = padding_for(tokenizer, pad, pad_id, pad_side)
     stream = IdStream(tokenizer, corpus, **options)
-    refuse_existing(array, offsets, mask, loss_mask, meta, force=force)
+    refuse_existing(array, offsets, mask, loss_mask, force=force)
+    # It is written last, but must be refused before the work.
+    check_file(meta, force=force)
     counts = stream.counts
     with Outputs(force=force) as outputs:
         ids = NpyWriter(outputs.open(array), tokenizer.dtype)

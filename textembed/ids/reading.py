@@ -6,9 +6,9 @@ from array import array
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from textembed.corpus import Corpus
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import int64s
-from textembed.corpus.sources.finding import find_sources
 from textembed.corpus.sources.streams import Stream, open_text
 from textembed.errors import InputError, UsageError, option
 from textembed.ids._text import IdParser
@@ -70,7 +70,7 @@ def parse_ids(text: str) -> Iterator[IdBlock]:
 
 def _parse_file(path: StrPath, encoding: str | None) -> Iterator[IdBlock]:
     """As `parse_ids`, for a file of any size or for "-"."""
-    for source in find_sources([path], exclude=(), input_format="text", has_field=False):
+    for source in Corpus(path, input_format="text").sources:
         with open_text(source, encoding) as (stream, _):
             if stream.peek(6) == b"\x93NUMPY":
                 raise InputError(

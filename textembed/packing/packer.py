@@ -30,7 +30,7 @@ from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_t
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
 from textembed.packing.shuffling import shuffled
 from textembed.packing.splits import SPLITS, Splitting, measure, place_runs, share
-from textembed.support.files import StrPath
+from textembed.support.files import StrPath, without_secrets
 from textembed.support.inputs import tracked
 from textembed.support.outputs import Outputs, check_name
 from textembed.support.scalars import plain_arguments
@@ -86,7 +86,9 @@ def pack(
     `threads`, `scheduler` nor `task_size`, which is the input bytes in a task.
     """
     if "://" in str(folder):
-        raise UsageError(f"a pack is written to a folder on disk, not to a URL; copy it to {folder} afterwards")
+        raise UsageError(
+            f"a pack is written to a folder on disk, not to a URL; copy it to {without_secrets(str(folder))} afterwards"
+        )
     check_name(folder)
     if chat:
         refuse_for_conversations(layout, eot)

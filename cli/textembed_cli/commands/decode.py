@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options import Argument, Option
-from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOrModel, mention_keyboard
+from textembed_cli.options.shared import Encoding, Force, FormatOption, VocabularyOrModel, as_typed, mention_keyboard
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -49,6 +49,8 @@ def decode(
     from textembed.ids.printing import print_texts
     from textembed.ids.reading import only_document, parse_ids, read_ids
 
+    if inputs:
+        inputs, ids = as_typed(inputs, ids or []), None
     _check(ids or [], inputs or [], document, split)
     chosen = output.choose_format(format or (FORMAT_BY_SUFFIX.get(out.suffix.lower(), "plain") if out else None))
     if out and chosen == "table":
@@ -84,8 +86,6 @@ def decode(
 
 
 def _check(ids: list[str], inputs: list[str], document: int | None, split: str | None) -> None:
-    if ids and inputs:
-        raise UsageError("give the IDs in one way: as arguments, or with -i before each path")
     for argument in ids:
         if argument == "-" or (not argument.isdigit() and os.path.exists(argument)):
             raise UsageError(f"'{argument}' is a path, not an ID; read it with -i {argument}")

@@ -211,6 +211,13 @@ class CorpusOptions(OptionGroup):
         on_error: Annotated[
             Literal["stop", "skip"], in_panel(INPUT, "--on-error", None, "What to do at a bad record.")
         ] = "stop",
+        include: Annotated[
+            list[str] | None, in_panel(INPUT, "--include", "GLOB", "In folders, read only these files. Repeatable.")
+        ] = None,
+        exclude: Annotated[
+            list[str] | None, in_panel(INPUT, "--exclude", "GLOB", "In folders, leave these out. Repeatable.")
+        ] = None,
+        no_ignore: Annotated[bool, in_panel(INPUT, "--no-ignore", None, "Read files that git ignores too.")] = False,
     ) -> None:
         self.keywords: dict[str, Any] = {
             "lines": lines,
@@ -220,13 +227,21 @@ class CorpusOptions(OptionGroup):
             "quoting": quoting,
             "encoding": encoding,
             "on_error": on_error,
+            "include": include or [],
+            "exclude": exclude or [],
+            "no_ignore": no_ignore,
         }
 
     def open(self, paths: list[str], *, exclude: tuple[str | Path | None, ...] = ()) -> "Corpus":
         """`exclude` names the command's own output, which a folder must not bring in."""
         from textembed.corpus import Corpus
+        from textembed.corpus.selection import summary
 
-        return Corpus(mention_keyboard(paths), exclude=list(filter(None, exclude)), **self.keywords)
+        excluded = [*self.keywords["exclude"], *map(Path, filter(None, exclude))]
+        corpus = Corpus(mention_keyboard(paths), **self.keywords | {"exclude": excluded})
+        if line := summary(corpus.left_out, corpus.read_as_text):
+            output.note(line)
+        return corpus
 
 
 class ConversationOptions(OptionGroup):
@@ -286,11 +301,12 @@ class TextInput(OptionGroup):
     def __init__(
         self,
         arguments: Annotated[
-            list[str] | None, Argument(metavar="[TEXT]...", help="A document each. With none and no -i: stdin.")
+            list[str] | None,
+            Argument(metavar="[TEXT]...", help="A document each; with -i, more paths. Default: stdin."),
         ] = None,
         inputs: Annotated[
             list[str] | None,
-            in_panel(INPUT, "-i, --input", "PATH", "Read a file, a folder, a URL, or - for stdin. Repeatable."),
+            in_panel(INPUT, "-i, --input", "PATH", "A file, folder, archive, URL, or - for stdin. Repeatable."),
         ] = None,
         literals: Annotated[
             list[str] | None, in_panel(INPUT, "--text", "TEXT", "A document, even if it names a file. Repeatable.")
@@ -298,12 +314,19 @@ class TextInput(OptionGroup):
         *,
         reading: CorpusOptions,
     ) -> None:
-        if sum(map(bool, (arguments, inputs, literals))) > 1:
-            raise UsageError("give the documents in one way: as arguments, with --text, or with -i before each path")
+        if literals and (arguments or inputs):
+            raise UsageError("give the documents in one way: as arguments, with --text, or as paths after -i")
+        if inputs:
+            inputs, arguments = as_typed(inputs, arguments or []), None
         for argument in arguments or ():
             if argument == "-" or os.path.exists(argument):
                 raise UsageError(
                     f"'{argument}' may be a path or text: use -i {argument} to read it, or --text to take it literally"
+                )
+            if _is_like_a_path(argument):
+                raise UsageError(
+                    f"'{argument}' may be a path or text, and no such file exists: "
+                    "name one that does with -i, or use --text to take it literally"
                 )
         self.texts = [as_text(argument) for argument in arguments or literals or ()]
         self.paths = [] if self.texts else inputs or ["-"]
@@ -316,6 +339,19 @@ class TextInput(OptionGroup):
         from textembed.corpus import Corpus
 
         return Corpus.from_texts(self.texts) if self.texts else self.reading.open(self.paths, exclude=exclude)
+
+
+def as_typed(inputs: list[str], arguments: list[str]) -> list[str]:
+    """The paths after -i and the bare ones, in the command line's order, which the parser does not keep."""
+    places = {word.removeprefix("--input="): place for place, word in enumerate(sys.argv)}
+    paths = inputs + arguments
+    return sorted(paths, key=places.__getitem__) if arguments and len(places.keys() & paths) == len(paths) else paths
+
+
+def _is_like_a_path(argument: str) -> bool:
+    """It starts with a folder that exists, and reads like the name of a file."""
+    found = re.fullmatch(r"(/?[^/\n]+)/(?:\S*|.*\.\w+)", argument)
+    return bool(found and os.path.isdir(found[1]))
 
 
 def as_text(argument: str) -> str:

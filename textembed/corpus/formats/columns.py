@@ -13,7 +13,6 @@ from textembed.corpus.formats.faults import explain, fix_or_skip, missing_field
 from textembed.corpus.parts import Part, as_whole_records, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.remote import is_url
 from textembed.errors import InputError, TextembedError, UsageError, option
 from textembed.native._buffers import Buffer
 from textembed.support.files import unreadable
@@ -30,7 +29,7 @@ def open_binary(source: Source) -> Iterator[Any]:
         kind = source.format.title()
         raise UsageError(f'reading {kind} needs pyarrow: in the clone, run pip install ".[parquet]"') from None
     try:
-        with source.open(seekable=True) if is_url(source.path) else pyarrow.OSFile(source.path) as stored:
+        with pyarrow.OSFile(source.path) if source.is_local else source.open(seekable=True) as stored:
             yield stored
             source.check_unchanged(stored)
     except (TextembedError, MemoryError):

@@ -41,7 +41,7 @@ def explain(
     """The error for a fault that a kernel found `column` bytes into a record, which starts at `offset` in its file."""
     as_text = option("input_format", "text")
     if fault == "not UTF-8":
-        return undecodable(place, offset + first_invalid(record))
+        return undecodable(place, offset + first_invalid(record), data=record)
     if fault == "missing":
         try:
             names = list(_paths(json.loads(record, parse_int=str), field))

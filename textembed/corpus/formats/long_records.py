@@ -61,7 +61,7 @@ class _Record:
     def read(self, place: Callable[[int], str], line: int) -> InputError | None:
         fault = self._hollow_out(place, line) or self._parse_skeleton()
         if self.checker.invalid_at >= 0:
-            return undecodable(place(line), self.checker.invalid_at)
+            return undecodable(place(line), self.checker.invalid_at, data=self.checker.sample)
         if fault is None:
             return None
         name, column = fault

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from copy import copy
-from typing import IO, cast
+from itertools import groupby
+from typing import IO, Any, cast
 
 from textembed.corpus.sources.remote import is_url, open_url
 from textembed.errors import InputError
@@ -18,6 +20,23 @@ STDIN = "-"
 class Source:
     """One input file, or the bytes `start:stop` of one."""
 
+    # A key of `FORMATS`.
+    format = "text"
+    # Whether it is read as text only because nothing says otherwise.
+    is_doubtful = False
+    # What its first bytes show, once they have been looked at: text, json, binary, tar or zip.
+    content = ""
+    is_compressed = False
+    # Whether it is a local file whose stored bytes are its text.
+    is_plain = False
+    may_have_field = True
+    # The `Archive` that it is in.
+    archive: Any = None
+    start = 0
+    stop: int | None = None
+    # Where a range of text is part of one document: whether that begins and ends with it.
+    begins = ends = True
+
     def __init__(self, name: str, path: str, size: int | None, stamp: str = "") -> None:
         # As it is shown to the user.
         self.name = name
@@ -29,18 +48,15 @@ class Source:
         self.stamp = stamp
         # A local file's `version` when it was listed.
         self.version: tuple[int, int] | None = None
-        stem, suffix = os.path.splitext(name.lower())
-        self.compression = _COMPRESSION_BY_SUFFIX.get(suffix)
-        self.suffix = os.path.splitext(stem)[1] if self.compression else suffix
-        # A key of `FORMATS`.
-        self.format = "text"
-        # Whether it is a `.json` file that is read as text only because nothing says otherwise.
-        self.is_doubtful = False
         self.index = 0
-        self.start = 0
-        self.stop: int | None = None
-        # Where a range of text is part of one document: whether that begins and ends with it.
-        self.begins = self.ends = True
+        stem, dot, ending = name.rpartition("/")[2].lower().rpartition(".")
+        self.compression = _COMPRESSION_BY_SUFFIX.get(dot + ending)
+        self.suffix = os.path.splitext(stem)[1] if self.compression else dot + ending if stem else ""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether `path` is the file itself, on this machine."""
+        return self.archive is None and self.path.startswith("/")
 
     @property
     def length(self) -> int:
@@ -82,10 +98,22 @@ class Source:
             file = open(sys.stdin.fileno(), "rb", 0, closefd=False) if sys.stdin.isatty() else sys.stdin.buffer  # noqa: SIM115
             return cast("IO[bytes]", Blocking(file))
         if is_url(self.path):
-            return open_url(self.path, seekable=seekable)
+            return open_url(self.path, self.size)
         try:
             # Naming a buffer size saves a system call for each file.
             return open(self.path, "rb", buffering=8192)
+        except OSError as error:
+            raise unreadable(self.name, error) from None
+
+    def read_whole(self, room: memoryview) -> None:
+        """A local file that fills `room`. For a small one, a file object would cost more than the reading."""
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                if os.readv(descriptor, [room]) != self.size or version(os.fstat(descriptor)) != self.version:
+                    raise changed(self.name)
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise unreadable(self.name, error) from None
 
@@ -104,3 +132,15 @@ class Source:
                 for left in range(self.start, 0, -(1 << 20)):
                     lines += file.read(min(left, 1 << 20)).count(b"\n")
         return lines
+
+
+def in_turn(sources: Iterable[Source]) -> Iterator[Source]:
+    """The same sources, to be read one after another. An archive stays open for all its files."""
+    for archive, group in groupby(sources, lambda source: source.archive):
+        if archive is None:
+            yield from group
+            continue
+        with archive.opened() as opened:
+            for member in map(copy, group):
+                member.archive = opened
+                yield member

@@ -13,6 +13,9 @@ def compression_of(head: bytes) -> str | None:
     """By the magic number, for a pipe or a file whose name does not tell."""
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return "bz2"
+    # A skippable frame, which pzstd starts with.
+    if head[1:4] == b"*M\x18" and head[0] & 0xF0 == 0x50:
+        return "zst"
     return _MAGIC_NUMBERS.get(head[:3])
 
 

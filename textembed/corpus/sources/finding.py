@@ -1,59 +1,146 @@
-"""Turn the paths that a user gives into a list of files, each with its format."""
+"""Turn a path into a file, or into the files of a folder, less those that are left out by their names."""
 
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from textembed.corpus.formats import FORMAT_BY_SUFFIX, FORMATS
 from textembed.corpus.sources import STDIN, Source
 from textembed.corpus.sources.remote import is_url, list_url
 from textembed.errors import InputError, UsageError
 from textembed.support.files import StrPath, unreadable
 from textembed.support.inputs import both_input_and_output, identity, note_input, redirected_files
 
+if TYPE_CHECKING:
+    from textembed.corpus.sources.git import IgnoreRules
+
+# A file, after its path inside the folder that was named.
+Found = tuple[str, Source]
 # How our arrays, pictures, vocabularies and descriptions begin. An empty file has nothing to lose.
 _OUTPUT_START = rb'\x93NUMPY|\x89PNG|<\?xml|\{\s*"(format_)?version":|\Z'
 
 
-def find_sources(
-    paths: Iterable[StrPath], *, exclude: Iterable[StrPath], input_format: str | None, has_field: bool
-) -> list[Source]:
-    """The files that `paths` name. A folder gives its files in sorted order, without hidden or excluded ones."""
-    if input_format not in (None, *FORMATS):
-        raise UsageError(f"unknown input format {input_format!r}; choose from {', '.join(FORMATS)}")
-    excluded: set[object] = {*map(os.path.realpath, exclude), *redirected_files()}
-    sources: list[Source] = []
-    for path in [os.fspath(path) for path in paths]:
-        try:
-            found = list(_sources_at(path, excluded))
-        except OSError as error:
-            raise unreadable(path if isinstance(error, FileNotFoundError) else error.filename or path, error) from None
-        if not found:
-            raise InputError(f"{path} holds no files to read (hidden ones and this command's output are left out)")
-        sources += found
-    if sum(source.path == STDIN for source in sources) > 1:
-        raise UsageError("standard input can be read only once; give - once")
-    for index, source in enumerate(sources):
-        source.index = index
-        # Datasets often name compressed JSONL `.json.gz`.
-        has_records = has_field or (source.suffix == ".json" and source.compression)
-        source.format = input_format or FORMAT_BY_SUFFIX.get(source.suffix, "jsonl" if has_records else "text")
-        source.is_doubtful = source.suffix == ".json" and source.format == "text" and not input_format
-    return sources
+class Filter:
+    """What folders leave out. `exclude` holds paths, of which a string is a glob too."""
+
+    def __init__(
+        self, include: Sequence[str] = (), exclude: Sequence[StrPath] = (), *, no_ignore: bool = False
+    ) -> None:
+        self._include = include
+        self._exclude = [glob for glob in exclude if isinstance(glob, str)]
+        self._no_ignore = no_ignore
+        self.paths = [path for path in exclude if not isinstance(path, str)]
+        self.outputs: set[object] = {*map(os.path.realpath, exclude), *redirected_files()}
+        self.left_out: Counter[str] = Counter()
+
+    def git_rules(self, folder: str) -> "IgnoreRules | None":
+        from textembed.corpus.sources.git import IgnoreRules
+
+        return None if self._no_ignore else IgnoreRules.of_named(os.path.realpath(folder))
+
+    def for_walk(self, folder: str) -> Callable[[str, bool], str | None]:
+        """Gives the globs' reason to leave out a path inside `folder`, given whether it is a folder itself."""
+        if not self._include and not self._exclude:
+            return lambda path, is_folder: None
+        from textembed.corpus.sources.globs import typed_patterns
+
+        include, exclude = typed_patterns(self._include, folder), typed_patterns(self._exclude, folder)
+
+        def reason(path: str, is_folder: bool) -> str | None:
+            if exclude.verdict(path, True) if is_folder else exclude.covers(path):
+                return "excluded"
+            return None if is_folder or not self._include or include.covers(path) else "not included"
+
+        return reason
+
+    def for_listing(self, folder: str) -> Callable[[str], bool]:
+        """Whether to keep a file, where all those under `folder` come as one list of paths."""
+        by_globs, hidden = self.for_walk(folder), set[tuple[str, ...]]()
+
+        def keeps(path: str) -> bool:
+            names = path.split("/")
+            if depth := next((depth for depth, name in enumerate(names, 1) if _is_hidden(name)), 0):
+                self.left_out["hidden"] += tuple(names[:depth]) not in hidden
+                hidden.add(tuple(names[:depth]))
+            elif reason := by_globs(path, False):
+                self.left_out[reason] += 1
+            else:
+                return True
+            return False
+
+        return keeps
 
 
-def _sources_at(path: str, excluded: set[object]) -> Iterable[Source]:
+def named_file(path: str, outputs: set[object]) -> Source:
     if path == STDIN:
-        return [_stdin(excluded)]
-    if is_url(path):
-        return (_remote(Source(*found), excluded) for found in list_url(path, _is_hidden))
-    if os.path.isdir(path):
-        return _walk(path, os.path.realpath(path), excluded)
-    if identity(status := os.stat(path)) in excluded:
+        return _stdin(outputs)
+    if identity(status := os.stat(path)) in outputs:
         raise both_input_and_output(path)
-    return [_local(path, os.path.abspath(path), status)]
+    return _local(path, os.path.abspath(path), status)
+
+
+def one_file(path: str) -> Source:
+    """A file or a URL that is not a corpus, and is read whatever it holds."""
+    filter = Filter()
+    try:
+        source = url_files(path, filter)[0][0][1] if is_url(path) else named_file(path, filter.outputs)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    source.content = "text"
+    return source
+
+
+def url_files(url: str, filter: Filter) -> tuple[list[Found], bool]:
+    """The files that a URL names, and whether it is a folder, and not a file or a pattern."""
+    entries, is_folder = list_url(url)
+    keeps = filter.for_listing(url)
+    found = [(path, _remote(Source(*entry), filter.outputs)) for path, entry in entries if not path or keeps(path)]
+    return found, is_folder
+
+
+def walk(name: str, filter: Filter, rules: "IgnoreRules | None") -> Iterator[Found]:
+    """A folder's files in sorted order. `rules` are git's, for the folder itself."""
+    by_globs, outputs, shown = filter.for_walk(name), filter.outputs, os.path.join(name, "")
+    # The folders down to the current one, each with its remaining entries. They may be too many for recursion.
+    # Their paths have no symbolic links in them, so that a loop of those and an output can be recognised.
+    above = {(folder := os.path.realpath(name)): (_listing(folder), "", rules)}
+    while above:
+        entries, prefix, rules = next(reversed(above.values()))
+        for entry in entries:
+            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            inside, is_folder = prefix + entry.name, entry.is_dir()
+            reason = "hidden" if _is_hidden(entry.name) else by_globs(inside, is_folder)
+            if not reason and path in outputs:
+                _protect_unless_ours(path)
+                continue
+            if rules and not reason:
+                if rules.ignores(entry.name, is_folder and path == entry.path):
+                    reason = "ignored"
+                # To git a link is a file, so one to a folder brings nothing in.
+                elif path != entry.path and not entry.is_file():
+                    reason = "link"
+            if reason:
+                filter.left_out[reason] += 1
+            elif is_folder and path not in above:
+                is_root = os.path.lexists(f"{path}/.git")
+                inner = filter.git_rules(path) if is_root else rules and rules.below(entry.name, path)
+                above[path] = _listing(path), f"{inside}/", inner
+                break
+            elif entry.is_file():
+                if identity(status := entry.stat()) not in outputs:
+                    yield inside, _local(shown + inside, path, status)
+            elif not os.path.exists(path):
+                raise InputError(f"cannot read {shown}{inside}: it is a link to a file that does not exist")
+        else:
+            above.popitem()
+
+
+def _listing(folder: str) -> Iterator[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return iter(sorted(entries, key=lambda entry: entry.name))
 
 
 def _is_hidden(name: str) -> bool:
@@ -61,52 +148,22 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in ("desktop.ini", "thumbs.db", "_success")
 
 
-def _walk(name: str, folder: str, excluded: set[object]) -> Iterator[Source]:
-    """`folder` has no symbolic links in it, so that a loop of them and an excluded file can be recognised."""
-    # The folders down to the current one, each with its remaining entries. They may be too many for recursion.
-    above = {folder: _listing(name, folder)}
-    while above:
-        name, entry = next(next(reversed(above.values())), ("", None))
-        if entry is None:
-            above.popitem()
-            continue
-        path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-        if path in excluded and not _is_hidden(entry.name):
-            _protect_unless_ours(path)
-        if _is_hidden(entry.name) or path in excluded or path in above:
-            continue
-        if entry.is_dir():
-            above[path] = _listing(name, path)
-        elif entry.is_file():
-            if identity(status := entry.stat()) not in excluded:
-                yield _local(name, path, status)
-        elif not os.path.exists(path):
-            raise InputError(f"cannot read {name}: it is a link to a file that does not exist")
-
-
-def _listing(name: str, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """A folder's entries in order, each with its name as it is shown."""
-    prefix = os.path.join(name, "")
-    with os.scandir(folder) as entries:
-        return iter(sorted((prefix + entry.name, entry) for entry in entries))
-
-
-def _stdin(excluded: set[object]) -> Source:
+def _stdin(outputs: set[object]) -> Source:
     source = Source("<stdin>", STDIN, None)
     try:
         status = os.fstat(descriptor := sys.stdin.fileno())
     except (AttributeError, OSError, ValueError):
         return source
-    if identity(status) in excluded:
+    if identity(status) in outputs:
         raise both_input_and_output("the file on standard input")
     return _watched(source, f"/dev/fd/{descriptor}", status)
 
 
-def _remote(source: Source, excluded: set[object]) -> Source:
+def _remote(source: Source, outputs: set[object]) -> Source:
     scheme, _, path = source.path.partition("://")
     if scheme not in ("file", "local") or not os.path.isfile(path):
         return source
-    if identity(status := os.stat(path)) in excluded:
+    if identity(status := os.stat(path)) in outputs:
         raise both_input_and_output(source.name)
     return _watched(source, path, status)
 
@@ -133,7 +190,10 @@ def refuse_repeats(sources: Iterable[Source]) -> None:
     """A file that is read twice would put validation documents into training too. Any path or link to it counts."""
     seen: dict[object, Source] = {}
     for source in sources:
-        if source.size != 0 and (first := seen.setdefault(_identity(source), source)) is not source:
+        if (
+            source.size != 0
+            and (first := seen.setdefault((_identity(source), getattr(source, "key", None)), source)) is not source
+        ):
             cause = "is given twice" if first.name == source.name else f"is the same file as {first.name}"
             raise UsageError(f"{source.name} {cause}, so validation text would be trained on too; give it once")
 

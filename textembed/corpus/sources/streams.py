@@ -1,7 +1,7 @@
 """Read a source as a stream of UTF-8, whatever its compression and encoding."""
 
 import codecs
-import io
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -11,9 +11,10 @@ from textembed.corpus.sources import Source
 from textembed.corpus.sources.compression import compression_of, decompress
 from textembed.errors import InputError, TextembedError
 from textembed.native._buffers import Buffer
-from textembed.support.files import HEAD_SIZE, encoding_of, undecodable, unreadable
+from textembed.support.files import HEAD_SIZE, SAMPLE_SIZE, encoding_of, refuse_binary, undecodable, unreadable
 
 ReadInto = Callable[[memoryview], int]
+_TAR_BLOCK = 512
 
 
 class Stream:
@@ -68,7 +69,7 @@ class Stream:
                 raise
             # Each decompressor and each remote file system has exceptions of its own.
             except Exception as error:
-                raise _damaged(self.name, error) from None
+                raise damaged(self.name, error) from None
             self._ended = not count
         self.offset += count
         return count
@@ -99,40 +100,73 @@ class Stream:
 @contextmanager
 def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, Stream]]:
     """The source's text, and the stream of the file's own bytes, whose offset measures progress."""
+    with open_bytes(source) as (stream, stored):
+        # Only plain UTF-8 is ever split into ranges.
+        if source.stop is None:
+            if source.content not in ("text", "json"):
+                _refuse_what_is_not_text(stream, encoding, source.format)
+            head = stream.read(HEAD_SIZE)
+            codec, mark = encoding_of(stream.name, head, encoding)
+            stream.unread(head[mark:])
+            if codec != "utf-8":
+                stream = Stream.of_chunks(_transcode(stream, codec), stream.name)
+        yield stream, stored
+
+
+@contextmanager
+def open_bytes(source: Source) -> Iterator[tuple[Stream, Stream]]:
+    """As `open_text`, with nothing undone but compression."""
     file: Any
     with source.open() as file:
-        if source.stop is not None:
-            # Only plain UTF-8 is ever split into ranges.
+        if (stop := source.stop) is not None:
             file.seek(source.start)
-            stop = source.stop
-            text = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
+            stream = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
         else:
-            stored = Stream(file.readinto, source.name)
-            text = _as_text(stored, _head(source, file) or stored.peek(HEAD_SIZE), source.compression, encoding)
-        yield text, stored
+            stream = stored = Stream(file.readinto, source.name)
+            head = stored.peek(HEAD_SIZE)
+            if compression := compression_of(head) or source.compression:
+                if not head:
+                    raise damaged(source.name, EOFError())
+                stream = _decompressed(stored, compression)
+                # A web server may compress a file that is compressed already.
+                if again := compression_of(stream.peek(HEAD_SIZE)):
+                    stream = _decompressed(stream, again)
+        yield stream, stored
         source.check_unchanged(file)
 
 
-def _head(source: Source, file: object) -> bytes | None:
-    """The first bytes of a file on a disk. Its own buffer shows them at less cost than `Stream.peek` does."""
-    try:
-        head = file.peek()[:HEAD_SIZE] if source.size and isinstance(file, io.BufferedReader) else b""
-    except OSError as error:
-        raise unreadable(source.name, error) from None
-    return head if len(head) == HEAD_SIZE else None
+def first_bytes(source: Source) -> bytes:
+    """SAMPLE_SIZE of them, decompressed. They also show whether the source `is_compressed`."""
+    if source.is_local and not source.compression:
+        # For a small file, a file object and a stream would cost several times as much as the reading.
+        descriptor = os.open(source.path, os.O_RDONLY)
+        try:
+            head = os.read(descriptor, SAMPLE_SIZE)
+        finally:
+            os.close(descriptor)
+        if not compression_of(head):
+            return head
+    with open_bytes(source) as (stream, stored):
+        source.is_compressed = stream is not stored
+        return stream.read(SAMPLE_SIZE)
 
 
-def _as_text(stream: Stream, head: bytes, named: str | None, encoding: str | None) -> Stream:
-    """The stream starts with `head`. `named` is the compression that the file's extension promises."""
-    if compression := compression_of(head) or named:
-        if not head:
-            raise _damaged(stream.name, EOFError())
-        stream = _decompressed(stream, compression)
-        head = stream.peek(HEAD_SIZE)
-    codec, mark = encoding_of(stream.name, head, encoding)
-    if mark:
-        stream.read(mark)
-    return stream if codec == "utf-8" else Stream.of_chunks(_transcode(stream, codec), stream.name)
+def archive_kind(head: bytes) -> str | None:
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return "zip"
+    # Only some tars have a magic number. All have the sum of the header's bytes, with spaces for the sum itself.
+    if len(head) >= _TAR_BLOCK and 0 in head[:_TAR_BLOCK] and (digits := head[148:156].strip(b" \0")):
+        return "tar" if digits.lstrip(b"0") == b"%o" % sum(head[:148] + b" " * 8 + head[156:_TAR_BLOCK]) else None
+    return None
+
+
+def _refuse_what_is_not_text(stream: Stream, encoding: str | None, format: str) -> None:
+    head = stream.peek(SAMPLE_SIZE)
+    if kind := archive_kind(head):
+        raise InputError(
+            f"{stream.name} is a {kind} archive, and cannot be read from here; save it as NAME.{kind}, and name that"
+        )
+    refuse_binary(stream.name, head, encoding, is_plain=format == "text")
 
 
 def _decompressed(stored: Stream, compression: str) -> Stream:
@@ -155,7 +189,7 @@ def _transcode(stream: Stream, codec: str) -> Iterator[bytes]:
             return
 
 
-def _damaged(name: str, error: Exception) -> InputError:
+def damaged(name: str, error: Exception) -> InputError:
     if isinstance(error, EOFError):
         return InputError(f"{name} is cut off: its compressed data ends too soon; copy or download it again")
     return unreadable(name, error)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.corpus import Corpus, Progress
+from textembed.corpus.sources.finding import one_file
 from textembed.corpus.sources.streams import Stream, open_text
 from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.errors import InputError, ModelError, option
@@ -69,7 +70,8 @@ def read_word_vectors(
     path: str, *, encoding: str | None = None, threads: int | None = None, progress: Progress | None = None
 ) -> tuple[dict[str, int], NDArray[np.float32]]:
     """Each word's row number, and the `(V, C)` table. The content tells the format; the file may be compressed."""
-    corpus = Corpus(path, input_format="text")
+    # An archive is not opened as a folder here.
+    corpus = Corpus(()).subset([one_file(path)])
     try:
         # `encoding` may be that of a binary file's words alone. Only UTF-16 and UTF-32 would hide the header.
         wide = encoding if encoding and len("00".encode(codec_name(encoding))) > 2 else None
