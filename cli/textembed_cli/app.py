@@ -14,27 +14,34 @@ from textembed.errors import TextembedError, UsageError, as_flags
 from textembed.support.inputs import check_mapped_inputs, one_run
 from textembed_cli import output, streams
 
-# The summaries stand here so that listing the commands imports none of them.
-COMMANDS = {
-    "build-vocab": "Build a word, character, WordPiece or Unigram vocabulary.",
-    "train-bpe": "Train a byte-level BPE vocabulary, which can encode any text.",
-    "encode": "Turn text into token IDs.",
-    "decode": "Turn token IDs back into text.",
-    "embed": "Turn text into a transformer's input, X = E + P.",
-    "train-embed": "Train an embedding table on a corpus, and write it as a model folder.",
-    "neighbors": "Find the tokens nearest by cosine to a word, or to a sum of words.",
-    "evaluate": "Score a table on analogy and word-similarity sets, by gensim's rules.",
-    "count": "Count tokens, markers included.",
-    "chunk": "Cut text into chunks that fit a token budget.",
-    "vocab": "Look inside a vocabulary.",
-    "vocab show": "Describe a vocabulary, or list a range of its tokens.",
-    "vocab search": "Find tokens by text, regular expression or ID.",
-    "vocab tree": "Show the BPE merges that build a word.",
-    "vocab stats": "Measure how well a vocabulary fits a corpus.",
-    "vocab compare": "Compare vocabularies on a text or a corpus.",
-    "convert": "Write a vocabulary or a table in another format.",
-    "pack": "Turn a corpus into shards of IDs that a trainer reads.",
+# The commands, as --help groups them. The summaries stand here so that listing the commands imports none of them.
+JOBS = {
+    "Text and token IDs": {
+        "encode": "Turn text into token IDs.",
+        "decode": "Turn token IDs back into text.",
+        "count": "Count tokens, markers included.",
+        "chunk": "Cut text into chunks that fit a token budget.",
+        "pack": "Turn a corpus into shards of IDs that a trainer reads.",
+    },
+    "Vocabularies": {
+        "train-bpe": "Train a byte-level BPE vocabulary, which can encode any text.",
+        "build-vocab": "Build a word, character, WordPiece or Unigram vocabulary.",
+        "vocab": "Look inside a vocabulary.",
+        "vocab show": "Describe a vocabulary, or list a range of its tokens.",
+        "vocab search": "Find tokens by text, regular expression or ID.",
+        "vocab tree": "Show the BPE merges that build a word.",
+        "vocab stats": "Measure how well a vocabulary fits a corpus.",
+        "vocab compare": "Compare vocabularies on a text or a corpus.",
+        "convert": "Write a vocabulary or a table in another format.",
+    },
+    "Vectors": {
+        "embed": "Turn text into a transformer's input, X = E + P.",
+        "train-embed": "Train an embedding table on a corpus, and write it as a model folder.",
+        "neighbors": "Find the tokens nearest by cosine to a word, or to a sum of words.",
+        "evaluate": "Score a table on analogy and word-similarity sets, by gensim's rules.",
+    },
 }
+COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
 
 # What the library's messages call by another name than the command line does. Any other keyword becomes --keyword.
 FLAGS = {
@@ -95,10 +102,8 @@ def run(arguments: Sequence[str]) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: output.warn(str(message))
             try:
-                from textembed_cli.parsing import dispatch
-
                 with one_run(), as_flags(FLAGS):
-                    status = dispatch(COMMANDS, arguments)
+                    status = _dispatch(arguments)
                     check_mapped_inputs()
                 return status
             finally:
@@ -111,6 +116,17 @@ def run(arguments: Sequence[str]) -> int:
             raise
         output.error(_explain(error), *getattr(error, "__notes__", ()))
         return USAGE_ERROR if isinstance(error, UsageError) else DATA_ERROR
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    from textembed_cli.parsing import call_command, split_command
+
+    name, rest = split_command(COMMANDS, arguments)
+    if name and call_command(name, rest):
+        return 0
+    from textembed_cli.helping import run_typer
+
+    return run_typer(JOBS, [*name.split(), "--help"] if name else arguments)
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

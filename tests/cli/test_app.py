@@ -17,9 +17,7 @@ from textembed_cli import parsing
 from textembed_cli.app import COMMANDS
 
 HEAVY = {"numpy", "rich", "regex", "hashlib", "huggingface_hub", "platformdirs", "concurrent", "xopen", "tempfile"}
-EMPTY_APP = """import typer
-def main(size: int = 1, name: str = ""): pass
-typer.run(main)"""
+HEAVY |= {"typer", "pydantic", "inspect"}
 
 
 def examples(command):
@@ -36,7 +34,7 @@ def examples(command):
 def test_every_help_has_examples_that_parse(command, monkeypatch):
     found = examples(command)
     assert any(arguments[: len(command.split())] == command.split() for arguments in found)
-    monkeypatch.setattr(parsing.Command, "invoke", lambda self, context: None)
+    monkeypatch.setattr(parsing.Command, "call", lambda self, values: None)
     for arguments in found:
         run(*arguments).ok()
 
@@ -159,7 +157,7 @@ def imported_by(*arguments):
 def test_a_piped_one_liner_imports_nothing_heavy(command):
     arguments = [command, *options("gpt2")]
     run(*arguments, stdin="1 2").ok()
-    ours = imported_by("-m", "textembed_cli", *arguments) - imported_by("-c", EMPTY_APP)
+    ours = imported_by("-m", "textembed_cli", *arguments) - imported_by("-c", "")
     assert "textembed.tokenizer" in ours
     assert not {name.partition(".")[0] for name in ours} & HEAVY
     assert not ours & {"textembed.spec", "dataclasses", "textembed.engine.compiler"}

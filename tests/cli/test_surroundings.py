@@ -95,7 +95,8 @@ main()
 
 
 @pytest.mark.parametrize(
-    ("module", "way"), [("textembed.errors", "plain"), ("typer", "hidden"), ("typer", "finalizer")]
+    ("module", "way"),
+    [("textembed.errors", "plain"), ("textembed_cli.parsing", "hidden"), ("textembed_cli.parsing", "finalizer")],
 )
 def test_ctrl_c_during_start_up(module, way):
     process = subprocess.run([sys.executable, "-c", INTERRUPTED_IMPORT, module, way], capture_output=True)
