@@ -67,10 +67,13 @@ require_compiler()
 kernels = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
     for path in sorted(Path("textembed").rglob("_[a-z]*.py"))
+    if IS_X86 or not path.stem.endswith("_avx2")
 ]
 extensions = []
 for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
     if kernel.name == "textembed.embedding._gather":
         kernel.extra_compile_args = [*FLAGS, *STREAMING]
+    if kernel.name.endswith("_avx2"):
+        kernel.extra_compile_args = [*FLAGS, "-mavx2"]
     extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
 setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -1,20 +1,21 @@
-"""Choose between a kernel's portable build and its AVX2 build, which setup.py makes from the same source."""
+"""Choose between a portable kernel and NAME_avx2, which setup.py makes from the same source or from its own."""
 
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-import numpy as np
+from textembed.native._processor import runs_avx2
 
 
 @cache
-def fastest_build(kernel: str) -> ModuleType:
-    """The AVX2 build where there is one and the processor can run it, else the portable one."""
-    extensions = np.show_config("dicts")["SIMD Extensions"]
-    features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
-    # NumPy names the features one by one up to 2.3, and by level from 2.4.
-    if "X86_V3" in features or {"AVX2", "FMA3"} <= features:
+def avx2_build(kernel: str) -> ModuleType | None:
+    """None unless there is one and the processor can run it."""
+    if runs_avx2():
         with suppress(ImportError):
             return import_module(f"{kernel}_avx2")
-    return import_module(kernel)
+    return None
+
+
+def fastest_build(kernel: str) -> ModuleType:
+    return avx2_build(kernel) or import_module(kernel)

@@ -115,3 +115,15 @@ def test_a_cut_stays_within_bytes_that_are_not_utf8():
     chance = random.Random(0)
     for size in range(400):
         assert 0 <= cut(memoryview(bytes(chance.choices(b"s. a\x80\xc3\xe2\xf0\xff", k=size)))) <= size
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_runs_of_ascii_give_the_pieces_of_the_whole(name):
+    """They are cut by the vector kernel, where the processor has one."""
+    counter = PieceCounter(make_spec(name))
+    counter._cutter.use_vectors()
+    whole = counter.tables.pretokenizer.make(allow_special=False)
+    alphabet = [*map(chr, range(128)), *filter(str.isascii, ALPHABET * 8), *"é中🍵" * 2]
+    texts = random_texts(500, 100, alphabet) + random_texts(10, 3000, alphabet)
+    expected = Counter(piece for text in texts for piece in whole.split_bytes(text.encode(), WHOLE_DOCUMENT))
+    assert dict(counter.count(Corpus.from_texts(texts)).items()) == expected

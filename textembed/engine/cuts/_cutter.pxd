@@ -16,13 +16,19 @@ cdef struct Scan:
     Size at
     Size previous
 
+cdef class AsciiScanner:
+    cdef Size scan(self, Bytes text, Size* at, Size stop, Size* cuts) noexcept nogil
+
 @cython.final
 cdef class Cutter:
     cdef View classes
     cdef int places
     cdef uint64_t class_masks[256]
     cdef uint64_t ascii_masks[128]
+    cdef AsciiScanner vectors
+    cdef Size until_vectors
 
+    cdef int expect(self, Size size) except -1 nogil
     cdef Scan begin(self, Size at) noexcept nogil
     cdef Size scan(self, Scan* scan, Bytes text, Size stop, Size* cuts) noexcept nogil
     cdef Size finish(self, Scan* scan, Size* cuts) noexcept nogil

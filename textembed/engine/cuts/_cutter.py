@@ -22,6 +22,8 @@ from cython.cimports.textembed.native._intrinsics import is_continuation, load_b
 WINDOW = cython.declare(cython.const[Size], 256)
 # The two characters that a rule looks at on either side of a cut.
 CONTEXT = cython.declare(cython.const[Size], 8)
+# So many bytes are scanned before the vector kernel is loaded, so that a line of text does not wait for it.
+WORTH_VECTORS = cython.declare(cython.const[Size], 1 << 14)
 
 
 @cython.cfunc
@@ -46,6 +48,12 @@ def _step(scan: cython.pointer[Scan], mask: uint64_t, width: Size, cuts: cython.
     return scan.failed < ALL_FAIL
 
 
+class AsciiScanner:
+    def scan(self, text: Bytes, at: cython.pointer[Size], stop: Size, cuts: cython.pointer[Size]) -> Size:
+        """Move `at`, which three ASCII characters precede, to the end of their run or to `stop`. Count the cuts."""
+        return 0
+
+
 class Cutter:
     """The flags say whether a stretch's pieces can depend on its being at the start of a segment, or at the end."""
 
@@ -58,6 +66,25 @@ class Cutter:
             self.class_masks[number] = masks[number if number < len(masks) else 0]
         for code in range(128):
             self.ascii_masks[code] = self.class_masks[self.classes.data[code]]
+        self.until_vectors = WORTH_VECTORS
+
+    def expect(self, size: Size) -> cython.int:
+        """Tell of text to come. From now on, all text must have a Buffer's slack, and `cuts` room for four more."""
+        if self.until_vectors > 0:
+            self.until_vectors -= size
+            if self.until_vectors <= 0:
+                with cython.gil:
+                    self.use_vectors()
+        return 0
+
+    def use_vectors(self) -> None:
+        from textembed.native.builds import avx2_build
+
+        masks = list(self.ascii_masks)
+        if len(set(masks)) <= 16 and (kernel := avx2_build(__name__)):
+            scanner = kernel.VectorScanner(masks)
+            # Another thread may have made one meanwhile, and be using it.
+            self.vectors = self.vectors or scanner
 
     def begin(self, at: Size) -> Scan:
         """As if one character of class 0 had been seen, and every rule that began before it had failed."""
@@ -77,12 +104,20 @@ class Cutter:
             if code < 0x80:
                 if state.at + 8 <= stop and _are_eight_ascii(here):
                     index: cython.int
-                    for index in range(8):
+                    for index in range(3):
                         count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
+                    if self.vectors is None:
+                        for index in range(3, 8):
+                            count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
+                    else:
+                        at: Size = state.at
+                        count += self.vectors.scan(text, cython.address(at), stop, cuts + count)
+                        state.at, state.previous = at, at - 1
                     # Only the last three characters still matter. Working `failed` out from them alone
                     # lets the processor start on the next eight before these are done.
-                    state.failed = (self.ascii_masks[here[5]] << 16 | self.ascii_masks[here[6]]) << 16
-                    state.failed |= self.ascii_masks[here[7]]
+                    last = text + state.at - 3
+                    state.failed = (self.ascii_masks[last[0]] << 16 | self.ascii_masks[last[1]]) << 16
+                    state.failed |= self.ascii_masks[last[2]]
                 else:
                     count += _step(cython.address(state), self.ascii_masks[code], 1, cuts + count)
             elif code < 0xE0:

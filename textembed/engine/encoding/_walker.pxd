@@ -26,7 +26,7 @@ cdef class Walker(Taker):
     cdef AddedTokens added
     cdef Cutter cutter
     cdef Pretokenizer front, pretokenizer
-    cdef Size starts[MOST_STRETCHES + 2]
+    cdef Size starts[MOST_STRETCHES + 6]
     cdef Size ends[MOST_STRETCHES]
 
     cdef int walk(self, Buffer text, object ends, bint continued) except -1
