@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import pytest
 
@@ -44,3 +45,30 @@ def test_exports(tmp_path, datasets, dataset, name, columns):
     if "meta" in columns and loader != "csv":
         assert list(Corpus(path, field="meta.title").documents()) == [meta["title"] for meta in theirs["meta"]]
         assert list(map(json.loads, Corpus(path, whole_records=True).documents())) == theirs.to_list()
+
+
+@pytest.mark.parametrize("archive", [None, "tar", "gztar", "zip"])
+def test_a_saved_folder(tmp_path, datasets, dataset, archive):
+    splits = datasets.DatasetDict(test=dataset.select(range(100)), train=dataset.select(range(100, 500)))
+    splits.save_to_disk(folder := str(tmp_path / "saved"), num_shards={"test": 1, "train": 3})
+    saved = datasets.load_from_disk(folder)
+    # This leaves a cache file among the shards.
+    saved["train"].map(lambda record: {"text": record["text"].upper()})
+    (tmp_path / "saved/README.md").write_text("# Owls\n")
+    expected = [*saved["test"]["text"], *saved["train"]["text"]]
+    if archive:
+        assert sorted(Corpus(shutil.make_archive(folder, archive, folder)).documents()) == sorted(expected)
+    else:
+        assert list(Corpus(folder).documents()) == expected
+        assert list(Corpus(f"{folder}/train").documents()) == list(saved["train"]["text"])
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "array.json", "a.parquet", "a.csv"])
+def test_a_folder_of_shards(tmp_path, datasets, dataset, name):
+    (folder := tmp_path / "owls").mkdir()
+    (folder / "README.md").write_text("# Owls\n")
+    for index in range(3):
+        WRITERS[name][1](dataset.shard(3, index), str(folder / f"train-{index}-{name}"))
+    theirs = datasets.load_dataset(str(folder), split="train", cache_dir=str(tmp_path / "cache"))
+    assert len(theirs) == len(dataset)
+    assert list(Corpus(folder).documents()) == list(theirs["text"])
