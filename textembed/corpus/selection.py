@@ -21,13 +21,17 @@ from textembed.corpus.sources.finding import Filter, Found, named_file, url_file
 from textembed.corpus.sources.remote import is_url
 from textembed.corpus.sources.streams import archive_kind, first_bytes
 from textembed.errors import InputError, UsageError, option
-from textembed.support.files import SAMPLE_SIZE, StrPath, is_binary, is_unmarked, unreadable, without_secrets
+from textembed.support.files import StrPath, is_binary, is_unmarked, unreadable, without_secrets
 
 _COMPANION = re.compile(
     r"(.*/)?(_.*|(dataset_infos?|dataset_dict|state)\.json|cache-[0-9a-f]{16}\w*\.arrow)", re.DOTALL
 )
 _NOTICE = re.compile(r"(.*/)?(readme|licen[cs]e)([-_.][^/]*)?", re.DOTALL | re.IGNORECASE)
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[{[]")
+# Neither JSON nor a binary format begins with one of these.
+_ORDINARY_STARTS = {bytes([byte]) for byte in range(0x21, 0x7F) if byte not in b"{[%"}
+# The longest data file that is searched for the field's name.
+_SEARCHED = 1 << 22
 # Whether a data file has the field is judged by this many parts of this size.
 _SAMPLE_PARTS, _SAMPLE_BLOCK = 8, 1024
 
@@ -83,7 +87,7 @@ class Selection:
     def _without_packed(self, found: list[Found]) -> list[Found]:
         """A repository's compressed files are fixtures and builds, unless they hold records or are its bulk."""
         packed = {file for _, file in found if file.compression and not self._record_format(file)}
-        if 2 * sum(file.length for file in packed) > sum(file.length for _, file in found):
+        if not packed or 2 * sum(file.length for file in packed) > sum(file.length for _, file in found):
             return found
         self.left_out["archive"] += len(packed)
         return [(path, file) for path, file in found if file not in packed]
@@ -134,7 +138,7 @@ class Selection:
                 self.left_out["archive"] += 1
             elif (format := self._record_format(source)) and (content != "binary" or FORMATS[format].needs_pyarrow):
                 source.format = format
-                (data if source.may_have_field else fieldless).append(source)
+                (data if self._may_have_field(source) else fieldless).append(source)
                 kept.append(source)
             elif content == "binary":
                 self.left_out["binary"] += 1
@@ -197,14 +201,20 @@ class Selection:
                 # It will be reported in its turn, when the file is read.
                 source.content = "text"
                 return source.content
-            # Most small data files in a repository show at a glance that they lack the field.
-            if source.suffix in FORMAT_BY_SUFFIX and len(head) < SAMPLE_SIZE and 0 not in head:
-                key = self._settings.key.lower().rpartition(b".")[2]
-                source.may_have_field = self._settings.whole or not key.isascii() or key in head.lower()
-            source.content = archive_kind(head) or self._kind_of_text(head)
+            # Nearly every file of a repository is settled by this one test.
+            is_ordinary = head[:1] in _ORDINARY_STARTS and head.isascii() and 0 not in head
+            source.content = "text" if is_ordinary else archive_kind(head) or self._kind_of_text(head)
             is_stored = source.is_local and not source.is_compressed and source.content in ("text", "json")
-            source.is_plain = is_stored and not self._settings.encoding and is_unmarked(head)
+            source.is_plain = is_stored and not self._settings.encoding and (is_ordinary or is_unmarked(head))
         return source.content
+
+    def _may_have_field(self, source: Source) -> bool:
+        """Most data files in a repository never spell the field's name, and so need no parsing."""
+        name = self._settings.key.lower().rpartition(b".")[2]
+        if self._settings.whole or not source.is_plain or source.length > _SEARCHED or not name.isalnum():
+            return True
+        source.read_whole(memoryview(data := bytearray(source.length)))
+        return (name + b'"' if source.format in ("json", "jsonl") else name) in data.lower()
 
     def _kind_of_text(self, head: bytes) -> str:
         if 0 in (self._settings.separator or b"") and not head.startswith((b"\xff\xfe", b"\xfe\xff")):

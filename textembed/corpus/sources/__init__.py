@@ -29,7 +29,6 @@ class Source:
     is_compressed = False
     # Whether it is a local file whose stored bytes are its text.
     is_plain = False
-    may_have_field = True
     # The `Archive` that it is in.
     archive: Any = None
     start = 0

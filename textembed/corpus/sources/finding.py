@@ -6,6 +6,7 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from textembed.corpus.sources import STDIN, Source
@@ -140,7 +141,7 @@ def walk(name: str, filter: Filter, rules: "IgnoreRules | None") -> Iterator[Fou
 
 def _listing(folder: str) -> Iterator[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return iter(sorted(entries, key=lambda entry: entry.name))
+        return iter(sorted(entries, key=attrgetter("name")))
 
 
 def _is_hidden(name: str) -> bool:
