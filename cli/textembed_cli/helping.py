@@ -12,9 +12,12 @@ from textembed import __version__
 from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options import Option
+from textembed_cli.options.shared import OTHER
 from textembed_cli.parsing import HELP_NAMES, PROGRAM, REQUIRED, Command, Parameter, is_group, load
 
 SETTINGS = {"help_option_names": HELP_NAMES, "max_content_width": 110}
+# A longer one gets a line of its own.
+WIDEST_TERM = 23
 # What Typer returns for a Ctrl-C.
 INTERRUPTED = 130
 # The base of all usage errors, which Typer does not export by name.
@@ -105,12 +108,16 @@ class _Described(TyperCommand):
     declared: list[Parameter]
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        panels: Panels = {"Arguments": [], "Options": []}
+        arguments = [each for each in self.declared if not each.option.names]
+        common = [each for each in self.declared if each.option.names and not each.option.panel]
+        # Required options lead, and then those that are common enough to have a letter.
+        common.sort(key=lambda each: (each.default is not REQUIRED, each.option.names[0].startswith("--")))
+        panels: Panels = {"Arguments": list(map(_entry, arguments)), "Options": list(map(_entry, common))}
         for each in self.declared:
-            panel = each.option.panel or ("Options" if each.option.names else "Arguments")
-            panels.setdefault(panel, []).append((_term(each), _description(each)))
-        panels["Options"].append((", ".join(HELP_NAMES), "Show this message and exit."))
-        _write_help(formatter, ctx, [_usage(each) for each in self.declared if not each.option.names], panels)
+            if each.option.panel:
+                panels.setdefault(each.option.panel, []).append(_entry(each))
+        panels[OTHER] = [*panels.pop(OTHER, []), (", ".join(HELP_NAMES), "Show this message and exit.")]
+        _write_help(formatter, ctx, list(map(_usage, arguments)), panels)
 
 
 def typer_command(name: str, command: Command) -> Any:
@@ -149,10 +156,11 @@ def _write_help(formatter: Any, ctx: Any, usage: list[str], panels: Panels) -> N
     formatter.write_paragraph()
     with formatter.indentation():
         formatter.write_text(description)
-    for title, records in panels.items():
-        if records:
+    width = max(len(term) for entries in panels.values() for term, _ in entries if len(term) <= WIDEST_TERM)
+    for title, entries in panels.items():
+        if entries:
             with formatter.section(_heading(title)):
-                formatter.write_dl(records, col_max=24)
+                formatter.write_dl([(term.ljust(width), text) for term, text in entries], col_max=width)
     if examples:
         with formatter.section(_heading("Examples")):
             formatter.write(textwrap.indent(textwrap.dedent(examples), "  ") + "\n")
@@ -168,11 +176,13 @@ def _term(parameter: Parameter) -> str:
     return f"{', '.join(parameter.option.names)} {parameter.option.metavar or '|'.join(parameter.choices)}".strip()
 
 
-def _description(parameter: Parameter) -> str:
+def _entry(parameter: Parameter) -> tuple[str, str]:
+    description = parameter.option.help
     if parameter.default is REQUIRED:
-        return f"{parameter.option.help} Required."
-    has_default = parameter.default is not None and parameter.kind is not bool
-    return f"{parameter.option.help} Default: {parameter.default}." if has_default else parameter.option.help
+        description += " Required."
+    elif parameter.default is not None and parameter.kind is not bool:
+        description += f" Default: {parameter.default}."
+    return _term(parameter), description
 
 
 def _heading(title: str) -> str:

@@ -51,7 +51,19 @@ def test_help_has_none_of_typers_notation(command):
 
 
 def test_an_argument_has_its_help():
-    assert "WORD  Inside a sentence" in run("vocab", "tree", "--help").ok().out
+    assert re.search("WORD +Inside a sentence", run("vocab", "tree", "--help").ok().out)
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_fits_80_columns(command):
+    """An example stays on one line, so that it can be copied."""
+    text = run(*command.split(), "--help").ok().out.partition("\nExamples:\n")[0]
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_help_starts_with_the_common_options():
+    listed = re.findall(r"^  (-[\w-]+)", run("chunk", "--help").ok().out, re.MULTILINE)
+    assert (listed[:4], listed[-1]) == (["--size", "-i", "-v", "-m"], "-h")
 
 
 def test_version():

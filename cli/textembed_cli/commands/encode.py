@@ -6,6 +6,7 @@ from textembed.errors import UsageError
 from textembed_cli import output
 from textembed_cli.options import Option
 from textembed_cli.options.shared import (
+    LENGTH,
     ConversationOptions,
     EncodingOptions,
     Force,
@@ -32,12 +33,14 @@ def encode(
     ] = None,
     force: Force = False,
     length: LengthOptions,
-    pad: Annotated[bool, Option("--pad", help="Pad to the longest document; -o then saves (B, T) and a mask.")] = False,
+    pad: Annotated[
+        bool, Option("--pad", help="Pad to the longest document; -o then saves (B, T) and a mask.", panel=LENGTH)
+    ] = False,
     pad_id: Annotated[
-        int | None, Option("--pad-id", metavar="N", help="Default: the pad token, else the end token.")
+        int | None, Option("--pad-id", metavar="N", help="Default: the pad token, else the end token.", panel=LENGTH)
     ] = None,
     pad_side: Annotated[
-        Literal["left", "right"] | None, Option("--pad-side", help="Default: the model's, else right.")
+        Literal["left", "right"] | None, Option("--pad-side", help="Default: the model's, else right.", panel=LENGTH)
     ] = None,
     offsets: Annotated[bool, Option("--offsets", help="Give each token's start and end, in characters.")] = False,
     pairs: Annotated[

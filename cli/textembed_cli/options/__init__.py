@@ -6,7 +6,7 @@ default, the option is required. These classes stand in for Typer's, whose impor
 
 
 class Option:
-    """`panel` is the heading that --help lists it under."""
+    """`panel` is the heading that --help lists it under. Without one it is among the common options, which lead."""
 
     def __init__(
         self, *names: str, help: str, metavar: str | None = None, min: int | None = None, panel: str | None = None

@@ -13,26 +13,29 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 SHOWN_TOKENS = 16
+SPECIAL = "Special tokens"
 
 
 class SpecialOptions(OptionGroup):
     def __init__(
         self,
         special: Annotated[
-            list[str] | None, Option("--special", metavar="TOKEN", help="A special token, such as [MASK]. Repeatable.")
+            list[str] | None,
+            Option("--special", metavar="TOKEN", help="A special token, such as [MASK]. Repeatable.", panel=SPECIAL),
         ] = None,
         markers: Annotated[
             Literal["none", "start-end", "bert"],
-            Option("--markers", help="Put [START] and [END], or [CLS] and [SEP], around each document."),
+            Option("--markers", help="Put [START] and [END], or [CLS] and [SEP], around each document.", panel=SPECIAL),
         ] = "none",
         bos: Annotated[
-            str | None, Option("--bos", metavar="TOKEN", help="The special token that starts a document.")
+            str | None,
+            Option("--bos", metavar="TOKEN", help="The special token that starts a document.", panel=SPECIAL),
         ] = None,
         eos: Annotated[
-            str | None, Option("--eos", metavar="TOKEN", help="The special token that ends a document.")
+            str | None, Option("--eos", metavar="TOKEN", help="The special token that ends a document.", panel=SPECIAL)
         ] = None,
         pad: Annotated[
-            str | None, Option("--pad", metavar="TOKEN", help="The special token that pads a batch.")
+            str | None, Option("--pad", metavar="TOKEN", help="The special token that pads a batch.", panel=SPECIAL)
         ] = None,
     ) -> None:
         self.keywords: dict[str, Any] = {"special": list(map(as_text, special or ())), "markers": markers}
@@ -50,7 +53,8 @@ class TrainingOptions(OptionGroup):
             int | None, Option("--max-token-bytes", min=1, metavar="N", help="Learn no longer token.")
         ] = None,
         reserve: Annotated[
-            int, Option("--reserve", min=0, metavar="N", help="Add N spare special tokens, for later use.")
+            int,
+            Option("--reserve", min=0, metavar="N", help="Add N spare special tokens, for later use.", panel=SPECIAL),
         ] = 0,
     ) -> None:
         self.keywords: dict[str, Any] = {"normalize": normalize, "max_token_bytes": max_token_bytes, "reserve": reserve}

@@ -18,6 +18,9 @@ VOCABULARY = "Vocabulary"
 MODEL = "Model"
 INPUT = "Input"
 CHAT = "Conversations"
+LENGTH = "Length"
+# The last panel of every help.
+OTHER = "Other options"
 
 
 def in_panel(panel: str, names: str, metavar: str | None, help: str) -> Any:
@@ -31,16 +34,17 @@ FormatOption = Annotated[
         "--format",
         metavar="FORMAT",
         help="table, plain (or ids), json or jsonl. Default: table on a terminal, plain in a pipe.",
+        panel=OTHER,
     ),
 ]
-Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.")]
+Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.", panel=OTHER)]
 KeptFields = Annotated[
     list[str] | None, Option("--keep", metavar="FIELD", help="Copy this field of each record. Repeatable.")
 ]
-Force = Annotated[bool, Option("--force", help="Replace existing files.")]
+Force = Annotated[bool, Option("--force", help="Replace existing files.", panel=OTHER)]
 Scheduler = Annotated[
     str | None,
-    Option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, such as tcp://HOST:8786. Default: threads."),
+    in_panel(OTHER, "--scheduler", "ADDRESS", "Run on a Dask cluster, such as tcp://HOST:8786. Default: threads."),
 ]
 CorpusPaths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, URLs, or - for stdin.")]
 Pattern = Annotated[
@@ -54,15 +58,15 @@ Pattern = Annotated[
 ]
 ModelSource = Annotated[
     str | None,
-    in_panel(
-        MODEL,
-        "-m, --model",
-        "MODEL",
-        "A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
+    Option(
+        "-m",
+        "--model",
+        metavar="MODEL",
+        help="A model folder, a checkpoint, a Hub name, or a word2vec or GloVe file. It brings its vocabulary.",
     ),
 ]
 ModelEncoding = Annotated[
-    str | None, in_panel(MODEL, "--model-encoding", "NAME", "A vector file's encoding. Default: UTF-8.")
+    str | None, in_panel(OTHER, "--model-encoding", "NAME", "A vector file's encoding. Default: UTF-8.")
 ]
 
 
@@ -75,11 +79,11 @@ class VocabularyOptions(OptionGroup):
         self,
         vocab: Annotated[
             str | None,
-            in_panel(
-                VOCABULARY,
-                "-v, --vocab",
-                "VOCAB",
-                "A file, a folder, or a Hub or OpenAI name. Default: $TEXTEMBED_VOCAB, ./vocab.json, built-in.",
+            Option(
+                "-v",
+                "--vocab",
+                metavar="VOCAB",
+                help="A file, a folder, or a Hub or OpenAI name. Default: $TEXTEMBED_VOCAB, ./vocab.json, built-in.",
             ),
         ] = None,
         pattern: Pattern = None,
@@ -170,12 +174,17 @@ class LengthOptions(OptionGroup):
     def __init__(
         self,
         max_len: Annotated[
-            int | None, Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.")
+            int | None,
+            Option("--max-len", min=1, metavar="N", help="Refuse a document of more than N tokens.", panel=LENGTH),
         ] = None,
-        truncate: Annotated[bool, Option("--truncate", help="Cut such a document instead; its markers stay.")] = False,
+        truncate: Annotated[
+            bool, Option("--truncate", help="Cut such a document instead; its markers stay.", panel=LENGTH)
+        ] = False,
         truncate_side: Annotated[
             Literal["left", "right"] | None,
-            Option("--truncate-side", help="The side that loses tokens. Default: the model's, else right."),
+            Option(
+                "--truncate-side", help="The side that loses tokens. Default: the model's, else right.", panel=LENGTH
+            ),
         ] = None,
     ) -> None:
         self.keywords: dict[str, Any] = {"max_len": max_len, "truncate": truncate, "truncate_side": truncate_side}
@@ -306,7 +315,7 @@ class TextInput(OptionGroup):
         ] = None,
         inputs: Annotated[
             list[str] | None,
-            in_panel(INPUT, "-i, --input", "PATH", "A file, folder, archive, URL, or - for stdin. Repeatable."),
+            Option("-i", "--input", metavar="PATH", help="A file, folder, archive, URL, or - for stdin. Repeatable."),
         ] = None,
         literals: Annotated[
             list[str] | None, in_panel(INPUT, "--text", "TEXT", "A document, even if it names a file. Repeatable.")
