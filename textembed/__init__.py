@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         vocabulary_overlap as vocabulary_overlap,
     )
     from textembed.inspection.merges import MergeTree as MergeTree, merge_trees as merge_trees
+    from textembed.inspection.steps import MergeStep as MergeStep, merge_steps as merge_steps
     from textembed.inspection.summary import Summary as Summary, summarize_vocabulary as summarize_vocabulary
     from textembed.inspection.tokens import Token as Token, list_tokens as list_tokens, search_tokens as search_tokens
     from textembed.inspection.usage import Usage as Usage, measure_usage as measure_usage, plot_ranks as plot_ranks
@@ -93,6 +94,7 @@ _NAMES = {
     "ids.sampler": "BatchSampler",
     "inspection.comparison": "align_splits compare_counts vocabulary_overlap",
     "inspection.merges": "MergeTree merge_trees",
+    "inspection.steps": "MergeStep merge_steps",
     "inspection.summary": "Summary summarize_vocabulary",
     "inspection.tokens": "Token list_tokens search_tokens",
     "inspection.usage": "Usage measure_usage plot_ranks",

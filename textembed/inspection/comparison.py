@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from textembed.budgeting.counting import BlockCounts, TokenCounts, count_block, count_tokens, sum_counts
+from textembed.budgeting.counting import TokenCounts
 from textembed.corpus import Block, CorpusLike, Progress, as_corpus
+from textembed.ids.block import IdBlock
 from textembed.ids.stream import BlockEncoder
+from textembed.inspection.files import Share, shares_of, sum_shares
 from textembed.tokenizer import Tokenizer
 
 
@@ -26,6 +28,15 @@ class Overlap(NamedTuple):
     shared: int
     first_size: int
     second_size: int
+
+
+class ComparedCounts(TokenCounts):
+    """One vocabulary's counts, with the `bytes_per_token` of the corpus, and in `by_file` those of each file."""
+
+    def __init__(self, names: list[str], blocks: list[tuple[list[Share], int]]) -> None:
+        self.by_file = sum_shares(names, (share for shares, _ in blocks for share in shares))
+        super().__init__([(fit.file, fit.tokens) for fit in self.by_file], sum(unknown for _, unknown in blocks))
+        self.bytes_per_token = sum(fit.bytes for fit in self.by_file) / self.total if self.total else None
 
 
 def align_splits(tokenizers: Sequence[Tokenizer], text: str, **options: Any) -> list[AlignedSpan]:
@@ -55,19 +66,23 @@ def compare_counts(
     threads: int | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> list[TokenCounts]:
+) -> list[ComparedCounts]:
     """Each vocabulary's `count_tokens`, without markers. From a pipe, each document is held whole."""
     corpus = as_corpus(corpus)
     options["template"] = False
-    if corpus.repeatable:
-        return [count_tokens(each, corpus, threads=threads, progress=progress, **options) for each in tokenizers]
     encoders = [BlockEncoder(each, **options) for each in tokenizers]
+    if corpus.repeatable:
+        return [ComparedCounts(corpus.names, list(each.map(_measure, corpus, threads, progress))) for each in encoders]
 
-    def count(block: Block) -> list[BlockCounts]:
-        return [count_block(each.encode(block), block) for each in encoders]
+    def measure_all(block: Block) -> list[tuple[list[Share], int]]:
+        return [_measure(each.encode(block), block) for each in encoders]
 
-    blocks = list(corpus.map_blocks(count, cut=None, threads=threads, progress=progress))
-    return [sum_counts(corpus.names, (block[row] for block in blocks)) for row in range(len(tokenizers))]
+    blocks = list(corpus.map_blocks(measure_all, cut=None, threads=threads, progress=progress))
+    return [ComparedCounts(corpus.names, [block[row] for block in blocks]) for row in range(len(tokenizers))]
+
+
+def _measure(encoded: IdBlock, block: Block) -> tuple[list[Share], int]:
+    return shares_of(encoded, block), encoded.unknown
 
 
 def vocabulary_overlap(tokenizers: Sequence[Tokenizer]) -> list[Overlap]:

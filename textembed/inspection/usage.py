@@ -10,6 +10,7 @@ from textembed.errors import InputError
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import BlockEncoder
 from textembed.inspection._histogram import Histogram, count_words
+from textembed.inspection.files import FileFit, Share, shares_of, sum_shares
 from textembed.support.files import StrPath
 from textembed.support.visible import visible
 from textembed.tokenizer import Tokenizer
@@ -28,6 +29,7 @@ class Usage(NamedTuple):
     tokens: int
     unknown: int
     histogram: Histogram
+    by_file: list[FileFit]
 
     @property
     def bytes_per_token(self) -> float | None:
@@ -91,7 +93,7 @@ def measure_usage(
     """Encode the corpus, and count each token."""
     histograms = _Histograms(tokenizer.size)
 
-    def measure(encoded: IdBlock, block: Block) -> tuple[tuple[int, ...], bytes, bytes]:
+    def measure(encoded: IdBlock, block: Block) -> tuple[tuple[int, ...], list[Share], bytes, bytes]:
         histogram = histograms.take()
         histogram.add(encoded.ids)
         histograms.give_back(histogram)
@@ -99,12 +101,15 @@ def measure_usage(
         words, characters = count_words(text, block.ends)
         goes_on = block.continued and not (block.ends and block.ends[0] == 0)
         head, tail = bytes(text[:1]) if goes_on else b"", bytes(text[-1:]) if block.unfinished else b""
-        return (len(block.ends), len(text), characters, words, len(encoded.ids), encoded.unknown), head, tail
+        amounts = len(block.ends), len(text), characters, words, len(encoded.ids), encoded.unknown
+        return amounts, shares_of(encoded, block), head, tail
 
     totals = [0] * 6
+    shares: list[Share] = []
     split_words, last_tail = 0, b""
     corpus, encoder = as_corpus(corpus), BlockEncoder(tokenizer, allow_special, False, unknown)
-    for amounts, head, tail in encoder.map(measure, corpus, threads, progress):
+    for amounts, shares_here, head, tail in encoder.map(measure, corpus, threads, progress):
+        shares += shares_here
         totals = [total + amount for total, amount in zip(totals, amounts, strict=True)]
         # A word that runs from one block into the next was counted in both.
         split_words += bool(last_tail.strip() and head.strip())
@@ -114,7 +119,8 @@ def measure_usage(
     for histogram in histograms.drain():
         whole.absorb(histogram)
     documents, size, characters, words, tokens, unknowns = totals
-    return Usage(tokenizer, documents, size, characters, words - split_words, tokens, unknowns, whole)
+    by_file = sum_shares(corpus.names, shares)
+    return Usage(tokenizer, documents, size, characters, words - split_words, tokens, unknowns, whole, by_file)
 
 
 def plot_ranks(usage: Usage, path: StrPath, *, force: bool = False) -> None:

@@ -1,24 +1,40 @@
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from textembed.errors import UsageError
-from textembed_cli.options import Option
+from textembed_cli import output
+from textembed_cli.options import Argument, Option
 from textembed_cli.options.new_vocabulary import SpecialOptions, TrainingOptions, check_output, report, save
-from textembed_cli.options.shared import CorpusOptions, CorpusPaths, Force, FormatOption, Scheduler, Threads, as_text
-from textembed_cli.output import report_losses
+from textembed_cli.options.shared import CorpusOptions, Force, FormatOption, Scheduler, TextInput, Threads, as_text
 from textembed_cli.progress import ProgressBar
 
+if TYPE_CHECKING:
+    from textembed import MergeStep
+
+STEPS = "Watching it learn"
 CONTINUING = "Continuing a vocabulary"
 SUPERWORDS = "Tokens that span words"
 
 
 def train_bpe(
     *,
-    paths: CorpusPaths,
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Files, folders, URLs, or - for stdin.")
+    ] = None,
     vocab_size: Annotated[
-        int, Option("--vocab-size", min=1, metavar="N", help="Tokens in all: special ones, 256 bytes and the merges.")
-    ],
+        int | None,
+        Option("--vocab-size", min=1, metavar="N", help="Tokens in all: special ones, 256 bytes and the merges."),
+    ] = None,
+    texts: Annotated[
+        list[str] | None,
+        Option("--text", metavar="TEXT", help="Train on this text, not on files. Repeatable.", panel=STEPS),
+    ] = None,
+    merges: Annotated[
+        int | None,
+        Option("--merges", min=1, metavar="N", help="Make N merges; instead of --vocab-size.", panel=STEPS),
+    ] = None,
+    steps: Annotated[bool, Option("--steps", help="Show each merge, and save only with -o.", panel=STEPS)] = False,
     pattern: Annotated[
         str | None,
         Option("--pattern", metavar="PATTERN", help="How text is split: gpt2 (the default), cl100k, o200k or a regex."),
@@ -76,6 +92,7 @@ def train_bpe(
 
     Examples:
       textembed train-bpe sample_corpora/stories --vocab-size 1000
+      textembed train-bpe --text "the king sings, the ring rings" --merges 6 --steps
       textembed train-bpe web.jsonl.zst --vocab-size 32000 --pattern cl100k --special '<|endoftext|>' -o web.json
       textembed train-bpe web.jsonl.zst --vocab-size 32000 --superword -o super.json
       textembed train-bpe thai.txt --from gpt2 --vocab-size 52000 -o gpt2-thai.json
@@ -84,13 +101,17 @@ def train_bpe(
     import textembed
     from textembed_cli.options.models import check_model_folder
 
+    if bool(paths) == bool(texts):
+        raise UsageError("give one corpus: its paths, or --text TEXT")
+    if steps and superword:
+        raise UsageError("--steps shows plain BPE; leave out --superword")
     if model_source is not None and out is None:
         raise UsageError("-m makes a model folder; name it with -o DIR")
-    out = out or "vocab.json"
-    if model_source is None:
-        check_output(out, force)
-    else:
+    out = out or ("" if steps else "vocab.json")
+    if model_source is not None:
         check_model_folder(Path(out), force)
+    elif out:
+        check_output(out, force)
     pattern = pattern and as_text(pattern)
     base = model = None
     if source is not None:
@@ -100,7 +121,12 @@ def train_bpe(
         model = textembed.Model.load(model_source, tokenizer=base)
         base = model.tokenizer
 
-    corpus = reading.open(paths, exclude=(Path(out),))
+    corpus = TextInput(inputs=paths, literals=texts, reading=reading).open(exclude=(out,))
+    if steps:
+        from textembed.inspection.steps import few_enough
+
+        # They are needed twice, and a pipe can be read only once.
+        texts = list(few_enough(corpus.documents()))
     with ExitStack() as first_step, ProgressBar("Merging", unit="tokens") as merging:
 
         def merge_progress(done: int, total: int | None) -> None:
@@ -108,8 +134,9 @@ def train_bpe(
             merging(done, total)
 
         tokenizer = textembed.train_bpe(
-            corpus,
+            textembed.Corpus.from_texts(texts or ()) if steps else corpus,
             vocab_size=vocab_size,
+            merges=merges,
             pattern=pattern,
             min_count=min_count,
             **training.keywords,
@@ -124,9 +151,28 @@ def train_bpe(
             progress=first_step.enter_context(ProgressBar("Counting")),
             merge_progress=merge_progress,
         )
-    report_losses(corpus)
-    if model is None:
-        save(tokenizer, out, force)
-    else:
+    output.report_losses(corpus)
+    if model is not None:
         textembed.grow_model(model, tokenizer).save(out, force=force)
-    report(tokenizer, Path(out), format, first=0 if base is None else base.size)
+    elif out:
+        save(tokenizer, out, force)
+    first = 0 if base is None else base.size
+    if steps:
+        _print_steps([step for step in textembed.merge_steps(tokenizer, texts or ()) if step.id >= first], format)
+    if out:
+        report(tokenizer, Path(out), "plain" if steps else format, first=first)
+
+
+def _print_steps(steps: list["MergeStep"], format: output.AskedFormat) -> None:
+    from textembed_cli.views.rows import print_plain
+
+    chosen = output.choose_format(format)
+    if chosen == "plain":
+        print_plain((step.rank, step.left, step.right, step.count) for step in steps)
+    elif chosen != "table":
+        keys = "rank", "left", "right", "count", "id"
+        output.write_records(({key: getattr(step, key) for key in keys} for step in steps), chosen)
+    elif steps:
+        from textembed_cli.views.steps import show_steps
+
+        show_steps(steps)

@@ -25,8 +25,8 @@ def vocab_compare(
 ) -> None:
     """Compare vocabularies on a text or a corpus.
 
-    For text given as an argument: their splits, one above the other. For files or stdin: their token counts per
-    file, and how many tokens each pair has in common. Markers are left out.
+    For text given as an argument: their splits, one above the other. For files or stdin: their tokens and bytes per
+    token for each file, and how many tokens each pair has in common. Markers are left out.
 
     Examples:
       textembed vocab compare "Unbelievably, 12345 rings!" -v gpt2 -v bert-base-uncased -v t5-small
@@ -86,7 +86,15 @@ def _compare_counts(
     with ProgressBar("Counting") as progress:
         counts = compare_counts(tokenizers, corpus, progress=progress, **options)
     overlaps = vocabulary_overlap(tokenizers)
-    files = [(name, *(each.files[at][1] for each in counts)) for at, name in enumerate(corpus.names)]
+    files: list[dict[str, Any]] = [
+        {
+            "file": fits[0].file,
+            "tokens": [fit.tokens for fit in fits],
+            "bytes": fits[0].bytes,
+            "bytes_per_token": [fit.bytes_per_token for fit in fits],
+        }
+        for fits in zip(*(each.by_file for each in counts), strict=True)
+    ]
     totals = [each.total for each in counts]
     names = [tokenizer.name for tokenizer in tokenizers]
     if format == "table":
@@ -94,14 +102,17 @@ def _compare_counts(
 
         show_counts(names, counts, overlaps)
     elif format == "plain":
-        rows = [("vocabularies", *names), *(("file", *file) for file in files), ("total", *totals)]
-        print_plain([*rows, *(("overlap", *overlap) for overlap in overlaps)])
+        print_plain([("vocabularies", *names)])
+        print_plain(("file", file["file"], *file["tokens"]) for file in files)
+        print_plain([("total", *totals), *(("overlap", *overlap) for overlap in overlaps)])
+        print_plain(("bytes_per_token", file["file"], *file["bytes_per_token"]) for file in files)
     else:
         output.write_json(
             {
                 "vocabularies": names,
-                "files": [{"file": name, "tokens": tokens} for name, *tokens in files],
+                "files": files,
                 "total": totals,
+                "bytes_per_token": [each.bytes_per_token for each in counts],
                 "unknown": [each.unknown for each in counts],
                 "overlap": [overlap._asdict() for overlap in overlaps],
             }

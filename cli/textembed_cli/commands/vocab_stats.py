@@ -35,8 +35,8 @@ def vocab_stats(
 ) -> None:
     """Measure how well a vocabulary fits a corpus.
 
-    Gives bytes per token, tokens per word, the unknown rate, and the commonest and the unused tokens. Markers are
-    not counted, and a word is a run without whitespace. --plot draws the rank-frequency curve.
+    Gives bytes per token, for each file too, tokens per word, the unknown rate, and the commonest and the unused
+    tokens. Markers are not counted, and a word is a run without whitespace. --plot draws the rank-frequency curve.
 
     Examples:
       textembed vocab stats corpus/ -v gpt2
@@ -69,8 +69,9 @@ def _print_data(usage: "Usage", top: int, format: output.Format) -> None:
         "commonest": [{"id": id, "text": text(id), "count": usage.counts[id]} for id in usage.commonest(top)],
         "unused": [{"id": id, "text": text(id)} for id in usage.unused(top)],
     }
+    files = [fit._asdict() | {"bytes_per_token": fit.bytes_per_token} for fit in usage.by_file]
     if format == "plain":
         listed = [(name, *entry.values()) for name, entries in lists.items() for entry in entries]
-        print_plain([*facts.items(), *listed])
+        print_plain([*facts.items(), *listed, *(("file", *file.values()) for file in files)])
     else:
-        output.write_json(facts | lists)
+        output.write_json(facts | lists | {"files": files})

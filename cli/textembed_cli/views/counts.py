@@ -15,7 +15,9 @@ from textembed_cli.views import screen
 from textembed_cli.views.names import Name, short_names, without_folder
 
 if TYPE_CHECKING:
-    from textembed import Chunk, Overlap, TokenCounts
+    from textembed import Chunk, TokenCounts
+    from textembed.inspection.comparison import ComparedCounts, Overlap
+    from textembed.inspection.files import FileFit
 
 MOST_FILES = 40
 MOST_PAIRS = 28
@@ -39,13 +41,13 @@ def show_count(counts: "TokenCounts", *, title: str) -> None:
     screen.show(table)
 
 
-def show_counts(names: list[str], counts: Sequence["TokenCounts"], overlaps: Sequence["Overlap"]) -> None:
+def show_counts(names: list[str], counts: Sequence["ComparedCounts"], overlaps: Sequence["Overlap"]) -> None:
     short = short_names(names)
-    by_file = [_by_file(short, counts)] if len(counts[0].files) > 1 else []
+    by_file = _by_file(short, counts) if len(counts[0].files) > 1 else []
     screen.show(_totals(short, counts), *by_file, _overlaps(dict(zip(names, short, strict=True)), overlaps))
 
 
-def _totals(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
+def _totals(names: list[str], counts: Sequence["ComparedCounts"]) -> Table:
     fewest, most = min(each.total for each in counts), max(each.total for each in counts)
     has_unknown = any(each.unknown for each in counts)
     rows = [
@@ -53,30 +55,44 @@ def _totals(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
             number,
             Name(name),
             each.total,
+            each.bytes_per_token,
             *[each.unknown] * has_unknown,
             Text.assemble(f"{each.total / fewest:5.2f}× " if fewest else "", screen.bar(each.total, most, 14)),
         )
         for number, (name, each) in enumerate(zip(names, counts, strict=True), 1)
     ]
-    columns = ["#", "Vocabulary", "Tokens", *["Unknown"] * has_unknown, "Against the fewest"]
+    columns = ["#", "Vocabulary", "Tokens", "Bytes each", *["Unknown"] * has_unknown, "Against the fewest"]
     table = screen.table(columns, rows, title="Tokens, without markers")
     table.columns[-1].no_wrap = True
     return table
 
 
-def _by_file(names: list[str], counts: Sequence["TokenCounts"]) -> Table:
-    folder, files = without_folder([name for name, _ in counts[0].files])
+def _by_file(names: list[str], counts: Sequence["ComparedCounts"]) -> list[Table]:
     needed = sum(
         max(cell_len(name), len(f"{each.total:,}")) + screen.FRAME for name, each in zip(names, counts, strict=True)
     )
     if needed + FILE_WIDTH > screen.console().width:
         names = [f"#{number + 1}" for number in range(len(names))]
-    rows = [
-        None if at is None else (Name(files[at]), *(each.files[at][1] for each in counts))
-        for at in screen.elide(range(len(files)), MOST_FILES)
+    fits = list(zip(*(each.by_file for each in counts), strict=True))
+    files = [row[0].file for row in fits]
+    return [
+        _file_table("Tokens by file", files, names, [[fit.tokens for fit in row] for row in fits]),
+        _file_table("Bytes per token by file", files, names, [[fit.bytes_per_token for fit in row] for row in fits]),
     ]
-    title = f"By file, in {folder}" if folder else "By file"
-    return screen.table(["File", *names], rows, title=title, caption=_elided(files, MOST_FILES, "file"))
+
+
+def fit_table(fits: Sequence["FileFit"]) -> Table:
+    values = [(fit.bytes, fit.tokens, fit.bytes_per_token) for fit in fits]
+    return _file_table("By file", [fit.file for fit in fits], ["Bytes", "Tokens", "Bytes per token"], values)
+
+
+def _file_table(title: str, paths: list[str], columns: list[str], values: Sequence[Sequence[object]]) -> Table:
+    folder, files = without_folder(paths)
+    rows = [
+        None if at is None else (Name(files[at]), *values[at]) for at in screen.elide(range(len(files)), MOST_FILES)
+    ]
+    title += f", in {folder}" if folder else ""
+    return screen.table(["File", *columns], rows, title=title, caption=_elided(files, MOST_FILES, "file"))
 
 
 def _overlaps(names: dict[str, str], overlaps: Sequence["Overlap"]) -> Table:

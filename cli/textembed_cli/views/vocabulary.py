@@ -16,6 +16,7 @@ from textembed.tokenizer import Tokenizer
 from textembed_cli.output import plural
 from textembed_cli.views import screen
 from textembed_cli.views.colours import swatch
+from textembed_cli.views.counts import fit_table
 from textembed_cli.views.pipeline import pipeline_table
 
 if TYPE_CHECKING:
@@ -149,7 +150,8 @@ def show_usage(usage: "Usage", top: int) -> None:
         rows_unused = [(id, tokenizer.token_bytes(id)) for id in usage.unused(top)]
         caption = f"{top:,} of {unused:,}." if unused > top else None
         views.append(screen.table(["ID", "Text"], rows_unused, title="Unused", caption=caption))
-    screen.show(views[0], Columns(views[1:], padding=1))
+    by_file = [fit_table(usage.by_file)] if len(usage.by_file) > 1 else []
+    screen.show(views[0], *by_file, Columns(views[1:], padding=1))
 
 
 def show_trees(trees: Sequence["MergeTree"], *, title: str) -> None:

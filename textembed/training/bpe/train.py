@@ -28,7 +28,8 @@ from textembed.vocab.merge_lists import merges_of_ranks
 def train_bpe(
     paths: CorpusLike,
     *,
-    vocab_size: int,
+    vocab_size: int | None = None,
+    merges: int | None = None,
     pattern: str | None = None,
     special: Iterable[str] = (),
     min_count: int = 1,
@@ -51,6 +52,7 @@ def train_bpe(
 ) -> Tokenizer:
     """Merge the corpus's commonest pair of tokens, again and again, until there are `vocab_size` tokens in all.
 
+    `merges` gives the size in another way: so many tokens beyond the bytes, the special tokens and any `base`.
     `pattern` cuts the text into pieces, which no token crosses: "gpt2" (the default), "cl100k", "o200k" or a regular
     expression. With a `base`, training goes on from that byte-level BPE, whose IDs and pattern all stay.
     A corpus that runs out of pairs that occur `min_count` times gives a smaller vocabulary, and a warning.
@@ -61,6 +63,8 @@ def train_bpe(
     `progress` follows the bytes read, and `merge_progress` the tokens made.
     `scheduler` is the address of a Dask cluster to count on.
     """
+    if (vocab_size is None) == (merges is None):
+        raise UsageError(f"give one size: {option('vocab_size')} for all the tokens, or {option('merges')}")
     if base is not None and pattern is not None:
         raise UsageError(f"{base.name} keeps its own pattern; leave out {option('pattern')}")
     if base is not None and normalize is not None:
@@ -77,7 +81,8 @@ def train_bpe(
     spec, model = _empty(pattern, normalize) if base is None else _continued(base)
     special = list_special_tokens(special, markers, roles, reserve=reserve, taken=model.vocab)
     model = replace(model, vocab=_first_tokens(model, special))
-    _check_size(vocab_size, id_count(model), base)
+    first_size = id_count(model)
+    vocab_size = _total_size(vocab_size, merges or 0, first_size, base)
 
     if superword:
         from textembed.training.superwords import trainer
@@ -104,7 +109,8 @@ def train_bpe(
         remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
         if max_token_bytes is not None:
             remedy = f"add text, or raise {option('max_token_bytes')}"
-        warnings.warn(f"the corpus is too small for {vocab_size:,} tokens, and gives {size:,}; {remedy}", stacklevel=4)
+        asked, got = (f"{merges:,} merges", size - first_size) if merges else (f"{vocab_size:,} tokens", size)
+        warnings.warn(f"the corpus is too small for {asked}, and gives {got:,}; {remedy}", stacklevel=4)
     return Tokenizer._from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
     )
@@ -143,7 +149,11 @@ def _first_tokens(model: BPE, special: list[str]) -> dict[str, int]:
     return {**model.vocab, **{token: id for id, token in enumerate(new, id_count(model))}}
 
 
-def _check_size(vocab_size: int, first_size: int, base: Tokenizer | None) -> None:
+def _total_size(vocab_size: int | None, merges: int, first_size: int, base: Tokenizer | None) -> int:
+    if vocab_size is None:
+        if not 1 <= merges <= MAX_VOCABULARY_SIZE - first_size:
+            raise UsageError(f"{option('merges')} is from 1 to {MAX_VOCABULARY_SIZE - first_size:,}, not {merges:,}")
+        return first_size + merges
     if vocab_size > MAX_VOCABULARY_SIZE:
         raise UsageError(f"a vocabulary holds at most {MAX_VOCABULARY_SIZE:,} tokens; lower {option('vocab_size')}")
     if base is not None and vocab_size < max(first_size, base.size + 1):
@@ -155,3 +165,4 @@ def _check_size(vocab_size: int, first_size: int, base: Tokenizer | None) -> Non
         raise UsageError(
             f"{option('vocab_size')} must be at least {first_size:,}, for the 256 bytes and any special tokens"
         )
+    return vocab_size
