@@ -157,10 +157,10 @@ def train_bpe(
     elif out:
         save(tokenizer, out, force)
     first = 0 if base is None else base.size
-    if steps:
-        _print_steps([step for step in textembed.merge_steps(tokenizer, texts or ()) if step.id >= first], format)
     if out:
         report(tokenizer, Path(out), "plain" if steps else format, first=first)
+    if steps:
+        _print_steps([step for step in textembed.merge_steps(tokenizer, texts or ()) if step.id >= first], format)
 
 
 def _print_steps(steps: list["MergeStep"], format: output.AskedFormat) -> None:
