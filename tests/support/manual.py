@@ -27,7 +27,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # A model from the Hub, or torch: `make test` has neither.
 HEAVY = re.compile(r'(-v |-m |--from |load\(")(gpt2|bert-|t5-|HuggingFaceTB/)|import torch')
 # What a command tells on stderr.
-MESSAGE = ("warning: ", "The table is untrained")
+MESSAGE = ("Saved ", "warning: ", "The table is untrained")
 
 
 class Example(NamedTuple):
