@@ -57,7 +57,7 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         yield Row("Their padding", f"{padding:.3%}", target="< 1%", met=bool(padding < 0.01))
 
     def opening() -> Iterator[Row]:
-        manifest = pack(Tokenizer.load(gpt2), [corpus("code.jsonl")] * 4, scratch / "billion")
+        manifest = pack(Tokenizer.load(gpt2), [corpus("code.jsonl")] * 5, scratch / "billion")
         for whole in False, True:
             started = time.perf_counter()
             PackedDataset(scratch / "billion", 8192, whole_documents=whole, truncate=True)[0]

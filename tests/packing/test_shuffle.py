@@ -11,7 +11,7 @@ from support.corpora import write_jsonl
 from support.texts import STORY
 from support.vocabularies import load, options, reference
 from textembed import Corpus, IdFile, pack, verify_pack, vocab_from_list
-from textembed.packing import runs, shuffling
+from textembed.packing import packer, runs, shuffling
 
 NUMBERS = vocab_from_list(["<|endoftext|>", *map(str, range(2000))])
 
@@ -94,8 +94,10 @@ def test_each_order_of_a_few_documents_is_as_likely(tmp_path):
     assert chi_square_is_likely(orders.values(), 40, 5)
 
 
+@pytest.mark.parametrize("roomy", [0, packer.ROOMY], ids=["freeing", "keeping"])
 @pytest.mark.parametrize("failing", [3, 30, 70])
-def test_an_interrupted_shuffle_resumes(tmp_path, texts, small_runs, monkeypatch, failing):
+def test_an_interrupted_shuffle_resumes(tmp_path, texts, small_runs, monkeypatch, failing, roomy):
+    monkeypatch.setattr(packer, "ROOMY", roomy)
     corpus = Corpus(write_jsonl(tmp_path / "a.jsonl", texts), block_size=512)
     expected = pack(load("gpt2"), corpus, tmp_path / "whole", shuffle=True).shards
     write, calls = shuffling._write, iter(range(failing, -1000, -1))

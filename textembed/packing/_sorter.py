@@ -66,7 +66,7 @@ class Sorter:
     copied: Size
     ready: Size
 
-    def __init__(self, sources: list[tuple[object, int]], low: int64_t, high: int64_t, width: Size) -> None:
+    def __init__(self, sources: list[tuple[Buffer, int]], low: int64_t, high: int64_t, width: Size) -> None:
         """Keys are spread evenly, so as many buckets as keys leave little for an insertion sort to do."""
         parts = [View(index) for index, _ in sources]
         self.low, self.high, self.width, self.sources = low, high, width, len(sources)
@@ -141,7 +141,9 @@ class Sorter:
         out.size = cython.cast(Bytes, values) - out.data
         return out
 
-    def load(self, read: Callable[[int, int, memoryview], None], most: int64_t) -> bool:
+    def load(
+        self, read: Callable[[int, int, memoryview], None], most: int64_t, room_for: Callable[[int], memoryview]
+    ) -> bool:
         """Fetch about `most` more IDs, by `read(source, first ID, room to fill)`. False if there are none left.
 
         Neighbours in the result are neighbours in a sorted source too, so each source is read once.
@@ -158,7 +160,7 @@ class Sorter:
                 stop, most = stop + 1, most - fragment.size
         source: Size
         sizes = [(loaded[source].stop - loaded[source].start) * self.width for source in range(self.sources)]
-        self.ids = room = memoryview(zeroed_pages(sum(sizes) + 1))
+        self.ids = room = room_for(sum(sizes))
         for source, size in enumerate(sizes):
             loaded[source].data = View(room).data
             if size:

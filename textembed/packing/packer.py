@@ -28,7 +28,7 @@ from textembed.packing.layouts import (
 )
 from textembed.packing.runs import Encoding, Run, discard, encode_task, encode_tasks
 from textembed.packing.shards import Order, SplitStream, Writing, write_shard
-from textembed.packing.shuffling import shuffled
+from textembed.packing.shuffling import Scratch, shuffled
 from textembed.packing.splits import SPLITS, Splitting, measure, place_runs, share
 from textembed.support.files import StrPath, without_secrets
 from textembed.support.inputs import tracked
@@ -217,7 +217,8 @@ class _Packer:
         held, seed = (1, None) if self.undivided else (share(documents, options["val"]), options["seed"])
         splitting = Splitting(self.work, documents, held, seed, place)
         if options["shuffle"]:
-            mixed = shuffled(splitting, place_runs(runs), options["seed"], self.stored_width, self._map, progress)
+            seed, frees = options["seed"], sum(run.ids.size for run in runs) > ROOMY
+            mixed = shuffled(splitting, place_runs(runs), seed, self.stored_width, frees, self._map, progress)
             shards = self._write_shards(splitting._replace(seed=None), mixed, progress)
         else:
             shards = self._write_shards(splitting, runs, progress)
@@ -269,8 +270,10 @@ class _Packer:
 
     def _write_shards(self, splitting: Splitting, runs: list[Run], progress: Progress | None) -> list[Shard]:
         orders = self._orders(splitting, runs)
-        frees_runs = len(orders) > 2 and sum(run.ids.size for run in runs) > ROOMY
-        writing = Writing(splitting, self.layout, self.stored_width, self.has_mask, self.eot_id or 0, frees_runs)
+        frees_runs = len(orders) > 2 and sum(run.ids.size for run in runs if not run.merge) > ROOMY
+        writing = Writing(
+            splitting, self.layout, self.stored_width, self.has_mask, self.eot_id or 0, frees_runs, Scratch()
+        )
         readers = Counter(placed.run.name for order in orders for placed, _ in order.runs)
         width, shards, done = WIDTHS[self.layout.dtype], {}, 0
         total = sum(order.stop.tokens - order.start.tokens for order in orders)

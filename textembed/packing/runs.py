@@ -44,6 +44,8 @@ class Run(NamedTuple):
     parts: int = 0
     is_last: bool = False
     inputs: Sequence[FileCount] = ()
+    # Where the IDs have no file: the `Merge` that gives them.
+    merge: Sequence[Any] = ()
 
 
 class Encoding(NamedTuple):
@@ -171,8 +173,8 @@ def finished_run(work: Path, name: str) -> Run | None:
         run = Run(name, Checked(*ids), Checked(*ends), *counts)
     except (FileNotFoundError, ValueError, TypeError):
         return None
-    is_spent = (work / f"{name}.spent").exists()
-    return None if fault_of(work, run.ends) or (not is_spent and fault_of(work, run.ids)) else run
+    has_file = not run.merge and not (work / f"{name}.spent").exists()
+    return None if fault_of(work, run.ends) or (has_file and fault_of(work, run.ids)) else run
 
 
 def _finished_runs(work: Path, task: int) -> list[Run]:
@@ -187,6 +189,6 @@ def lost_work(work: Path) -> OutputError:
 
 
 def discard(work: Path, run: Run) -> None:
-    """Free the IDs of a run that is safely in shards."""
+    """Free the IDs of a run that have been copied."""
     (work / f"{run.name}.spent").touch()
     (work / run.ids.name).unlink(missing_ok=True)

@@ -17,7 +17,8 @@ from textembed.ids.npy import npy_header
 from textembed.packing._splits import part_of_masked
 from textembed.packing.checksums import Chunk, fault_of, write_checked
 from textembed.packing.layouts import Files, Layout
-from textembed.packing.runs import RUN_SIZE, lost_work
+from textembed.packing.runs import RUN_SIZE, Run, lost_work
+from textembed.packing.shuffling import Scratch, merged_ids
 from textembed.packing.splits import Placed, Splitting
 from textembed.support.outputs import Outputs
 
@@ -51,6 +52,7 @@ class Writing(NamedTuple):
     eot_id: int
     # Whether a shard must reach the disk before it is reported, because its runs will be deleted.
     durable: bool
+    scratch: Scratch
 
 
 class SplitStream:
@@ -137,21 +139,27 @@ def write_shard(writing: Writing, order: Order) -> Shard:
 
 def _ids(writing: Writing, order: Order, width: int) -> Iterator[Chunk]:
     """A `width` of 1 gives the loss mask in their place."""
-    work, copied_width = writing.splitting.work, writing.stored_width if writing.has_mask else width
+    copied_width = writing.stored_width if writing.has_mask else width
     for placed, place in order.runs:
         selection = writing.splitting.select(placed, order.split)
         start, stop = max(order.start.tokens - place.tokens, 0), min(order.stop.tokens - place.tokens, selection.tokens)
         # A shuffled run may hold a whole book. Mapping it anew now and then lets go of what has been read.
         for first in range(start, stop, RUN_SIZE):
-            try:
-                with open(work / placed.run.ids.name, "rb") as file:
-                    stored = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if placed.run.tokens else b""
-            except FileNotFoundError:
-                raise lost_work(work) from None
-            ids = as_ids(memoryview(stored), writing.stored_width)
+            ids = as_ids(_stored_ids(writing, placed.run), writing.stored_width)
             for at in range(first, min(first + RUN_SIZE, stop), _COPIED_AT_ONCE):
                 chunk = selection.copy(ids, at, min(at + _COPIED_AT_ONCE, stop), copied_width, writing.eot_id)
                 yield part_of_masked(chunk, width) if writing.has_mask else chunk
+
+
+def _stored_ids(writing: Writing, run: Run) -> memoryview:
+    work = writing.splitting.work
+    if run.merge:
+        return merged_ids(work, run, writing.stored_width, writing.scratch)
+    try:
+        with open(work / run.ids.name, "rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if run.tokens else b"")
+    except FileNotFoundError:
+        raise lost_work(work) from None
 
 
 def _ends(writing: Writing, order: Order) -> Iterator[memoryview]:

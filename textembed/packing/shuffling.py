@@ -5,22 +5,25 @@ Each document draws a key from the seed and its number, and the runs are sorted 
     runs --sort each--> piles --merge each range of keys from all of them--> runs, in order
 
 Files are only read in long ranges. With more piles than one merge takes, merging is repeated on narrower ranges.
+The last merge is not written down: its IDs go straight into the shards.
 Validation documents draw the highest keys, so they end up last.
 """
 
-import mmap
 import os
-from bisect import bisect_left
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from textembed.corpus import Progress
+from textembed.ids.manifest import Checked
+from textembed.native._buffers import zeroed_pages
 from textembed.packing._draws import KEYS, shuffle_keys
+from textembed.packing._piles import index_within, read_range
 from textembed.packing._sorter import Sorter, index_of_run
-from textembed.packing.checksums import CheckedWriter, write_checked
-from textembed.packing.runs import RUN_SIZE, Run, finish_run, finished_run, lost_work
+from textembed.packing.checksums import write_checked
+from textembed.packing.runs import RUN_SIZE, Run, discard, finish_run, finished_run, lost_work
 from textembed.packing.splits import Placed, Splitting
 from textembed.support.outputs import Outputs
 
@@ -30,12 +33,29 @@ MOST_MERGED = 512
 Map = Callable[[Callable[[Any, Any], Run], Any, Sequence[Any]], Iterator[tuple[int, Run]]]
 
 
+class Scratch(threading.local):
+    """Memory that a thread uses for one pile after another. Fresh pages would cost more than filling them does."""
+
+    _memory = memoryview(b"")
+
+    def room_for(self, size: int) -> memoryview:
+        if size > len(self._memory):
+            self._memory = memoryview(zeroed_pages(size + size // 4))
+        return self._memory[:size]
+
+    def __reduce__(self) -> tuple[type["Scratch"], tuple[()]]:
+        return Scratch, ()
+
+
 class Round(NamedTuple):
     """What every task of one pass over the IDs needs. The last pass writes ordinary runs, and the others piles."""
 
     splitting: Splitting
     seed: int
     width: int
+    # Whether IDs are deleted once they have been copied.
+    frees: bool
+    scratch: Scratch
     number: int
     is_last: bool
 
@@ -50,9 +70,15 @@ class Merge(NamedTuple):
 
 
 def shuffled(
-    splitting: Splitting, runs: list[Placed], seed: int, width: int, map_tasks: Map, progress: Progress | None
+    splitting: Splitting,
+    runs: list[Placed],
+    seed: int,
+    width: int,
+    frees: bool,
+    map_tasks: Map,
+    progress: Progress | None,
 ) -> list[Run]:
-    """New runs of the same documents. The old stay, so that a later attempt can redo whatever a crash loses."""
+    """New runs of the same documents. `width` is the bytes in an ID."""
     total = sum(placed.run.ids.size for placed in runs)
 
     def run_round(work: Callable[[Round, Any], Run], shared: Round, tasks: Sequence[Any]) -> list[Run]:
@@ -63,15 +89,14 @@ def shuffled(
                 progress(done, total)
         return [results[index] for index in range(len(tasks))]
 
-    shared = Round(splitting, seed % (1 << 64), width, 0, len(runs) == 1)
+    shared = Round(splitting, seed % (1 << 64), width, frees, Scratch(), 0, len(runs) == 1)
     piles, bounds = run_round(_sort, shared, runs), [0, KEYS]
     while not shared.is_last:
         merges, bounds = _plan([pile.name for pile in piles], bounds)
         shared = shared._replace(number=shared.number + 1, is_last=len(merges) == len(bounds) - 1)
         used, piles = piles, run_round(_merge, shared, merges)
-        for pile in used:
-            for name in f"{pile.name}.json", pile.ids.name, pile.ends.name:
-                (splitting.work / name).unlink(missing_ok=True)
+        for pile in used if frees and not shared.is_last else ():
+            discard(splitting.work, pile)
     return piles
 
 
@@ -99,42 +124,64 @@ def _sort(shared: Round, placed: Placed) -> Run:
     keys = shuffle_keys(placed.first, splitting.held_flags(placed), boundary, shared.seed)
     index = index_of_run(keys, (splitting.work / run.ends.name).read_bytes(), run.tokens)
     # An unsorted run is read whole.
-    return _write(shared, name, Sorter([(index, 0)], 0, KEYS, shared.width), [run.name], run.tokens)
+    pile = _write(shared, name, Sorter([(index, 0)], 0, KEYS, shared.width), [run.name], run.tokens)
+    if shared.frees:
+        discard(splitting.work, run)
+    return pile
 
 
 def _merge(shared: Round, merge: Merge) -> Run:
     work, name = shared.splitting.work, f"merged-{shared.number}-{merge.number}"
     if done := finished_run(work, name):
         return done
-    sources = [_index_within(f"{work}/{pile}.ends", merge.low, merge.high) for pile in merge.piles]
-    sorter = Sorter(sources, merge.low, merge.high, shared.width)
-    return _write(shared, name, sorter, merge.piles, 2 * RUN_SIZE // shared.width)
+    sorter, at_once = _sorter(work, merge, shared.width), 2 * RUN_SIZE // shared.width
+    # IDs that are too many to hold, as those of a book may be, get a file after all.
+    return _write(
+        shared, name, sorter, merge.piles, at_once, merge if shared.is_last and sorter.tokens <= at_once else ()
+    )
 
 
-def _index_within(path: str, low: int, high: int) -> tuple[object, int]:
-    """The entries of a pile's index that have these keys, and where the IDs of the first start."""
-    with open(path, "rb", 0) as file:
-        size = os.fstat(file.fileno()).st_size
-        index = memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) if size else b"").cast("q")
-    first, stop = (bisect_left(index[::2], 2 * key) for key in (low, high))
-    return bytes(index[2 * first : 2 * stop]), index[2 * first - 1] if first else 0
+def merged_ids(work: Path, run: Run, width: int, scratch: Scratch) -> memoryview:
+    """The IDs of a run that has no file. They last until this thread uses `scratch` again."""
+    merge, done = Merge(*run.merge), 0
+    room = scratch.room_for(2 * run.ids.size)
+    ids, rest = room[: run.ids.size], room[run.ids.size :]
+    for chunk in _chunks(work, _sorter(work, merge, width), merge.piles, width, run.tokens, lambda size: rest[:size]):
+        ids[done : (done := done + len(chunk))] = chunk
+    return ids
 
 
-def _write(shared: Round, name: str, sorter: Sorter, sources: list[str], at_once: int) -> Run:
-    """A pile is stored as a run is, with its index in place of the documents' ends."""
-    work, width = shared.splitting.work, shared.width
+def _sorter(work: Path, merge: Merge, width: int) -> Sorter:
+    try:
+        sources = [index_within(os.fsencode(f"{work}/{pile}.ends"), merge.low, merge.high) for pile in merge.piles]
+    except FileNotFoundError:
+        raise lost_work(work) from None
+    return Sorter(sources, merge.low, merge.high, width)
 
+
+def _chunks(
+    work: Path, sorter: Sorter, sources: list[str], width: int, at_once: int, room_for: Callable[[int], memoryview]
+) -> Iterator[memoryview]:
     def read(source: int, start: int, room: memoryview) -> None:
-        with suppress(FileNotFoundError), open(f"{work}/{sources[source]}.ids", "rb") as file:
-            file.seek(start * width)
-            if file.readinto(room) == len(room):
-                return
-        raise lost_work(work)
+        try:
+            read_range(os.fsencode(f"{work}/{sources[source]}.ids"), start * width, room)
+        except FileNotFoundError:
+            raise lost_work(work) from None
 
+    while sorter.load(read, at_once, room_for):
+        while chunk := sorter.take():
+            yield memoryview(chunk)
+
+
+def _write(
+    shared: Round, name: str, sorter: Sorter, sources: list[str], at_once: int, later: Sequence[Any] = ()
+) -> Run:
+    """A pile is stored as a run is, with its index in place of the documents' ends. `later` is a merge to put off."""
+    work, width = shared.splitting.work, shared.width
     with Outputs(force=True) as outputs:
-        ids = CheckedWriter(outputs, work, f"{name}.ids")
-        while sorter.load(read, at_once):
-            while chunk := sorter.take():
-                ids.write(chunk)
+        ids = Checked(f"{name}.ids", sorter.tokens * width, "")
+        if not later:
+            chunks = _chunks(work, sorter, sources, width, at_once, shared.scratch.room_for)
+            ids = write_checked(outputs, work, ids.name, chunks)
         ends = write_checked(outputs, work, f"{name}.ends", [sorter.index(shared.is_last)])
-        return finish_run(outputs, work, Run(name, ids.checked(), ends, sorter.tokens, sorter.documents))
+        return finish_run(outputs, work, Run(name, ids, ends, sorter.tokens, sorter.documents, merge=later))
