@@ -12,7 +12,7 @@ REFEREE := .venv-peers/referee.group
 PEERS := .venv-peers/peers.group
 endif
 
-.PHONY: demo build test lint parity bench asan fuzz builtin pictures
+.PHONY: demo build wheel test lint parity bench asan fuzz builtin pictures
 .PRECIOUS: $(VENV)/%.group
 
 demo: build
@@ -21,6 +21,14 @@ demo: build
 # Python writes no bytecode where PYTHONDONTWRITEBYTECODE is set, and would compile the source at every start.
 build: $(VENV)/kernels.stamp
 	@$(BIN)/python -m compileall -q textembed cli
+
+# Built from the sdist, so that no earlier build gets in. Python's own link flags may name folders of this machine.
+# The kernels need only the C library, so auditwheel has nothing to patch: it checks them, and tags the wheel.
+wheel: $(VENV)/wheel.group
+	@rm -rf build/wheel
+	@echo "Compiling the kernels, which takes a minute or two."
+	@LDSHARED="$(CC) -shared" $(BIN)/pyproject-build --quiet --outdir build/wheel
+	@$(BIN)/auditwheel repair --patcher none --wheel-dir dist build/wheel/*.whl
 
 test: build $(VENV)/test.group $(REFEREE)
 	$(BIN)/python -m pytest --ignore=tests/parity

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -32,8 +33,9 @@ VECTOR_KERNELS = {"textembed.embedding._means", "textembed.training.embeddings._
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
 IS_X86 = sysconfig.get_platform().endswith("x86_64")
 # The names in embedding/_streaming.pxd. GCC has no portable one for a store that passes the cache by.
+# Python.h must come before any system header.
 STREAMING = (
-    ["-include", "xmmintrin.h", "-DSTREAM_STORE=_mm_stream_ps", "-DSTREAM_FENCE=_mm_sfence"]
+    ["-includePython.h", "-includexmmintrin.h", "-DSTREAM_STORE=_mm_stream_ps", "-DSTREAM_FENCE=_mm_sfence"]
     if IS_X86
     else ["-DSTREAM_STORE(to,quad)=memcpy(to,&quad,16)", "-DSTREAM_FENCE()="]
 )
@@ -63,17 +65,27 @@ def with_wide_build(kernel: Extension) -> list[Extension]:
     return [kernel, wide]
 
 
+def translated(kernels: list[Extension]) -> list[Extension]:
+    """The kernels as C, each with its flags."""
+    extensions = []
+    for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
+        if kernel.name == "textembed.embedding._gather":
+            kernel.extra_compile_args = [*FLAGS, *STREAMING]
+        if kernel.name.endswith("_avx2"):
+            kernel.extra_compile_args = [*FLAGS, "-mavx2"]
+        extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
+    return extensions
+
+
 require_compiler()
 kernels = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
     for path in sorted(Path("textembed").rglob("_[a-z]*.py"))
     if IS_X86 or not path.stem.endswith("_avx2")
 ]
-extensions = []
-for kernel in cythonize(kernels, build_dir="build", compiler_directives=DIRECTIVES, quiet=True):
-    if kernel.name == "textembed.embedding._gather":
-        kernel.extra_compile_args = [*FLAGS, *STREAMING]
-    if kernel.name.endswith("_avx2"):
-        kernel.extra_compile_args = [*FLAGS, "-mavx2"]
-    extensions += with_wide_build(kernel) if kernel.name in VECTOR_KERNELS else [kernel]
-setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})
+# Listing the sources or the metadata needs no C, and pip asks for those before it builds.
+only_describes = {"sdist", "egg_info", "dist_info"} & set(sys.argv)
+setup(
+    ext_modules=kernels if only_describes else translated(kernels),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

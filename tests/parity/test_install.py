@@ -1,4 +1,4 @@
-"""Installed outside the checkout, textembed works with no set-up. Each test compiles the kernels from scratch."""
+"""Installed outside the checkout, textembed works with no set-up. Only the wheel's test compiles the kernels."""
 
 import os
 import shutil
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer
+
+from textembed import __version__
 
 CHECKOUT = Path(__file__).parents[2]
 TEXT = "the ring fell"
@@ -43,7 +45,8 @@ def programs(tmp_path):
 
 def assert_works(programs, folder):
     def textembed(*arguments):
-        return run(programs / "textembed", *arguments, cwd=folder, TEXTEMBED_CACHE=str(folder / "cache")).stdout
+        variables = {"PATH": str(programs), "TEXTEMBED_CACHE": str(folder / "cache")}
+        return run(programs / "textembed", *arguments, cwd=folder, **variables).stdout
 
     expected = Tokenizer.from_file(str(CHECKOUT / "textembed" / "data" / "builtin.json")).encode(TEXT).ids
     ids = textembed("encode", TEXT).split()
@@ -51,22 +54,25 @@ def assert_works(programs, folder):
     assert textembed("decode", *ids).strip() == TEXT
     textembed("embed", TEXT, "-o", "x.npy")
     assert (folder / "x.npy").exists()
+    assert "--vocab" in textembed("encode", "--help")
 
 
-def test_from_a_wheel_that_was_built_from_the_sdist(repository, programs, tmp_path):
-    run(sys.executable, "-c", "from setuptools import build_meta; build_meta.build_sdist('..')", cwd=repository)
+@pytest.mark.skipif(sys.platform != "linux", reason="a manylinux wheel is built on Linux")
+def test_the_wheel_installs_and_runs_with_no_compiler(repository, programs, tmp_path):
+    """`make wheel` goes through the sdist, so that is complete too."""
+    run("make", "wheel", f"PYTHON={sys.executable}", "VENV=.venv", cwd=repository)
+    [wheel] = repository.glob("dist/*.whl")
+    assert "manylinux" in wheel.name
+    wheel = shutil.move(wheel, tmp_path)
     shutil.rmtree(repository)
-    [sdist] = tmp_path.glob("*.tar.gz")
-    run(programs / "pip", "wheel", "--no-deps", "--no-cache-dir", sdist, cwd=tmp_path)
-    [wheel] = tmp_path.glob("*.whl")
-    run(programs / "pip", "install", wheel, cwd=tmp_path)
+    run(programs / "pip", "install", "--only-binary", ":all:", wheel, cwd=tmp_path, PATH=str(programs))
     assert_works(programs, tmp_path)
 
 
-def test_from_a_git_url(repository, programs, tmp_path):
-    run(programs / "pip", "install", f"git+{repository.as_uri()}", cwd=tmp_path)
-    shutil.rmtree(repository)
-    assert_works(programs, tmp_path)
+def test_pip_finds_the_project_at_a_git_url(repository, programs, tmp_path):
+    """From here on pip builds a wheel, as in the test above."""
+    result = run(programs / "pip", "install", "--dry-run", "--no-deps", f"git+{repository.as_uri()}", cwd=tmp_path)
+    assert f"Would install textembed-{__version__}" in result.stdout
 
 
 def test_without_a_compiler_it_says_what_to_install(repository, programs, tmp_path):
