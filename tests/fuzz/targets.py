@@ -13,6 +13,7 @@ TARGETS = {
     "pipelines": 1000,
     "patterns": 200,
     "splits": 150,
+    "superwords": 40,
     "texts": 300,
     "records": 300,
     "corpora": 300,
@@ -22,7 +23,7 @@ TARGETS = {
     "table_cache": 20,
 }
 # For targets that ask the referee, `check` returns how many texts it compared. Those inputs must give this many.
-LEAST_COMPARED = {"vocabulary_fields": 150, "pipelines": 180_000, "patterns": 2500, "splits": 5000}
+LEAST_COMPARED = {"vocabulary_fields": 150, "pipelines": 180_000, "patterns": 2500, "splits": 5000, "superwords": 500}
 
 
 def seeds_of(target):

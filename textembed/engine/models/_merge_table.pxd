@@ -27,6 +27,10 @@ cdef inline uint64_t hash_pair(uint64_t left, uint64_t right) noexcept nogil:
 cdef inline int filter_bit(uint64_t hashed) noexcept nogil:
     return SEED_BITS + (hashed >> 32 & 7)
 
+# A pair's bit in a filter of `size` bytes.
+cdef inline uint64_t bridge_bit(uint64_t left, uint64_t right, uint64_t size) noexcept nogil:
+    return hash_below(hash_pair(left, right), 8 * size)
+
 # Each seed gives another odd multiplier, and so another hash function.
 cdef inline uint64_t slot_for(uint64_t hashed, uint64_t seed, uint64_t slot_count) noexcept nogil:
     return hash_below((hashed ^ hashed >> 31) * SPREAD * (2 * seed + 1), slot_count)

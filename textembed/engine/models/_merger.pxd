@@ -7,6 +7,8 @@ from textembed.native._buffers cimport Buffer, Size, View
 cdef enum:
     NO_TOKEN = 0x7FFFFFFF
     MOST_AT_ONCE = 32
+    # Finding the next merge in a longer group would take longer than a tree does.
+    LONGEST_GROUP = 64
 
 cdef extern from *:
     const uint64_t NO_MERGE "0xFFFFFFFF00000000ULL"
@@ -31,6 +33,15 @@ cdef struct Merging:
     const Merge* with_before
     const Merge* with_after
 
+# Symbols that bridges link: the first, and the last but one.
+cdef struct Group:
+    uint32_t first
+    uint32_t last
+    # As in a Merging.
+    uint32_t made
+    const Merge* with_before
+    const Merge* with_after
+
 # A merge that was made, and the bytes of the piece that its result covers.
 cdef struct Traced:
     Merge merge
@@ -39,7 +50,7 @@ cdef struct Traced:
 
 @cython.final
 cdef class Merger:
-    cdef View held_seeds, held_merges
+    cdef View held_seeds, held_merges, bridges
     cdef const uint16_t* seeds
     cdef const Merge* merges
     cdef uint64_t seed_count, merge_count
@@ -51,4 +62,6 @@ cdef class Merger:
     cdef Symbol* reserve(self, Size count) except NULL nogil
     cdef Size merge(self, Size count) except -1 nogil
     cdef int merge_all(self, Merging* pieces, Size count) except -1 nogil
+    cdef int _merge_groups(self, Merging* pieces, Size count) except -1 nogil
+    cdef Size _find_groups(self, Symbol* symbols, uint32_t size, uint64_t* keys, Group* groups) noexcept nogil
     cdef int _record(self, Symbol* symbols, uint32_t left, uint32_t rank) except -1 nogil

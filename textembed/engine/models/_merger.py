@@ -7,6 +7,11 @@ merge at its root, so n symbols take n log n steps:
 
 Each merge has to wait for two look-ups in the merge table, which seldom is in the processor's cache. So several pieces
 take turns, and a turn ends by prefetching what the piece's next turn will read.
+
+A phrase that comes from a WordCache has many symbols and few merges left. A token can only ever cover two neighbours
+if they are a *bridge*, so each group that bridges link merges alone, and is too short to need a tree:
+
+    " of"-" the"   " ring"   "s"   " in"-" the"-" end"
 """
 
 import cython
@@ -15,6 +20,7 @@ from cython.cimports.textembed.engine.models._merge_table import (
     MAKES_SPECIAL,
     SEED_COUNT,
     Merge,
+    bridge_bit,
     filter_bit,
     hash_pair,
     slot_for,
@@ -149,11 +155,43 @@ def _compact(piece: cython.pointer[Merging]) -> cython.void:
     piece.count = kept
 
 
-class Merger:
-    """One thread's merge loop over the arrays of `index_merges`. While `tracing`, it notes each merge in `history`."""
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _lowest_key(keys: cython.pointer[uint64_t], first: uint32_t, last: uint32_t) -> uint64_t:
+    # Most groups have four pairs or fewer, and reading one twice costs less than asking.
+    lowest: uint64_t = min(keys[first], keys[min(first + 1, last)], keys[min(first + 2, last)], keys[last])
+    at: uint32_t
+    for at in range(first + 3, last):
+        lowest = min(lowest, keys[at])
+    return lowest
 
-    def __init__(self, seeds: object, merges: object, *, allow_special: bool) -> None:
-        self.held_seeds, self.held_merges = View(seeds), View(merges)
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _drop_taken(piece: cython.pointer[Merging]) -> cython.void:
+    """As `_compact`, where symbols that were taken are marked. Few are, so this beats following the links."""
+    symbols = piece.symbols
+    kept: Size = 0
+    at: Size
+    for at in range(piece.count):
+        token: uint32_t = symbols[at].token
+        symbols[kept].token, symbols[kept].end = token, symbols[at].end
+        kept += token != NO_TOKEN
+    piece.count = kept
+
+
+class Merger:
+    """One thread's merge loop over the arrays of `index_merges`. While `tracing`, it notes each merge in `history`.
+
+    With `bridges`, pieces must have had their early merges, and lie end to end.
+    """
+
+    def __init__(self, seeds: object, merges: object, bridges: object, *, allow_special: bool) -> None:
+        self.held_seeds, self.held_merges, self.bridges = View(seeds), View(merges), View(bridges)
         self.seeds = cython.cast(cython.pointer[uint16_t], self.held_seeds.data)
         self.merges = cython.cast(cython.pointer[Merge], self.held_merges.data)
         self.seed_count = self.held_seeds.size // 2
@@ -174,6 +212,8 @@ class Merger:
 
     def merge_all(self, pieces: cython.pointer[Merging], count: Size) -> cython.int:
         """Merge up to MOST_AT_ONCE pieces in place. The caller sets `symbols` and `count`; merging lowers `count`."""
+        if self.bridges.size and count and not self.tracing and self._merge_groups(pieces, count):
+            return 0
         active = cython.declare(cython.pointer[Merging][MOST_AT_ONCE])
         active_count: Size = 0
         nodes: Size = 0
@@ -207,6 +247,82 @@ class Merger:
                 active_count += 1
             is_first_turn = False
         return 0
+
+    def _merge_groups(self, pieces: cython.pointer[Merging], count: Size) -> cython.int:
+        """Returns 0, having merged nothing, if some group is too long."""
+        index: Size
+        for index in range(count):
+            symbols = pieces[index].symbols - 1
+            symbols[0].token = symbols[pieces[index].count + 1].token = NO_TOKEN
+        # Nothing merges with a sentinel, so all the pieces can be taken for one.
+        whole: Merging = pieces[0]
+        symbols = whole.symbols - 1
+        size: uint32_t = pieces[count - 1].symbols + pieces[count - 1].count - symbols
+        keys = cython.cast(cython.pointer[uint64_t], self.work_room.reserve((size + 1) * (8 + cython.sizeof(Group))))
+        groups = cython.cast(cython.pointer[Group], keys + size + 1)
+        active_count: Size = self._find_groups(symbols, size, keys, groups)
+        if active_count < 0:
+            return 0
+
+        while active_count:
+            turns: Size = active_count
+            active_count = 0
+            for index in range(turns):
+                first, last = groups[index].first, groups[index].last
+                lowest: uint64_t = _lowest_key(keys, first, last)
+                group = groups + active_count
+                group.first, group.last, group.made = first, last, cython.cast(uint32_t, lowest)
+                active_count += lowest < NO_MERGE
+            for index in range(active_count):
+                _join(self, cython.address(whole), groups[index].made)
+                groups[index].with_before, groups[index].with_after = whole.with_before, whole.with_after
+                keys[whole.taken], symbols[whole.taken].token = NO_MERGE, NO_TOKEN
+            for index in range(active_count):
+                group = groups + index
+                made = symbols + group.made
+                before: uint32_t = made.previous
+                keys[before] = _leaf_key(self, group.with_before, symbols + before, made.token, before)
+                keys[group.made] = _leaf_key(self, group.with_after, made, symbols[made.next].token, group.made)
+
+        for index in range(count):
+            _drop_taken(pieces + index)
+        return 1
+
+    def _find_groups(
+        self,
+        symbols: cython.pointer[Symbol],
+        size: uint32_t,
+        keys: cython.pointer[uint64_t],
+        groups: cython.pointer[Group],
+    ) -> Size:
+        """Link the symbols, and give each bridge its key. Returns the number of groups, or -1 if one is too long."""
+        bridges, bridges_size = self.bridges.data, self.bridges.size
+        count: Size = 0
+        at: uint32_t
+        for at in range(1, size + 1):
+            symbols[at].previous, symbols[at].next = at - 1, at + 1
+            bit: uint64_t = bridge_bit(symbols[at].token, symbols[at + 1].token, bridges_size)
+            groups[count].made = at
+            count += bridges[bit >> 3] >> (bit & 7) & 1
+
+        group_count: Size = 0
+        first: uint32_t = 0
+        last: uint32_t = NO_TOKEN
+        longest: uint32_t = 0
+        index: Size
+        for index in range(count):
+            at = groups[index].made
+            groups[index].with_after = _prefetch_slot(self, symbols[at].token, symbols[at + 1].token)
+        for index in range(count):
+            at = groups[index].made
+            keys[at] = _leaf_key(self, groups[index].with_after, symbols + at, symbols[at + 1].token, at)
+            starts_group: cython.bint = at != last + 1
+            group_count += starts_group
+            first += at - first & all_ones_if(starts_group)
+            groups[group_count - 1].first = first
+            groups[group_count - 1].last = last = at
+            longest = max(longest, last - first)
+        return group_count if longest < LONGEST_GROUP else -1
 
     def _record(self, symbols: cython.pointer[Symbol], left: uint32_t, rank: uint32_t) -> cython.int:
         right = symbols + symbols[left].next

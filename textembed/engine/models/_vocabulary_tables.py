@@ -10,6 +10,7 @@ from cython.cimports.textembed.engine.models._merge_table import (
     MAKES_SPECIAL,
     SEED_COUNT,
     Merge,
+    bridge_bit,
     filter_bit,
     hash_pair,
     slot_for,
@@ -158,6 +159,44 @@ def before_superwords(tokens: Lexicon, listed: Buffer) -> tuple[Buffer, bytearra
             early.append(cython.address(merge), cython.sizeof(Merge))
             breaks[text[starts[merge.left + 1] - 1] | text[starts[merge.right]] << 8] = 0
     return early, breaks
+
+
+def filter_bridges(tokens: Lexicon, listed: Buffer, early: Buffer) -> bytearray:
+    """A bit for each two early tokens that a late merge can join, or the tokens that they grow into.
+
+    `listed` has one merge for a token. Gives nothing if an early merge could follow a late one.
+    """
+    merges = cython.cast(cython.pointer[Merge], listed.data)
+    count: Size = listed.size // cython.sizeof(Merge)
+    early_merges = cython.cast(cython.pointer[Merge], early.data)
+    early_count: Size = early.size // cython.sizeof(Merge)
+    room: Buffer = Buffer()
+    size: Size = tokens.count * cython.sizeof(cython.p_void)
+    late = cython.cast(cython.pointer[cython.pointer[Merge]], memset(room.reserve(size), 0, size))
+    index: Size
+    for index in range(count):
+        # Where special tokens are barred, a token may be made in another way.
+        if merges[index].token & MAKES_SPECIAL:
+            return bytearray()
+        late[merges[index].token] = merges + index
+    for merge in early_merges[:early_count]:
+        late[merge.token] = cython.NULL
+    for merge in early_merges[:early_count]:
+        if late[merge.left] or late[merge.right]:
+            return bytearray()
+
+    # With 32 bits for each merge, few other pairs pass for bridges.
+    bridges: bytearray = bytearray(4 * (count - early_count))
+    for merge in merges[:count]:
+        if late[merge.token]:
+            left, right = merge.left, merge.right
+            while late[left]:
+                left = late[left].right
+            while late[right]:
+                right = late[right].left
+            bit: uint64_t = bridge_bit(left, right, len(bridges))
+            bridges[bit >> 3] |= 1 << (bit & 7)
+    return bridges
 
 
 def index_merges(listed: Buffer) -> tuple[Buffer, Buffer]:

@@ -96,6 +96,7 @@ def _compile_bpe(
             tables.early = BpeTables("BPE", None, False, True, False, False, "", "")
             _add_shortcuts(tables.early, tokens, _install(tables.early, tokens, early), early)
             tables.breaks, tables.folds, tables.byte_pairs = bytes(breaks), b"", b""
+            tables.bridges = bytes(loops.filter_bridges(lexicon, used, early))
     return tables, loops.list_seams(lexicon, used) if has_no_splitter(spec) and not model.ignore_merges else None
 
 

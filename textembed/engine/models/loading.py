@@ -65,6 +65,8 @@ class BpeTables(ModelTables):
     # For a WordCache: the same model with only the early merges, and the pairs of bytes that none of those joins.
     early: "BpeTables | None" = None
     breaks: Array = b""
+    # A filter of the pairs of early tokens that later merges can join.
+    bridges: Array = b""
 
     def make(self, tokens: TokenTables, *, allow_special: bool) -> "BytePairModel":
         from textembed.engine.models._bpe import BytePairModel
@@ -78,7 +80,7 @@ class BpeTables(ModelTables):
         return BytePairModel(
             tokens.lexicon(),
             tokens.flags,
-            merger=Merger(self.merge_seeds, self.merges, allow_special=allow_special),
+            merger=Merger(self.merge_seeds, self.merges, self.bridges, allow_special=allow_special),
             byte_level=self.byte_level,
             fuse_unknown=self.fuse_unknown,
             ignore_merges=self.ignore_merges,

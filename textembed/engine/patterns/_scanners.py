@@ -437,10 +437,34 @@ class RunScanner(ClassScanner):
 
     most: Size
     least_bytes: Size
+    # Whether a character that begins with this byte can be in a run.
+    may_begin: cython.uchar[256]
 
     def __init__(self, classes: Classes, most: int = 0, least_bytes: int = 0) -> None:
         self.classes = classes
         self.most, self.least_bytes = most, least_bytes
+        text: Text = self.read(cython.NULL, 0)
+        code: cython.uint
+        for code in range(0x10000):
+            if class_of(text, code) != GAP:
+                self.may_begin[code if code < 0x80 else 0xC0 | code >> 6 if code < 0x800 else 0xE0 | code >> 12] = True
+        for code in range(0xF0, 0x100):
+            self.may_begin[code] = True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def skip_gap(self, data: Bytes, size: Size, start: Size) -> Size:
+        """Pass over most of a gap without decoding it."""
+        begins = cython.address(self.may_begin[0])
+        while start + 4 <= size and not (
+            begins[data[start]] | begins[data[start + 1]] | begins[data[start + 2]] | begins[data[start + 3]]
+        ):
+            start += 4
+        while start < size and not begins[data[start]]:
+            start += 1
+        return start
 
     @cython.cfunc
     @cython.nogil
@@ -458,6 +482,8 @@ class RunScanner(ClassScanner):
                     end = run_end(text, end, first.kind)
                 found[count] = Span(start, end)
                 count += end - start >= self.least_bytes
+            elif self.most:
+                end = self.skip_gap(data, size, end)
             start = end
         return count
 
@@ -503,8 +529,26 @@ class AutomatonScanner(ClassScanner):
                 found[count] = Span(start, end)
                 count += 1
                 last_end = end
-            start = end if end > start else start + max(1, character(text, start).width)
+            start = end if end > start else self.next_start(text, start + max(1, character(text, start).width))
         return count
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def next_start(self, text: Text, start: Size) -> Size:
+        """Pass over the places at which two characters rule out a match, without a branch on the first."""
+        table = self.table
+        first_row = table + self.width
+        here: Classed = character(text, start)
+        while start < text.size:
+            following: Classed = character(text, start + here.width)
+            cell: uint32_t = first_row[here.kind]
+            if cell & (ASKS | MATCHED) or table[(cell >> FLAG_BITS) + following.kind]:
+                break
+            start += here.width
+            here = following
+        return start
 
     @cython.cfunc
     @cython.inline
