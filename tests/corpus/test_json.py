@@ -4,11 +4,12 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
+from support.cli import run
 from support.corpora import read_in_blocks
 from textembed.corpus import Corpus
 from textembed.corpus.formats._json_record import Divider
 from textembed.corpus.ranges import divide
-from textembed.errors import InputError
+from textembed.errors import InputError, UsageError
 from textembed.native._buffers import Buffer
 
 STRINGS = st.text('a ,[]{}"\\\n\x1e指', max_size=80)
@@ -75,3 +76,42 @@ def test_broken_json_is_never_skipped(tmp_path, text, message, block_size):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(InputError, match=message):
         list(Corpus(tmp_path / "a.json", on_error="skip", block_size=block_size).documents())
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_json_is_never_silently_taken_for_text(tmp_path, layout):
+    data = LAYOUTS[layout]
+    assert run("encode", stdin=data).ok().out == run("encode", "a", "b").ok().out
+    run("encode", "--lines", stdin=data).fails(2, "--input-format json", "--input-format text")
+    for name in "records", "a.log", "a.txt":
+        (tmp_path / name).write_bytes(data.encode())
+        assert list(Corpus(tmp_path / name, input_format="text").documents()) == [data]
+    assert list(Corpus([tmp_path / "records", tmp_path / "a.log"]).documents()) == ["a", "b"] * 2
+    with pytest.raises(UsageError, match=r'`input_format="jsonl?"` for its records, or `input_format="text"`'):
+        list(Corpus(tmp_path / "a.txt").documents())
+
+
+@pytest.mark.parametrize("text", ["[1] The owl", "{name} flew", "{} and {}", '{"a": 1} is JSON', "[owl](a.md)", "{"])
+def test_text_that_only_starts_like_json(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert list(Corpus(tmp_path / "a.txt").documents()) == [text]
+
+
+def test_chunks_are_piped_on_as_records(tmp_path):
+    chunks = run("chunk", "-v", "built-in", "--size", 4, "The owl flew. The ring fell.").ok().out
+    texts = [json.loads(line)["text"] for line in chunks.splitlines()]
+    run("embed", "owl", "--dim", 4, "--save-model", tmp_path / "model").ok()
+    pool = "embed", "-m", tmp_path / "model", "--pool", "mean"
+    assert len(texts) > 1
+    assert run(*pool, stdin=chunks).ok().out == run(*pool, *texts).ok().out
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    ("table", "remedy"),
+    [({"data": [{"text": "a"}]}, "jq '.\"data\"'"), ({"text": {"0": "a", "1": "b"}}, 'orient="records"')],
+)
+def test_an_object_that_is_a_whole_table(tmp_path, table, remedy, indent):
+    (tmp_path / "a.json").write_text(json.dumps(table, indent=indent))
+    with pytest.raises(InputError, match=remedy):
+        list(Corpus(tmp_path / "a.json").documents())

@@ -2,6 +2,7 @@ import csv
 import io
 
 import pyarrow as pa
+import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, strategies as st
@@ -85,9 +86,9 @@ def test_the_command_line_reads_parquet_that_needs_converting(tmp_path):
 
 
 def test_repeated_texts_are_not_expanded_all_at_once(tmp_path):
-    pq.write_table(pa.table({"text": ["the ring fell " * 500] * 5000}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"a": [{"text": "the ring fell " * 500}] * 5000}), tmp_path / "a.parquet")
     before = pa.total_allocated_bytes()
-    assert max(pa.total_allocated_bytes() - before for _ in Corpus(tmp_path).parts(None)) < 10e6
+    assert max(pa.total_allocated_bytes() - before for _ in Corpus(tmp_path, field="a.text").parts(None)) < 10e6
 
 
 def test_bad_parquet(tmp_path):
@@ -170,3 +171,35 @@ def test_a_damaged_arrow_file_is_an_error(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=r"cannot read .*a\.arrow"):
         list(Corpus(path).documents())
+
+
+def test_arrow_streams_that_were_joined(tmp_path):
+    def stream(**columns):
+        with pa.ipc.new_stream(sink := io.BytesIO(), pa.table(columns).schema) as writer:
+            writer.write_table(pa.table(columns))
+        return sink.getvalue()
+
+    (path := tmp_path / "a.arrow").write_bytes(stream(text=["a"]) + stream(text=["b", "c"]))
+    assert list(Corpus(path).documents()) == ["a", "b", "c"]
+    for rest in stream(body=["b"]), b"the ring fell":
+        path.write_bytes(stream(text=["a"]) + rest)
+        with pytest.raises(InputError, match="cannot read"):
+            list(Corpus(path).documents())
+
+
+@pytest.mark.parametrize("name", ["000000_0", "a.parquet.gzip", "a.ipc", "a.csv"])
+@pytest.mark.parametrize("write", [pq.write_table, feather.write_feather])
+def test_a_binary_table_is_known_under_any_name(tmp_path, write, name):
+    write(pa.table({"text": TEXTS}), tmp_path / name)
+    assert list(Corpus(tmp_path / name).documents()) == TEXTS
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+def test_tsv_that_was_written_without_quoting_keeps_its_quotes(tmp_path, on_error):
+    (path := tmp_path / "a.tsv").write_text('id\ttext\n1\t"Stop"\n2\tShe said "go" twice\n')
+    with pytest.raises(InputError, match=r'tsv:2: .*`quoting="none"`.*`quoting="standard"`'):
+        list(Corpus(path, on_error=on_error).documents())
+    assert list(Corpus(path, quoting="none").documents()) == ['"Stop"', 'She said "go" twice']
+    assert list(Corpus(path, quoting="standard").documents()) == ["Stop", 'She said "go" twice']
+    path.write_text('id\ttext\n1\t"a\tb"\n2\t"She said ""go"""\n')
+    assert list(Corpus(path).documents()) == ["a\tb", 'She said "go"']

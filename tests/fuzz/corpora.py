@@ -24,6 +24,8 @@ KINDS = [
     ("a.txt.gz", {"lines": True}, gzip.compress(TEXT, mtime=0)),
     ("a.jsonl.bz2", {}, bz2.compress(RECORDS)),
     ("a.csv.xz", {}, lzma.compress(TABLE)),
+    ("a.tsv", {"quoting": "none"}, b'id\ttext\n1\t"a\n2\tb"\n'),
+    ("a.json", {"field": "a.b"}, b'[{"a": {"b": "the ring"}},\n {"a.b": "fell"}]'),
 ]
 
 

@@ -12,13 +12,19 @@ def seeds():
     yield '\xff{"a": {"text": [NaN, "\\\\"]}, "te\\u0078t": "東京 🍵 and more than fits in a vector"}\n\n'.encode()
 
 
-def python_reads(line):
-    """The line's text in a list, or an empty list for a bad record."""
+def text_of(pairs):
+    """The text of a record, whose objects are tuples of pairs, in a list; or an empty list for a bad record."""
     try:
-        pairs = json.loads(line.decode(), object_pairs_hook=tuple, parse_int=str.encode)
         [text] = [value for key, value in pairs if key == "text"] if isinstance(pairs, tuple) else []
         return [str.encode(text).decode()]
     except (ValueError, TypeError):
+        return []
+
+
+def python_reads(line):
+    try:
+        return text_of(json.loads(line.decode(), object_pairs_hook=tuple, parse_int=str.encode))
+    except ValueError:
         return []
 
 

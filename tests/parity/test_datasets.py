@@ -72,3 +72,22 @@ def test_a_folder_of_shards(tmp_path, datasets, dataset, name):
     theirs = datasets.load_dataset(str(folder), split="train", cache_dir=str(tmp_path / "cache"))
     assert len(theirs) == len(dataset)
     assert list(Corpus(folder).documents()) == list(theirs["text"])
+
+
+@pytest.mark.parametrize("shards", [1, 12])
+def test_save_to_disk(tmp_path, datasets, dataset, shards):
+    dataset.shuffle(seed=0).save_to_disk(folder := str(tmp_path / "saved"), num_shards=shards)
+    theirs = datasets.load_from_disk(folder)
+    # These leave their results in the folder.
+    theirs.map(lambda record: {"text": record["text"].upper()}).filter(lambda record: record["id"] % 2)
+    assert len(theirs) == len(dataset)
+    assert list(Corpus(folder).documents()) == list(theirs["text"])
+    assert list(Corpus(folder, field="meta.title").documents()) == [meta["title"] for meta in theirs["meta"]]
+    assert list(map(json.loads, Corpus(folder, whole_records=True).documents())) == theirs.to_list()
+
+
+def test_saved_splits(tmp_path, datasets, dataset):
+    dataset.train_test_split(0.2, seed=0).save_to_disk(folder := str(tmp_path / "saved"))
+    theirs = datasets.load_from_disk(folder)
+    assert list(Corpus(folder).documents()) == [*theirs["test"]["text"], *theirs["train"]["text"]]
+    assert list(Corpus(f"{folder}/train").documents()) == list(theirs["train"]["text"])

@@ -99,6 +99,10 @@ class Selection:
             source.size is not None if source.is_local else not self._format_by_name(source) and source.suffix != ".txt"
         )
         if source.path == STDIN or not is_worth_a_look or self._content(source) not in ("tar", "zip"):
+            if source.content == "binary" and not source.is_compressed and not self._settings.input_format:
+                head = first_bytes(source)
+                signed = (name for name, format in FORMATS.items() if head.startswith(format.signatures))
+                source.format = next(signed, source.format)
             source.is_doubtful = source.format == "text" and source.content != "text"
             return [source]
         from textembed.corpus.sources.archives import Archive
@@ -136,7 +140,7 @@ class Selection:
         for source in sources:
             if (content := self._content(source)) in ("tar", "zip"):
                 self.left_out["archive"] += 1
-            elif (format := self._record_format(source)) and (content != "binary" or FORMATS[format].needs_pyarrow):
+            elif (format := self._record_format(source)) and (content != "binary" or FORMATS[format].signatures):
                 source.format = format
                 (data if self._may_have_field(source) else fieldless).append(source)
                 kept.append(source)

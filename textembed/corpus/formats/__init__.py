@@ -19,7 +19,8 @@ class Format(NamedTuple):
     reader: Callable[[], Read] | None = None
     # Whether the reader finds the records of any range of bytes by itself, through an index in the file.
     is_indexed: bool = False
-    needs_pyarrow: bool = False
+    # How a file of a binary format may start.
+    signatures: tuple[bytes, ...] = ()
 
 
 def _delimited() -> Read:
@@ -46,7 +47,7 @@ FORMATS = {
     "json": Format((".json",)),
     "csv": Format((".csv",), _delimited),
     "tsv": Format((".tsv",), _delimited),
-    "parquet": Format((".parquet", ".pq"), _parquet, is_indexed=True, needs_pyarrow=True),
-    "arrow": Format((".arrow", ".arrows", ".feather"), _arrow, needs_pyarrow=True),
+    "parquet": Format((".parquet", ".pq"), _parquet, is_indexed=True, signatures=(b"PAR1",)),
+    "arrow": Format((".arrow", ".arrows", ".feather"), _arrow, signatures=(b"ARROW1",)),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}

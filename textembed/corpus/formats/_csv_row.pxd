@@ -17,6 +17,7 @@ cdef class Dialect:
     cdef bint is_spaced
     cdef bint has_quotes
     cdef public bint doubts_quotes
+    cdef public bint has_bare_quotes
 
 cdef Fault read_row(Row* row, Bytes end, Dialect dialect) noexcept nogil
 cdef bint reads_as_rows(Bytes at, Bytes end, Dialect dialect) noexcept nogil

@@ -10,7 +10,14 @@ must end in one of these, with SLACK readable bytes after it, and the output nee
 import cython
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.textembed.corpus.formats._json_record import BLANK, SOUND, STRAY_QUOTE, WRONG_WIDTH, Fault
+from cython.cimports.textembed.corpus.formats._json_record import (
+    BLANK,
+    QUOTED_TEXT,
+    SOUND,
+    STRAY_QUOTE,
+    WRONG_WIDTH,
+    Fault,
+)
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size
 
 # Bytes that are tested together, in a loop that the compiler vectorises.
@@ -29,7 +36,7 @@ class Dialect:
         self.width = width
         self.is_spaced = is_spaced
         self.has_quotes = has_quotes
-        self.doubts_quotes = False
+        self.doubts_quotes = self.has_bare_quotes = False
 
     def first_row_end(self, raw: Buffer) -> int:
         """`raw` must hold a whole row."""
@@ -142,6 +149,7 @@ def read_row(row: cython.pointer[Row], end: Bytes, dialect: Dialect) -> Fault:
     cells: Size = 0
     # The cells up to the last that holds something. Spreadsheets add empty ones, and rows of them.
     filled: Size = 0
+    sound: Fault = SOUND
     while True:
         while dialect.is_spaced and at[0] == ord(" "):
             at += 1
@@ -153,6 +161,7 @@ def read_row(row: cython.pointer[Row], end: Bytes, dialect: Dialect) -> Fault:
                 return STRAY_QUOTE
             if cells == dialect.column:
                 copy_quoted(row, start + 1, at - 1)
+                sound = QUOTED_TEXT if dialect.has_bare_quotes else SOUND
             start += 2
         else:
             at = plain_cell_end(at, dialect.delimiter)
@@ -170,7 +179,7 @@ def read_row(row: cython.pointer[Row], end: Bytes, dialect: Dialect) -> Fault:
     row.at = at + 1 + (at[0] == ord("\r") and at + 1 < end and at[1] == ord("\n"))
     if is_empty or (dialect.width > 1 and (not filled or (cells == 1 and start == at))):
         return BLANK
-    return WRONG_WIDTH if cells < dialect.width or filled > dialect.width else SOUND
+    return WRONG_WIDTH if cells < dialect.width or filled > dialect.width else sound
 
 
 def reads_as_rows(at: Bytes, end: Bytes, dialect: Dialect) -> cython.bint:

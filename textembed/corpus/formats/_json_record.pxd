@@ -21,6 +21,7 @@ cdef enum Fault:
     WRONG_WIDTH
     STRAY_QUOTE
     JOINED_ROWS
+    QUOTED_TEXT
     BLANK
 
 cdef struct Scan:

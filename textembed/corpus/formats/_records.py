@@ -26,6 +26,7 @@ from cython.cimports.textembed.corpus.formats._json_record import (
     MALFORMED,
     NOT_AN_OBJECT,
     NOT_UTF8,
+    QUOTED_TEXT,
     SOUND,
     STRAY_QUOTE,
     TOO_DEEP,
@@ -50,6 +51,7 @@ FAULT_NAMES = {
     WRONG_WIDTH: "width",
     STRAY_QUOTE: "stray quote",
     JOINED_ROWS: "joined rows",
+    QUOTED_TEXT: "quoted text",
 }
 # Room for ends and lines is reserved this many bytes at a time.
 RESERVED_AT_ONCE = cython.declare(cython.const[Size], 1024)
@@ -290,7 +292,7 @@ class Records:
                 lines: int64_t = newlines_in(at, row.at, dialect.newline)
                 if lines > 1 and fault != STRAY_QUOTE and dialect.doubts_quotes and reads_as_rows(at, row.at, dialect):
                     fault = JOINED_ROWS
-                if fault in (STRAY_QUOTE, JOINED_ROWS):
+                if fault in (STRAY_QUOTE, JOINED_ROWS, QUOTED_TEXT):
                     with cython.gil:
                         self.fatal_fault = describe(fault, line, raw.data, at, row.at, row.at)
                     break
@@ -304,21 +306,23 @@ class Records:
                 line += lines
                 at = row.at
 
-    def add_cells(self, data: object, offsets: "Any", present: object, row: int64_t) -> None:
-        """Arrow's layout: cell `i` is `data[offsets[i]:offsets[i + 1]]`, or null where byte `i` of `present` is 0."""
+    def add_cells(self, data: object, starts: "Any", offsets: "Any", present: object, row: int64_t) -> None:
+        """The fields of `Cells`, and the row of the first."""
         cells: View = View(data)
         flags: View = View(present)
-        bounds: Buffer = Buffer((flags.size + 1) * 8)
-        starts = cython.cast(cython.pointer[int64_t], bounds.data)
+        room: Buffer = Buffer(flags.size * 16)
+        spans = cython.cast(cython.pointer[int64_t], room.data)
         index: Size
-        for index in range(flags.size + 1):
-            starts[index] = offsets[index]
-            if not (starts[index - 1] if index else 0) <= starts[index] <= cells.size:
+        for index in range(flags.size):
+            start: int64_t = starts[index]
+            size: int64_t = offsets[index + 1] - offsets[index]
+            if not (0 <= start <= cells.size and 0 <= size <= cells.size - start):
                 raise ValueError("a cell is not inside the data")
+            spans[2 * index], spans[2 * index + 1] = start, start + size
         with cython.nogil:
             for index in range(flags.size):
-                at: Bytes = cells.data + starts[index]
+                at: Bytes = cells.data + spans[2 * index]
                 if flags.data[index]:
-                    self.add(cells.data, at, cells.data + starts[index + 1], row + index, False)
+                    self.add(cells.data, at, cells.data + spans[2 * index + 1], row + index, False)
                 else:
                     self.refuse(FIELD_NOT_TEXT, row + index, cells.data, at, at, at)

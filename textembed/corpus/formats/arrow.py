@@ -36,4 +36,16 @@ def _open(stored: Any) -> tuple[Any, Iterator[Any]]:
         file = ipc.open_file(stored)
         return file.schema, map(file.get_batch, range(file.num_record_batches))
     stream = ipc.open_stream(stored)
-    return stream.schema, iter(stream)
+    return stream.schema, _to_the_end(stream, stored)
+
+
+def _to_the_end(first: Any, stored: Any) -> Iterator[Any]:
+    """pyarrow stops at a stream's end, and in files joined by `cat` another follows."""
+    from pyarrow import ipc
+
+    yield from first
+    while stored.read(1):
+        stored.seek(stored.tell() - 1)
+        if (following := ipc.open_stream(stored)).schema != first.schema:
+            raise ValueError("it holds several tables with different columns; save each as a file of its own")
+        yield from following

@@ -1,19 +1,18 @@
 """From the batches of rows that pyarrow reads, in Parquet and Arrow files, to parts."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from typing import Any, Literal
 
 from textembed.corpus.block import Block, Cut, Origin
-from textembed.corpus.formats._records import Records
-from textembed.corpus.formats.faults import explain, fix_or_skip, missing_field
+from textembed.corpus.formats.cells import Cells, blaming, cell_parts, row_place
+from textembed.corpus.formats.faults import missing_field
 from textembed.corpus.parts import Part, as_whole_records, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.errors import InputError, TextembedError, UsageError, option
+from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
 from textembed.support.files import unreadable
 
@@ -22,20 +21,13 @@ _OFFSET_TYPES: dict[str, Literal["i", "q"]] = {"string": "i", "binary": "i", "la
 
 @contextmanager
 def open_binary(source: Source) -> Iterator[Any]:
-    """The file, for pyarrow. Whatever goes wrong while it is open is reported as the file's fault."""
-    try:
+    """The file, for pyarrow."""
+    with blaming(source):
         import pyarrow
-    except ImportError:
-        kind = source.format.title()
-        raise UsageError(f'reading {kind} needs pyarrow: in the clone, run pip install ".[parquet]"') from None
-    try:
+
         with pyarrow.OSFile(source.path) if source.is_local else source.open(seekable=True) as stored:
             yield stored
             source.check_unchanged(stored)
-    except (TextembedError, MemoryError):
-        raise
-    except Exception as error:
-        raise unreadable(source.name, error) from None
 
 
 class Columns:
@@ -64,9 +56,6 @@ class Columns:
             )
         return path
 
-    def place(self, row: int) -> str:
-        return f"{self.source.name}, row {row}"
-
     def text(self, batch: Any) -> Any:
         column = batch.column(self._path[0])
         for name in self._path[1:]:
@@ -77,9 +66,8 @@ class Columns:
 
     def parts(self, batch: Any, row: int, cut: Cut | None) -> Iterator[Part]:
         """The parts of a batch that starts at `row`."""
-        size, first = self.settings.block_size, 0
         if self.settings.whole:
-            step = max(size * len(batch) // max(batch.nbytes, 1), 1)
+            step = max(self.settings.block_size * len(batch) // max(batch.nbytes, 1), 1)
             yield from (_WholeRows(self, batch.slice(at, step), row + at) for at in range(0, len(batch), step))
             return
         if not len(batch):
@@ -89,18 +77,12 @@ class Columns:
         offsets = memoryview(bounds).cast("B").cast(_OFFSET_TYPES[str(column.type)])[column.offset :][: len(column) + 1]
         text = memoryview(data or b"").cast("B")
         present = bytes(column.is_valid().to_pylist()) if column.null_count else b"\1" * len(column)
-        kept = batch.select(list(dict.fromkeys(self._kept))) if self._kept else None
-        while first < len(column):
-            stop = max(bisect_right(offsets, offsets[first] + size) - 1, first + 1)
-            cells = text, offsets[first : stop + 1], present[first:stop]
-            part = _Cells(self, cells, None if kept is None else kept.slice(first, stop - first), row + first)
-            if offsets[stop] - offsets[first] > 2 * size:
-                from textembed.corpus.long_documents import sliced_if_long
+        cells, others = Cells(text, offsets[:-1], offsets, memoryview(present)), list(dict.fromkeys(self._kept))
 
-                yield from sliced_if_long(part, cut, self.settings)
-            else:
-                yield part
-            first = stop
+        def kept(first: int, stop: int) -> list[dict[str, Any]]:
+            return self.records(batch.select(others).slice(first, stop - first))
+
+        yield from cell_parts(cells, row, self.source, self.settings, cut, kept if others else None)
 
     def records(self, batch: Any) -> list[dict[str, Any]]:
         """The rows, as JSON would hold them."""
@@ -111,31 +93,6 @@ class Columns:
         return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True)]
 
 
-class _Cells(Part):
-    def __init__(self, columns: Columns, cells: tuple[memoryview, memoryview, bytes], kept: Any, row: int) -> None:
-        self.columns = columns
-        self.cells = cells
-        self.kept = kept
-        self.row = row
-
-    def block(self) -> Block:
-        columns = self.columns
-        records = Records(columns.settings.block_size)
-        records.add_cells(*self.cells, self.row)
-        del self.cells
-        origin = Origin(columns.source.index, 0, columns.place)
-        if self.kept is not None:
-            lines, rows = int64s(records.lines), cache(lambda: columns.records(self.kept))
-            origin = origin._replace(record=lambda document: rows()[lines[document] - self.row])
-        return self.checked(records, [origin], self._explain)
-
-    def _explain(self, fault: str, row: int, *_: object) -> InputError:
-        place = self.columns.place(row)
-        if fault == "not UTF-8":
-            return InputError(f"{place}: the text is not valid UTF-8; {fix_or_skip()}")
-        return explain(fault, place, b"", 0, 0, self.columns.settings.field)
-
-
 class _WholeRows(Part):
     def __init__(self, columns: Columns, batch: Any, row: int) -> None:
         self.columns = columns
@@ -144,7 +101,7 @@ class _WholeRows(Part):
 
     def block(self) -> Block:
         records = self.columns.records(self.batch)
-        origin = Origin(self.columns.source.index, 0, self.columns.place, records.__getitem__)
+        origin = Origin(self.columns.source.index, 0, partial(row_place, self.columns.source), records.__getitem__)
         lines = range(self.row, self.row + len(records))
         return as_whole_records(Block(Buffer(), int64s(b""), origins=[origin], lines=lines), records)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ from textembed.support.files import undecodable
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 # How far to look for proof that a table's quotes are meant as quoting.
 _SAMPLE = 1 << 18
+_QUOTED_TSV_CELL = rb'(?<![^\t\r\n]) *"(?:[^"]++|"")*+"?'
 
 
 def csv_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
@@ -70,6 +72,9 @@ class _Table:
             sample = Buffer()
             sample.extend(stream.peek(_SAMPLE) + b"\n")
             self.dialect.doubts_quotes = not self.dialect.shows_quoting(sample)
+            if self.dialect.doubts_quotes and delimiter == b"\t":
+                # A program that quotes cells leaves no quote outside them. Much TSV is written without quoting.
+                self.dialect.has_bare_quotes = b'"' in re.sub(_QUOTED_TSV_CELL, b"", sample)
 
     def cells(self, row: str, delimiter: str, is_spaced: bool) -> list[str]:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW))
@@ -163,6 +168,11 @@ class _Rows(Part):
             return InputError(
                 f"{place}: a quote joins {len(row.splitlines())} lines that could each be a row; "
                 f"pass {as_text}, or {option('quoting', 'standard')} if they are one row"
+            )
+        if fault == "quoted text":
+            return InputError(
+                f"{place}: this cell is in quotes, but other cells have quotes as text; "
+                f"pass {option('quoting', 'none')} to keep them, or {option('quoting', 'standard')} to take them off"
             )
         cells = len(table.cells(row.decode(), table.delimiter, table.is_spaced))
         may_be_joined = cells < len(table.names) and b'"' in row and table.settings.quoting != "none"

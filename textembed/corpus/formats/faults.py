@@ -42,12 +42,16 @@ def explain(
     as_text = option("input_format", "text")
     if fault == "not UTF-8":
         return undecodable(place, offset + first_invalid(record), data=record)
-    if fault == "missing":
+    if fault in ("missing", "not text"):
         try:
-            names = list(_paths(json.loads(record, parse_int=str), field))
+            fields = json.loads(record, parse_int=float)
+            hint, names = _reshaping(fields, field), list(_paths(fields, field))
         except (ValueError, RecursionError):
-            names = []
-        return missing_field(place, field, names, f", or pass {as_text} for the JSON itself")
+            hint, names = "", []
+        if fault == "missing":
+            return missing_field(place, field, names, f", or pass {as_text} for the JSON itself{hint}")
+        if hint:
+            return InputError(f"{place}: the field {field!r} does not hold a string{hint}")
     if fault == "crowded" and not record[column:].startswith(b"{"):
         fault = "malformed"
     elif fault == "malformed" and record and not record[column:].strip():
@@ -67,6 +71,16 @@ def _paths(record: dict[str, Any], field: str) -> Iterator[str]:
             yield from (f"{key}.{path}" for path in _paths(value, field[len(key) + 1 :]))
         else:
             yield key
+
+
+def _reshaping(record: dict[str, Any], field: str) -> str:
+    """What to do with an object that may be a whole table, and not one record."""
+    for key, value in record.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict) and field.rpartition(".")[2] in value[0]:
+            return f"; if the records are those under {key[:30]!r}, take them out with jq '.{json.dumps(key[:30])}'"
+    if isinstance(column := record.get(field), dict) and column and all(map(str.isdigit, column)):
+        return '; if this is a table by columns, save it by rows, as pandas does with to_json(orient="records")'
+    return ""
 
 
 def no_good_record(name: str, first_fault: InputError) -> InputError:
