@@ -19,11 +19,16 @@ UNTUNED = ("manuals", "go", "minified", "logs", "base64", "dna", "chinese", "tha
 NEAR_LINEAR = 15
 
 
+def as_named(path: Path) -> tuple[object, ...]:
+    """One corpus is JSON that is to be encoded as text, which has to be asked for."""
+    return (path, "--input-format", "text") if path.suffix == ".txt" else (path,)
+
+
 def whole(name: str, path: Path, peers: tuple[str, ...] = ("gigatoken", "tokie"), cores: int | None = None) -> Job:
     gpt2 = vocabulary("gpt2.json")
     return Job(
         name,
-        ours=textembed("encode", "-v", gpt2, "-i", path, "-o", "ids.npy", cores=cores),
+        ours=textembed("encode", "-v", gpt2, "-i", *as_named(path), "-o", "ids.npy", cores=cores),
         peers={each: peer("encode", each, gpt2, path, "ids.npy", cores=cores) for each in peers},
         target=Faster(3),
         megabytes=256,

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from benchmarks.encoding import as_named
 from benchmarks.harness import Custom, Job, Row, Settings, corpus, textembed, vocabulary
 from textembed.corpus.limits import LONGEST_STRETCH
 
@@ -68,7 +69,7 @@ def _highest_peak(name: str, command: str, file: str, scratch: Path) -> Iterator
     # Compiling the vocabulary, at its first use, is not what is measured.
     textembed("count", "-v", vocabulary(file), "owl").run(120)
     runs = {
-        kind: textembed(*COMMANDS[command], _written(kind, SIZE, scratch), "-v", vocabulary(file)).run(120)
+        kind: textembed(*COMMANDS[command], *as_named(_written(kind, SIZE, scratch)), "-v", vocabulary(file)).run(120)
         for kind in TEXTS
     }
     peak, kind = max((run.megabytes or 0, kind) for kind, run in runs.items())

@@ -104,11 +104,11 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
 
 def write_ids(vocab: str, corpus: str, out: str) -> float:
     """Our own time for `encode`'s job. It includes saving, which goes on while the file is read."""
-    from textembed import write_ids
+    from textembed import Corpus, write_ids
 
     tokenizer = load("textembed", vocab)
     started = time.perf_counter()
-    write_ids(tokenizer, corpus, out, template=False)
+    write_ids(tokenizer, Corpus(corpus, input_format="text" if corpus.endswith(".txt") else None), out, template=False)
     return time.perf_counter() - started
 
 

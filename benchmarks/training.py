@@ -7,7 +7,7 @@ untuned corpora have 20 to 40 MB, so starting Python and saving are a third of o
 import sys
 from collections.abc import Iterator
 
-from benchmarks.encoding import NEAR_LINEAR, UNTUNED
+from benchmarks.encoding import NEAR_LINEAR, UNTUNED, as_named
 from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
 
@@ -31,7 +31,7 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         path = corpus(f"{name}.txt")
         yield Job(
             f"`train-bpe`, untuned: {name}",
-            ours=textembed("train-bpe", path, "--vocab-size", SIZE),
+            ours=textembed("train-bpe", *as_named(path), "--vocab-size", SIZE),
             peers={"gigabpe": peer("train", "gigabpe", SIZE, path, "vocab.json")},
             target=Faster(4),
             no_more_memory=True,
