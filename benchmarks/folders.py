@@ -19,7 +19,8 @@ TAR_SIZE, FILE_SIZE = 10**9, 8000
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
     gpt2, repository = vocabulary("gpt2.json"), corpus("repository")
     count = partial(textembed, "count", "-v", gpt2, "-i")
-    peers = {name: peer("repository", name, gpt2, repository) for name in ("gigatoken", "tokenizers")}
+    names = "gigatoken", "tokie", "fastokens", "tokenizers"
+    peers = {name: peer("repository", name, gpt2, repository) for name in names}
     yield Job("a repository", count(repository), peers, Faster(5))
 
     def of_tar(name: str) -> list[Row]:

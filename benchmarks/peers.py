@@ -11,7 +11,7 @@ Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastoke
        peers.py embed  PEER VOCAB BATCHES.json DIM   PEER: numpy or torch, after tokenizers; or textembed
        peers.py pool   VOCAB TABLE.npy CORPUS OUT.npy   with tokenizers and torch
        peers.py vectors FILE [neighbors WORD | evaluate SET TOP | convert OUT]   with gensim
-       peers.py repository PEER VOCAB FOLDER      PEER: gigatoken tokenizers; counts what `git ls-files` lists
+       peers.py repository PEER VOCAB FOLDER      counts the text files that `git ls-files` lists
        peers.py pack   VOCAB FOLDER OUT           with datatrove
        peers.py chat   FOLDER TEMPLATE RECORDS.jsonl   with transformers
        peers.py chunk  PEER VOCAB CORPUS SIZE     PEER: semantic-text-splitter, semchunk+tiktoken, semchunk+tokie, ...
@@ -387,6 +387,10 @@ def repository(peer: str, vocab: str, folder: str) -> float:
         import awkward
 
         print(awkward.sum(awkward.num(tokenizer.encode_batch(texts))))
+    elif peer == "tokie":
+        print(len(tokenizer.encode_batch_flat(texts, add_special_tokens=False)[0]))
+    elif peer == "fastokens":
+        print(len(tokenizer.encode_batch_flat(texts)[0]) // 4)
     else:
         print(sum(map(len, tokenizer.encode_batch(texts, add_special_tokens=False))))
     return time.perf_counter() - started

@@ -79,8 +79,9 @@ def test_a_dataset_in_an_archive(saved, make, compress):
 def test_a_compressed_tar_is_decompressed_once_for_each_pass(saved, monkeypatch):
     opened, open_bytes = [], archives.open_bytes
     monkeypatch.setattr(archives, "open_bytes", lambda source: opened.append(source) or open_bytes(source))
-    corpus = Corpus(saved(gzip.compress(tar({str(size): b"a" * size for size in range(0, 10_000, 256)}))))
-    assert [len(text) for text in corpus.documents()] == [*range(0, 10_000, 256)]
+    files = {"packed": gzip.compress(b"abc")} | {str(size): b"a" * size for size in range(0, 10_000, 256)}
+    corpus = Corpus(saved(gzip.compress(tar(files))))
+    assert [len(text) for text in corpus.documents()] == [3, *range(0, 10_000, 256)]
     assert len(opened) == 2
     assert len(divide(corpus, None, 10_000)) == 1
 
@@ -113,6 +114,12 @@ def test_limits(saved, monkeypatch, make):
     monkeypatch.setattr(limits, "ARCHIVE_FILES", 1)
     with pytest.raises(InputError, match="entries"):
         Corpus(path)
+
+
+def test_an_empty_archive_is_not_read_as_its_padding(saved):
+    for data, name in (tar({}), "a.tar"), (gzip.compress(tar({})), "a.tar.gz"), (zip_({}), "a.zip"):
+        with pytest.raises(InputError, match="no files to read"):
+            list(Corpus(saved(data, name)).documents())
 
 
 def test_an_office_document_is_not_read_as_its_markup(saved):

@@ -196,6 +196,13 @@ def test_a_tree_that_is_mostly_data_without_the_field_is_ambiguous(tmp_path):
     assert list(Corpus(tmp_path, exclude="*.jsonl").documents()) == ["pass"]
 
 
+def test_a_text_file_is_not_taken_for_a_whole_record(tmp_path):
+    write(tmp_path, {"a.jsonl": '{"messages": []}', "load.py": "pass"})
+    with pytest.raises(InputError, match=r"load\.py.*records are needed.*exclude"):
+        list(Corpus(tmp_path, whole_records=True).documents())
+    assert list(Corpus(tmp_path, whole_records=True, exclude="*.py").documents()) == ['{"messages": []}']
+
+
 def test_text_in_other_encodings_is_not_taken_for_binary(tmp_path):
     write(tmp_path, {"a": "é".encode("utf-16"), "b": "é".encode("utf-32"), "c": "é".encode("cp1252"), "d": "\x1b[0m"})
     assert list(Corpus(tmp_path, encoding="cp1252").documents()) == ["é", "é", "é", "\x1b[0m"]

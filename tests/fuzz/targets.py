@@ -17,6 +17,7 @@ TARGETS = {
     "texts": 300,
     "records": 300,
     "corpora": 300,
+    "folders": 200,
     "id_lists": 1000,
     "id_files": 100,
     "vector_files": 300,

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -13,6 +14,7 @@ from textembed import errors
 from textembed.corpus import Corpus
 from textembed.errors import TextembedError, UsageError, option
 from textembed.support.files import without_secrets
+from textembed.support.workers import start
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -48,7 +50,7 @@ class Cluster:
                 f"no Dask scheduler answers at {self._name}; "
                 f"start one with `dask scheduler` ({without_secrets(str(error))})"
             ) from None
-        threading.Thread(target=self._watch_workers, args=[self._has_workers(True)], daemon=True).start()
+        start(partial(self._watch_workers, self._has_workers(True)), 1)
         return self
 
     def _has_workers(self, had_workers: bool) -> bool:

@@ -52,8 +52,9 @@ class Reader:
 
     def _is_one_short_text(self, source: Source) -> bool:
         """Most files of a repository are. They need no stream, which would cost more than encoding them."""
-        is_whole = source.format == "text" and self.settings.separator is None and source.stop is None
-        return is_whole and source.is_plain and not source.is_doubtful and 0 < source.length <= self.settings.block_size
+        settings = self.settings
+        is_whole = source.format == "text" and settings.separator is None and source.stop is None and not settings.whole
+        return is_whole and source.is_plain and not source.is_doubtful and 0 < source.length <= settings.block_size
 
     def _add_whole(self, source: Source) -> None:
         raw = self.part.raw
@@ -115,7 +116,7 @@ class Reader:
         if self.settings.whole and source.format == "text":
             raise InputError(
                 f"{source.name} is read as plain text, but records are needed; "
-                f"name their format with {option('input_format')}"
+                f"name their format with {option('input_format')}, or leave it out of a folder with {option('exclude')}"
             )
         if self.settings.lines and source.format == "text" and source.begins:
             head = stream.peek(_FIRST_LINES)

@@ -38,6 +38,12 @@ class Member(Source):
                 file = stack.enter_context(archive.open_member(self, seekable))
             yield file
 
+    def read_whole(self, room: memoryview) -> None:
+        """Only while its archive is open."""
+        with _reported(self.name), self.archive.open_member(self, seekable=False) as file:
+            if file.readinto(room) != self.size:
+                raise EOFError
+
 
 class Archive:
     def __init__(self, source: Source) -> None:

@@ -104,7 +104,7 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
         # Only plain UTF-8 is ever split into ranges.
         if source.stop is None:
             if source.content not in ("text", "json"):
-                _refuse_what_is_not_text(stream, encoding, source.format)
+                _refuse_what_is_not_text(source, stream, encoding)
             head = stream.read(HEAD_SIZE)
             codec, mark = encoding_of(stream.name, head, encoding)
             stream.unread(head[mark:])
@@ -122,17 +122,21 @@ def open_bytes(source: Source) -> Iterator[tuple[Stream, Stream]]:
             file.seek(source.start)
             stream = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
         else:
-            stream = stored = Stream(file.readinto, source.name)
-            head = stored.peek(HEAD_SIZE)
-            if compression := compression_of(head) or source.compression:
-                if not head:
-                    raise damaged(source.name, EOFError())
-                stream = _decompressed(stored, compression)
-                # A web server may compress a file that is compressed already.
-                if again := compression_of(stream.peek(HEAD_SIZE)):
-                    stream = _decompressed(stream, again)
+            stored = Stream(file.readinto, source.name)
+            stream = _uncompressed(stored, source)
         yield stream, stored
         source.check_unchanged(file)
+
+
+def _uncompressed(stored: Stream, source: Source) -> Stream:
+    head = stored.peek(HEAD_SIZE)
+    if not (compression := compression_of(head) or source.compression):
+        return stored
+    if not head:
+        raise damaged(source.name, EOFError())
+    stream = _decompressed(stored, compression)
+    # A web server may compress a file that is compressed already.
+    return _decompressed(stream, again) if (again := compression_of(stream.peek(HEAD_SIZE))) else stream
 
 
 def first_bytes(source: Source) -> bytes:
@@ -146,6 +150,14 @@ def first_bytes(source: Source) -> bytes:
             os.close(descriptor)
         if not compression_of(head):
             return head
+    elif source.archive and not source.compression:
+        with source.archive.open_member(source, seekable=False) as file:
+            if not compression_of(head := file.read(SAMPLE_SIZE)):
+                return head
+            # To open the file again would be to decompress its archive again.
+            (stored := Stream(file.readinto, source.name)).unread(head)
+            source.is_compressed = True
+            return _uncompressed(stored, source).read(SAMPLE_SIZE)
     with open_bytes(source) as (stream, stored):
         source.is_compressed = stream is not stored
         return stream.read(SAMPLE_SIZE)
@@ -160,13 +172,15 @@ def archive_kind(head: bytes) -> str | None:
     return None
 
 
-def _refuse_what_is_not_text(stream: Stream, encoding: str | None, format: str) -> None:
+def _refuse_what_is_not_text(source: Source, stream: Stream, encoding: str | None) -> None:
     head = stream.peek(SAMPLE_SIZE)
+    if source.suffix in (".tar", ".tgz") and not head.strip(b"\0"):
+        raise InputError(f"{stream.name} is an empty archive, and holds no files to read")
     if kind := archive_kind(head):
         raise InputError(
             f"{stream.name} is a {kind} archive, and cannot be read from here; save it as NAME.{kind}, and name that"
         )
-    refuse_binary(stream.name, head, encoding, is_plain=format == "text")
+    refuse_binary(stream.name, head, encoding, is_plain=source.format == "text")
 
 
 def _decompressed(stored: Stream, compression: str) -> Stream:
