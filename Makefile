@@ -62,9 +62,9 @@ FUZZ ?= 60
 fuzz: $(VENV)/install.stamp $(VENV)/fuzz.group $(REFEREE)
 	tools/sanitized.sh fuzz $(BIN)/python -m fuzz $(FUZZ)
 
-# Train the built-in vocabulary again, after a change to the sample corpora.
+# Train the built-in vocabulary again. Its IDs never change, so neither may these texts.
 builtin: build
-	$(BIN)/textembed train-bpe $(filter-out %/README.md,$(wildcard sample_corpora/*)) \
+	$(BIN)/textembed train-bpe $(addprefix sample_corpora/,calculator.txt code glossary.jsonl scripts stories) \
 		--vocab-size 2048 --special '<|endoftext|>' -o textembed/data/builtin.json --force
 
 # The README's picture, from real output.

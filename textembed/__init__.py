@@ -55,6 +55,12 @@ if TYPE_CHECKING:
         neighbors as neighbors,
         plot_neighbors as plot_neighbors,
     )
+    from textembed.similarity.searching import Hit as Hit, search as search
+    from textembed.similarity.texts import (
+        Similarities as Similarities,
+        compare_texts as compare_texts,
+        plot_similarities as plot_similarities,
+    )
     from textembed.tokenizer import Tokenizer as Tokenizer
     from textembed.training.bpe.growth import grow_model as grow_model
     from textembed.training.bpe.train import train_bpe as train_bpe
@@ -103,6 +109,8 @@ _NAMES = {
     "packing.packer": "pack",
     "similarity.evaluation": "Score evaluate",
     "similarity.neighbors": "Neighbors neighbors plot_neighbors",
+    "similarity.searching": "Hit search",
+    "similarity.texts": "Similarities compare_texts plot_similarities",
     "tokenizer": "Tokenizer",
     "training.bpe.growth": "grow_model",
     "training.bpe.train": "train_bpe",

@@ -15,8 +15,8 @@ CHECKOUT = Path(__file__).parent.parent
 COLUMNS = 94
 SET_UP = [
     "build-vocab sample_corpora/stories -o words.json",
-    "train-bpe sample_corpora --vocab-size 500 -o small.json",
-    "train-bpe sample_corpora --vocab-size 4000 -o large.json",
+    "train-bpe sample_corpora --exclude more_stories --vocab-size 500 -o small.json",
+    "train-bpe sample_corpora --exclude more_stories --vocab-size 4000 -o large.json",
 ]
 SHOWN = [
     'encode "The ring fell into the 🍵"',

@@ -38,6 +38,8 @@ JOBS = {
         "embed": "Turn text into a transformer's input, X = E + P.",
         "train-embed": "Train an embedding table on a corpus, and write it as a model folder.",
         "neighbors": "Find the tokens nearest by cosine to a word, or to a sum of words.",
+        "similarity": "Compare texts by the cosines between their pooled vectors.",
+        "search": "Find the documents or chunks nearest by cosine to a query.",
         "evaluate": "Score a table on analogy and word-similarity sets, by gensim's rules.",
     },
 }

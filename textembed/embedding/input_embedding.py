@@ -4,14 +4,17 @@
 """
 
 import os
-from typing import Self, Unpack
+from collections.abc import Iterable, Sized
+from functools import cached_property
+from typing import Self, Unpack, cast
 
 import numpy as np
 
 from textembed.embedding.assembly import PositionKind, Table, with_positions, with_table
 from textembed.embedding.embedded import Embedded
-from textembed.embedding.inputs import Documents, all_ids, check_ids, id_stream
+from textembed.embedding.inputs import Documents, all_ids, check_ids
 from textembed.embedding.model import Model
+from textembed.embedding.pooler import FEW_CHARACTERS, Pooler, are_few
 from textembed.embedding.pooling import Pooled
 from textembed.embedding.positions import Learned, RopeLayout
 from textembed.embedding.recycling import Recycler
@@ -131,11 +134,35 @@ class InputEmbedding:
         if isinstance(self.model.positions, Learned) and seq_len > (limit := self.model.positions.limit):
             raise UsageError(f"{option('seq_len')} is {seq_len:,}, and the position table has room for {limit:,}")
 
-    def pool(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Floats:
-        """`(B, C)`: the mean of E over each document's tokens."""
-        return np.concatenate([np.empty((0, self.model.dim), np.float32), *self.pool_stream(documents, **options)])
+    def pool(self, documents: Documents, *, normalize: bool = False, **options: Unpack[EncodeOptions]) -> Floats:
+        """`(B, C)`: the mean of E over each document's tokens, without markers and unknown tokens.
+
+        A static model gives its own vectors. `normalize` scales any vector to length 1.
+        """
+        if not options:
+            if type(documents) is str and len(documents) <= FEW_CHARACTERS:
+                return self._pooler.pool_few((documents,), normalize)
+            if type(documents) is list and are_few(documents):
+                return self._pooler.pool_few(documents, normalize)
+        are_texts = isinstance(documents, list | tuple) and documents and isinstance(documents[0], str)
+        count = len(cast(Sized, documents)) if are_texts else None
+        return self.pool_stream(documents, normalize=normalize, **options)._array(count)
 
     @tracked
-    def pool_stream(self, documents: Documents, **options: Unpack[EncodeOptions]) -> Pooled:
-        """The same means in little memory, to iterate over or to pass to `write_embedding`."""
-        return Pooled(self.model, id_stream(self.tokenizer, documents, **options), options.get("threads"))
+    def pool_stream(
+        self,
+        documents: Documents,
+        *,
+        normalize: bool = False,
+        keep: Iterable[str] = (),
+        **options: Unpack[EncodeOptions],
+    ) -> Pooled:
+        """The same means in little memory, to iterate over or to pass to `write_embedding`.
+
+        `keep` names fields of each record, for `Pooled.records` and `print_embedding`.
+        """
+        return Pooled(self._pooler, documents, normalize, keep, **options)
+
+    @cached_property
+    def _pooler(self) -> Pooler:
+        return Pooler(self.model)

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.corpus import Corpus
+from textembed.corpus import Corpus, as_corpus
 from textembed.corpus.texts import refuse_columns
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
@@ -46,11 +46,11 @@ class GivenIds:
             yield block
 
 
-def id_stream(tokenizer: Tokenizer, documents: Documents, **options: Unpack[EncodeOptions]) -> IdStream | GivenIds:
+def ids_or_corpus(tokenizer: Tokenizer, documents: Documents, **options: Unpack[EncodeOptions]) -> GivenIds | Corpus:
     if unknown := options.keys() - EncodeOptions.__optional_keys__:
         raise TypeError(f"there is no option {min(unknown)!r}; choose from {', '.join(EncodeOptions.__annotations__)}")
     if isinstance(documents, Corpus | os.PathLike):
-        return IdStream(tokenizer, documents, **options)
+        return as_corpus(documents)
     if isinstance(documents, IdFile):
         documents.check_vocabulary(tokenizer)
         return GivenIds(tokenizer, documents.blocks(), **options)
@@ -61,9 +61,10 @@ def id_stream(tokenizer: Tokenizer, documents: Documents, **options: Unpack[Enco
     first = list(islice(rest, 1))
     items = chain(first, rest)
     if not first or isinstance(first[0], str | bytes):
-        return IdStream(tokenizer, Corpus.from_texts(items), **options)
+        # A list shows its size, by which threads share it.
+        return Corpus.from_texts(documents if isinstance(documents, list) else items)
     if isinstance(first[0], os.PathLike):
-        return IdStream(tokenizer, list(items), **options)
+        return as_corpus(list(items))
     if isinstance(first[0], IdBlock):
         return GivenIds(tokenizer, items, **options)
     return GivenIds(tokenizer, _blocks(tokenizer, items if np.ndim(first[0]) else iter([list(items)])), **options)
@@ -75,7 +76,8 @@ def all_ids(
     """All the IDs, end to end, the documents' boundaries from 0, and the counts."""
     is_texts = isinstance(documents, list) and bool(documents) and isinstance(documents[0], str)
     if not is_texts or not options.keys() <= _BATCH_OPTIONS:
-        stream = id_stream(tokenizer, documents, **options)
+        source = ids_or_corpus(tokenizer, documents, **options)
+        stream = source if isinstance(source, GivenIds) else IdStream(tokenizer, source, **options)
         return *_join(stream), stream.counts
     # A training loop's usual call, where the cost of setting a stream up would show.
     batch, counts = tokenizer.encode_batch(documents, **options), IdCounts()  # type: ignore[arg-type,misc]

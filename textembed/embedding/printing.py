@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal, get_args
 
+from textembed.corpus.provenance import beside
 from textembed.embedding.embedded import Embedded, PartName, Tile
 from textembed.embedding.pooling import Pooled
 from textembed.embedding.tables import Floats
-from textembed.errors import UsageError
+from textembed.errors import UsageError, option
 from textembed.native._decimals import print_rows
 from textembed.support.workers import ordered_map
 
@@ -25,7 +26,10 @@ Write = Callable[[bytes], object]
 def print_embedding(
     result: Embedded | Pooled, write: Write, *, parts: Sequence[PartName] = ("X",), style: Style = "plain"
 ) -> None:
-    """Pass the text to `write` in pieces. Means are a line, or a JSON list, for each document."""
+    """Pass the text to `write` in pieces. Means are a line, or a JSON list, for each document.
+
+    With kept fields, each is a JSON record that has them and its `vector`.
+    """
     if style not in get_args(Style):
         raise UsageError(f"unknown style {style!r}; choose from {', '.join(get_args(Style))}")
     if isinstance(result, Pooled):
@@ -39,12 +43,29 @@ def print_embedding(
 
 
 def _print_means(means: Pooled, write: Write, style: Style) -> None:
+    if means.keep:
+        _print_records(means, write, style)
+        return
     if style == "json":
         _print_lists(means, write)
         write(b"\n")
         return
     for rows in means:
         write(_lines(rows) if style == "plain" else b"[" + _json_rows(rows, b"]\n[")[:-1])
+
+
+def _print_records(means: Pooled, write: Write, style: Style) -> None:
+    if style == "plain":
+        raise UsageError(f"{option('keep')} gives records, which are printed as json or jsonl")
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    opening, separator, closing = (b"[", b",\n ", b"]\n") if style == "json" else (b"", b"\n", b"\n")
+    write(opening)
+    for number, vectors in enumerate(means._vectors()):
+        kept = (encode(beside(("vector",), fields)).encode("utf-8", "backslashreplace") for fields in vectors.fields())
+        records = zip(kept, _json_rows(vectors.rows, b"\n").splitlines(), strict=True)
+        text = separator.join([b'%b, "vector": [%b]}' % (fields[:-1], vector) for fields, vector in records])
+        write(separator + text if number else text)
+    write(closing if opening or means.shape[0] else b"")
 
 
 def _print_plain(embedded: Embedded, write: Write, parts: Sequence[PartName]) -> None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from textembed.corpus.block import Progress
-from textembed.embedding.formats import checkpoint
+from textembed.embedding.formats import checkpoint, static_model
 from textembed.embedding.formats.arrays import Safetensors
 from textembed.embedding.formats.stored_model import (
     DESCRIPTION_FILE,
@@ -80,6 +80,9 @@ def _from_safetensors(path: Path, name: str, tokenizer: Tokenizer | None) -> Con
 
 def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given: Tokenizer | None) -> Contents:
     """`given` stands in where the checkpoint has no vocabulary of its own at `home`."""
+    modules = static_model.read_modules(fetch)
+    if (folder := static_model.static_folder(fetch, modules)) is not None:
+        return static_model.read_static_model(fetch, folder, modules, name)
     config = checkpoint.read_config(fetch, name)
     tokenizer = given or Tokenizer.load(home)
     table, positions, norm, scale = checkpoint.read_input_layer(fetch, config, name)
@@ -89,6 +92,8 @@ def _from_checkpoint(fetch: checkpoint.Fetch, name: str, home: str | Path, given
             "they were not made for each other"
         )
     settings = {"architecture": config["model_type"]}
+    if modules:
+        settings |= static_model.Pooling(other_steps="transformer layers").settings
     return Contents(tokenizer, table[: tokenizer.size], name, positions, norm, settings, scale=scale)
 
 

@@ -25,6 +25,9 @@ TEMPLATES_FOLDER = "additional_chat_templates"
 HUB_TEMPLATES = ("tool_use.jinja",)
 # What a model's folder may hold, the most complete description first.
 USUAL_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt", "tekken.json")
+# Where sentence-transformers may keep a static model's files.
+STATIC_FOLDER = "0_StaticEmbedding"
+_SOUGHT_FILES = (*USUAL_FILES, f"{STATIC_FOLDER}/tokenizer.json")
 # How the names of GPT-2's two files end: on the Hub, and in OpenAI's own release.
 PAIRED_FILES = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
@@ -112,14 +115,14 @@ def _downloaded(name: str, *, is_path: bool) -> VocabularySource:
         raise VocabularyError(f"there is no vocabulary {name}; OpenAI's is called {name}_base")
     repository = hub.Repository(name)
     # The first file that is found fixes the commit, and those that were passed over are then asked for at that one.
-    has_commit = repository.commit or any(map(repository.find, USUAL_FILES))
+    has_commit = repository.commit or any(map(repository.find, _SOUGHT_FILES))
     if not has_commit or not (files := _vocabulary_files(repository.find)):
         raise _no_vocabulary(f"{name} on the Hugging Face Hub", repository.hint())
     return VocabularySource(name, files, _settings(repository.find, HUB_TEMPLATES))
 
 
 def _vocabulary_files(find: Find) -> tuple[Path, ...]:
-    for name in USUAL_FILES:
+    for name in _SOUGHT_FILES:
         if main := find(name):
             merges = find("merges.txt") if name == "vocab.json" else None
             return (main, merges) if merges else (main,)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from textembed.errors import UsageError
 from textembed.support.outputs import check_file
 from textembed_cli.options import Argument, Option
-from textembed_cli.options.models import ModelOptions
+from textembed_cli.options.models import ModelOptions, check_model_folder
 from textembed_cli.options.shared import Force, ModelEncoding, Threads
 from textembed_cli.output import note, plural
 from textembed_cli.progress import ProgressBar
@@ -14,15 +14,18 @@ def convert(
     *,
     source: Annotated[str, Argument(metavar="SOURCE", help="A file, a model folder or a Hub name.")],
     to: Annotated[
-        Literal["tokenizer-json", "transformers", "tiktoken", "word2vec", "safetensors"],
+        Literal["tokenizer-json", "transformers", "tiktoken", "word2vec", "safetensors", "model2vec"],
         Option(
             "--to",
             metavar="FORMAT",
-            help="tokenizer-json, transformers or tiktoken; for a model, word2vec or safetensors.",
+            help="tokenizer-json, transformers or tiktoken; for a model, word2vec, safetensors or model2vec.",
         ),
     ],
     out: Annotated[
-        Path, Option("-o", "--output", metavar="PATH", help="The file to write, or for transformers the folder.")
+        Path,
+        Option(
+            "-o", "--output", metavar="PATH", help="The file to write, or for transformers and model2vec the folder."
+        ),
     ],
     pattern: Annotated[
         str | None, Option("--pattern", metavar="PATTERN", help="The split pattern, if SOURCE is an unknown rank file.")
@@ -41,16 +44,17 @@ def convert(
       textembed convert vocab.json --to transformers -o my-tokenizer
       textembed convert vocab.json --to tiktoken -o vocab.tiktoken
       textembed convert my-model --to word2vec -o vectors.txt
+      textembed convert my-model --to model2vec -o my-static-model
       textembed convert gpt2 --to safetensors -o input-layer.safetensors
     """
     if binary and to != "word2vec":
         raise UsageError("--binary is for --to word2vec")
-    if to == "word2vec" or to == "safetensors":
+    if to == "word2vec" or to == "safetensors" or to == "model2vec":
         from textembed import export_model
 
         if pattern is not None:
             raise UsageError("--pattern is for a tiktoken file, which holds no table to export")
-        check_file(out, force=force)
+        (check_model_folder if to == "model2vec" else check_file)(out, force=force)
         model = ModelOptions(source, model_encoding).load(threads=threads)
         with ProgressBar("Writing", unit="rows") as progress:
             export_model(model, out, to=to, binary=binary or None, force=force, threads=threads, progress=progress)

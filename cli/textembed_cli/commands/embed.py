@@ -10,7 +10,16 @@ from textembed_cli import output
 from textembed_cli.options import Option
 from textembed_cli.options.embedding import EmbeddingOptions
 from textembed_cli.options.models import PlotFile, check_model_folder
-from textembed_cli.options.shared import INPUT, EncodingOptions, Force, FormatOption, LengthOptions, TextInput, Threads
+from textembed_cli.options.shared import (
+    INPUT,
+    EncodingOptions,
+    Force,
+    FormatOption,
+    KeptFields,
+    LengthOptions,
+    TextInput,
+    Threads,
+)
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
 
@@ -34,6 +43,8 @@ def embed(
     pool: Annotated[
         Literal["mean"] | None, Option("--pool", help="One vector for each document: the mean of E.")
     ] = None,
+    normalize: Annotated[bool, Option("--normalize", help="Scale each pooled vector to length 1.")] = False,
+    keep: KeptFields = None,
     show: Annotated[str | None, Option("--show", metavar="E,P,X", help="Which arrays to give. Default: X.")] = None,
     heatmap: Annotated[bool, Option("--heatmap", help="Show colours in place of numbers.")] = False,
     out: Annotated[Path | None, Option("-o", "--output", metavar="X.npy", help="Write X and its mask.")] = None,
@@ -56,6 +67,7 @@ def embed(
       textembed embed "the ring fell" -m gpt2 --heatmap
       textembed embed -i book.txt --batch 32 --seq-len 128 --dim 384 -o X.npy
       textembed embed -i reviews.jsonl -m my-model --pool mean -o vectors.npy
+      textembed embed -i reviews.jsonl -m minishlab/potion-base-8M --pool mean --format jsonl --keep id
       textembed embed "the ring fell" --dim 128 --positions learned --save-model my-model
     """
     import textembed
@@ -77,6 +89,11 @@ def embed(
         raise UsageError(
             "--pool gives one vector a document, so it does not go with --batch, --show, --heatmap or --plot"
         )
+    if not pool and (normalize or keep):
+        raise UsageError(f"{'--keep' if keep else '--normalize'} is for pooled vectors; add --pool mean")
+    if keep and (out or format not in (None, "json", "jsonl")):
+        raise UsageError("--keep prints records, so it goes with --format jsonl or json, and not with -o")
+    format = format or ("jsonl" if keep else None)
     if pool and out and format:
         raise UsageError("--pool streams its vectors once: give -o or --format, not both")
     if format == "ids":
@@ -104,7 +121,7 @@ def embed(
             options |= length.keywords | encoding_options.keywords
             result: Embedded | Pooled
             if pool:
-                result = embedding.pool_stream(documents, **options)
+                result = embedding.pool_stream(documents, normalize=normalize, keep=keep or (), **options)
             elif batch and seq_len:
                 result = embedding.windows(documents, batch, seq_len, seed=tables.seed, **options)
             elif seq_len:

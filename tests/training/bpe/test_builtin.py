@@ -6,8 +6,8 @@ from textembed.vocab.locate import BUILT_IN
 
 
 def test_the_built_in_vocabulary_is_what_the_sample_corpora_give(tmp_path):
-    """After a change to them, run `make builtin`."""
-    paths = [path for path in SAMPLES.iterdir() if path.name != "README.md" and not path.name.startswith(".")]
+    """Its IDs never change, so new samples go beside these, and not among them."""
+    paths = [SAMPLES / name for name in ("calculator.txt", "code", "glossary.jsonl", "scripts", "stories")]
     result = run("train-bpe", *paths, "--vocab-size", 2048, "--special", "<|endoftext|>", "-o", tmp_path / "new.json")
     assert "warning" not in result.ok().err
     assert (tmp_path / "new.json").read_bytes() == BUILT_IN.read_bytes()

@@ -21,6 +21,9 @@ _FLOATS: dict[str, np.dtype[Any]] = {
     "F16": np.dtype("<f2"),
     "BF16": BFLOAT16,
 }
+_INTEGERS: dict[str, np.dtype[Any]] = {
+    f"{kind}{bits}": np.dtype(f"<{kind.lower()}{bits // 8}") for kind in "IU" for bits in (8, 16, 32, 64)
+}
 # The format's own limit.
 _MAX_HEADER = 100_000_000
 
@@ -49,12 +52,13 @@ class Safetensors:
             raise self._damaged(error) from None
         self.names = [name for name in self._entries if isinstance(name, str)]
 
-    def tensor(self, name: str) -> NDArray[Any]:
+    def tensor(self, name: str, *, integers: bool = False) -> NDArray[Any]:
+        types = _FLOATS | _INTEGERS if integers else _FLOATS
         try:
             entry = self._entries[name]
-            if entry["dtype"] not in _FLOATS:
+            if entry["dtype"] not in types:
                 raise ModelError(f"{self.path}: {name} is {entry['dtype']}; use a checkpoint that is not quantized")
-            dtype, shape, (start, end) = _FLOATS[entry["dtype"]], entry["shape"], entry["data_offsets"]
+            dtype, shape, (start, end) = types[entry["dtype"]], entry["shape"], entry["data_offsets"]
             if not all(type(number) is int and number >= 0 for number in (*shape, start)):
                 raise ValueError(f"{name} has an impossible shape or place")
             if end - start != math.prod(shape) * dtype.itemsize or self._start + end > len(self._bytes):
