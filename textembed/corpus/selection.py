@@ -32,8 +32,8 @@ _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[{[]")
 _ORDINARY_STARTS = {bytes([byte]) for byte in range(0x21, 0x7F) if byte not in b"{[%"}
 # The longest data file that is searched for the field's name.
 _SEARCHED = 1 << 22
-# Whether a data file has the field is judged by this many parts of this size.
-_SAMPLE_PARTS, _SAMPLE_BLOCK = 8, 1024
+# Whether a data file has the field is judged by this many parts, which grow with the file.
+_SAMPLE_PARTS, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 8, 1 << 10, 1 << 16
 
 
 class Selection:
@@ -168,7 +168,7 @@ class Selection:
         from textembed.corpus.reader import Reader
 
         settings = copy(self._settings)
-        settings.block_size, settings.skip = _SAMPLE_BLOCK, False
+        settings.block_size, settings.skip = min(max(source.length >> 6, _SMALLEST_SAMPLE), _LARGEST_SAMPLE), False
         parts = cast(Any, Reader(settings, lambda text: character_start(text, max(len(text) - 1, 0))).parts([source]))
         try:
             for part in islice(parts, _SAMPLE_PARTS):
@@ -208,14 +208,16 @@ class Selection:
             # Nearly every file of a repository is settled by this one test.
             is_ordinary = head[:1] in _ORDINARY_STARTS and head.isascii() and 0 not in head
             source.content = "text" if is_ordinary else archive_kind(head) or self._kind_of_text(head)
-            is_stored = source.is_local and not source.is_compressed and source.content in ("text", "json")
-            source.is_plain = is_stored and not self._settings.encoding and (is_ordinary or is_unmarked(head))
+            is_at_hand = (source.is_local or source.archive is not None) and not source.is_compressed
+            is_utf8 = not self._settings.encoding and (is_ordinary or is_unmarked(head))
+            source.is_plain = is_at_hand and is_utf8 and source.content in ("text", "json")
         return source.content
 
     def _may_have_field(self, source: Source) -> bool:
         """Most data files in a repository never spell the field's name, and so need no parsing."""
         name = self._settings.key.lower().rpartition(b".")[2]
-        if self._settings.whole or not source.is_plain or source.length > _SEARCHED or not name.isalnum():
+        is_searchable = source.is_plain and source.is_local and source.length <= _SEARCHED and name.isalnum()
+        if self._settings.whole or not is_searchable:
             return True
         source.read_whole(memoryview(data := bytearray(source.length)))
         return (name + b'"' if source.format in ("json", "jsonl") else name) in data.lower()

@@ -27,7 +27,7 @@ class Source:
     # What its first bytes show, once they have been looked at: text, json, binary, tar or zip.
     content = ""
     is_compressed = False
-    # Whether it is a local file whose stored bytes are its text.
+    # Whether it is a local file, or one in an archive, whose stored bytes are its text.
     is_plain = False
     # The `Archive` that it is in.
     archive: Any = None
