@@ -18,7 +18,7 @@ from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.textembed.native._buffers import Buffer, Size, View
 from cython.cimports.textembed.native._intrinsics import prefetch, unlikely
 from cython.cimports.textembed.training.bpe._counted_pieces import CountedPieces
-from cython.cimports.textembed.training.bpe._pair_table import Neighbors, PairCount, PairTable, Slot
+from cython.cimports.textembed.training.bpe._pair_table import Neighbors, PairCount, PairTable, Range, Slot
 
 from textembed.native._buffers import zeroed_pages
 
@@ -129,7 +129,15 @@ class PairMerger:
         if token >= self.edge or self.lengths[token]:
             raise ValueError("a merge needs an unused ID")
         self.lengths[token] = self.lengths[left] + self.lengths[right]
+        # Most merges have few positions, and would only wait for them. So those of the likely next one are fetched now.
+        following: cython.pointer[Slot] = self.pairs.best()
+        upcoming: Range = following.positions if following else Range(0, 0)
+        prefetch(self.pairs.positions + upcoming.first)
+        prefetch(self.pairs.positions + upcoming.first + min(upcoming.size, AHEAD))
         join_count: Size = self.join(slot, left, right, token)
+        index: Size
+        for index in range(min(upcoming.size, 2 * AHEAD)):
+            prefetch_around(self.cells + self.pairs.positions[upcoming.first + index], 8)
         self.before.tallies[self.edge].count = self.after.tallies[self.edge].count = 0
         # In "abab" the first join finds "a" after it, and the second takes that new pair away again.
         self.pairs.move(cython.address(self.after), right, token)

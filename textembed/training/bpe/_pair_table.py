@@ -70,6 +70,10 @@ class PairTable:
     def best(self) -> cython.pointer[Slot]:
         """The commonest pair, and of several the smallest; NULL when none reaches the floor."""
         while self.heap.size:
+            # One of the top's children comes next.
+            child: Size
+            for child in range(1, min(1 + ARITY, self.heap.size)):
+                prefetch(self.slots + home(self, self.heap.items[child].pair))
             slot: cython.pointer[Slot] = find(self, self.heap.items[0].pair)
             if slot.count == self.heap.items[0].count:
                 return slot

@@ -13,10 +13,9 @@ from textembed.corpus.block import Progress
 from textembed.engine.unicode import standins
 from textembed.spec import BPE
 from textembed.training.bpe._counted_pieces import CountedPieces
+from textembed.training.bpe._new_tokens import add_tokens
 from textembed.training.bpe._pair_merger import PairMerger
 
-# How many tokens are made between two reports of progress.
-REPORT_EVERY = 256
 # The bytes of the distinct pieces, per token and per occurrence of the last pair merged: about 5 for prose, 30 for
 # Chinese and 80 for DNA.
 BYTES_PER_COUNT = 100
@@ -63,7 +62,7 @@ def _learn(
     merger = PairMerger(pieces, [ids[byte] for byte in standins.ALPHABET], id_count=vocab_size, floor=floor)
     for left, right in model.merges or ():
         merger.merge(ids[left], ids[right], ids[left + right])
-    return add_merges(merger, model, vocab_size, min_count, lambda token: len(token) <= most_bytes, progress)
+    return add_merges(merger, model, vocab_size, min_count, most_bytes, progress)
 
 
 def add_merges(
@@ -71,34 +70,15 @@ def add_merges(
     model: BPE,
     vocab_size: int,
     min_count: int,
-    allows: Callable[[str], bool],
+    most_bytes: int,
     progress: Progress | None,
+    allows: Callable[[str], bool] | None = None,
 ) -> BPE:
     """Go on from `model`, whose merges the merger's pieces have had. `allows` is asked about each new token."""
-    ids = model.vocab
-    merges = list(model.merges or ())
-    first = size = id_count(model)
-    tokens = [""] * first
-    for token, id in ids.items():
-        tokens[id] = token
-    known = set(merges)
-    while size < vocab_size and (best := merger.best()) and best[2] >= min_count:
-        left, right = pair = tokens[best[0]], tokens[best[1]]
-        token = left + right
-        if not allows(token):
-            merger.discard(best[0], best[1])
-            continue
-        # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
-        id = ids.get(token, size)
-        merger.merge(best[0], best[1], id)
-        if id == size or pair not in known:
-            merges.append(pair)
-        if id == size:
-            tokens.append(token)
-            size += 1
-            if progress and size % REPORT_EVERY == 0:
-                progress(size, vocab_size)
-    return replace(model, vocab={**ids, **dict(zip(tokens[first:], range(first, size), strict=True))}, merges=merges)
+    ids, merges = dict(model.vocab), list(model.merges or ())
+    limits = {"vocab_size": vocab_size, "min_count": min(min_count, sys.maxsize), "most_bytes": most_bytes}
+    add_tokens(merger, ids, merges, **limits, allows=allows, progress=progress)
+    return replace(model, vocab=ids, merges=merges)
 
 
 def id_count(model: BPE) -> int:

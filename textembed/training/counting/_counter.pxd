@@ -32,7 +32,7 @@ cdef class Tally:
     cdef cython.pymutex adding
 
     cdef int add_all(self, Bytes text, const int64_t* ends, const int64_t* counts, Size count) except -1 nogil
-    cdef int _add(self, Bytes text, Size size, int64_t count) except -1 nogil
+    cdef int _add(self, Bytes text, Size size, uint32_t tag, int64_t count) except -1 nogil
     cdef Size _guess(self, uint32_t tag) noexcept nogil
 
 @cython.final

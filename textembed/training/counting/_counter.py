@@ -183,7 +183,7 @@ class Tally:
                 due: Size = index - 3 * AHEAD
                 if due >= 0:
                     start = ends[due - 1] if due else 0
-                    self._add(text + start, ends[due] - start, counts[due])
+                    self._add(text + start, ends[due] - start, tags[due % WINDOW], counts[due])
         return 0
 
     def _guess(self, tag: uint32_t) -> Size:
@@ -191,8 +191,8 @@ class Tally:
         slot: uint64_t = self.pieces.slots[tag & self.pieces.mask]
         return cython.cast(uint32_t, slot) - 1 if slot else 0
 
-    def _add(self, text: Bytes, size: Size, count: int64_t) -> cython.int:
-        number: cython.int = self.pieces.find(text, size)
+    def _add(self, text: Bytes, size: Size, tag: uint32_t, count: int64_t) -> cython.int:
+        number: cython.int = self.pieces.find_tagged(text, size, tag)
         if number >= 0:
             cython.cast(cython.pointer[int64_t], self.counts.data)[number] += count
             return 0

@@ -122,7 +122,9 @@ class SuperwordTrainer:
         # Ignoring rare pairs saves time, and changes nothing unless training then ends early.
         for floor in sorted({max(likely, lowest), lowest}, reverse=True):
             merger = PairMerger(phrases, None, id_count=self.vocab_size, floor=floor)
-            grown = add_merges(merger, model, self.vocab_size, lowest, self._allows, self.merge_progress)
+            grown = add_merges(
+                merger, model, self.vocab_size, lowest, self.most_bytes, self.merge_progress, self._allows
+            )
             del merger
             if id_count(grown) == self.vocab_size:
                 break
@@ -130,7 +132,7 @@ class SuperwordTrainer:
 
     def _allows(self, token: str) -> bool:
         words = standins.to_bytes(token).decode(errors="replace").split()
-        return len(token) <= self.most_bytes and len(words) <= self.max_words
+        return len(words) <= self.max_words
 
     def _report(self, done: int, total: int | None) -> None:
         if self.merge_progress:

@@ -68,19 +68,24 @@ def to_json(spec: Spec) -> str:
         "decoder": DECODERS.write(spec.decoders),
         "model": ({KEY: settings} if settings else {}) | write_model(model),
     }
-    return _indented(root, "") + "\n"
+    return "".join([*_indented(root, "\n"), "\n"])
 
 
-def _indented(value: Any, margin: str) -> str:
-    inner = margin + "  "
+def _indented(value: Any, new_line: str) -> list[str]:
+    """In parts, so that the long ones are not copied at each level. `new_line` has the margin."""
     if isinstance(value, Lines):
-        brackets, lines = value
+        brackets, text = value
+        if len(text) - len(",\n") * text.count("\n") <= WIDTH:
+            return [brackets[0], text.replace("\n", " "), brackets[1]]
+        members = [[text.replace("\n", new_line + "  ")]]
     elif isinstance(value, dict):
-        brackets, lines = "{}", [f"{_indented(key, '')}: {_indented(each, inner)}" for key, each in value.items()]
+        brackets = "{}"
+        members = [[*_indented(key, ""), ": ", *_indented(each, new_line + "  ")] for key, each in value.items()]
     elif isinstance(value, list):
-        brackets, lines = "[]", [_indented(each, inner) for each in value]
+        brackets, members = "[]", [_indented(each, new_line + "  ") for each in value]
     else:
-        return json.dumps(value, ensure_ascii=False)
-    if sum(map(len, lines)) <= WIDTH:
-        return brackets[0] + ", ".join(lines) + brackets[1]
-    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{brackets[1]}"
+        return [json.dumps(value, ensure_ascii=False)]
+    if sum(len(part) for member in members for part in member) <= WIDTH:
+        return [brackets[0], ", ".join(map("".join, members)), brackets[1]]
+    parts = [part for member in members for part in (",", new_line + "  ", *member)]
+    return [brackets[0], *parts[1:], new_line, brackets[1]]

@@ -1,5 +1,6 @@
 """The model, both ways."""
 
+import json
 import math
 from collections.abc import Mapping
 from json.encoder import encode_basestring as quoted
@@ -17,10 +18,10 @@ _SPELLINGS = (repr, *(f"{{:.{digits}e}}".format for digits in (16, 17, 18)))
 
 
 class Lines(NamedTuple):
-    """A long JSON object or list, with its members already spelled."""
+    """A long JSON object or list, with its members already spelled: one to a line, with commas between them."""
 
     brackets: str
-    members: list[str]
+    members: str
 
 
 def read_model(node: Fields) -> TokenizerModel:
@@ -108,12 +109,17 @@ def write_model(model: TokenizerModel) -> dict[str, Any]:
     if isinstance(model, WordPiece):
         node["continuing_subword_prefix"] = model.continuing_subword_prefix
         node["max_input_chars_per_word"] = model.max_input_chars_per_word
-    node["vocab"] = Lines(
-        "{}", [f"{quoted(token)}: {id}" for token, id in sorted(model.vocab.items(), key=itemgetter(1))]
-    )
+    is_in_order = (ids := list(model.vocab.values())) == sorted(ids)
+    vocab = model.vocab if is_in_order else sorted(model.vocab.items(), key=itemgetter(1))
+    node["vocab"] = Lines("{}", _members(dict(vocab)))
     if isinstance(model, BPE):
-        node["merges"] = Lines("[]", [f"[{quoted(left)}, {quoted(right)}]" for left, right in model.merges or ()])
+        # No string holds a bare line break, so this finds only the middle of each pair.
+        node["merges"] = Lines("[]", _members(model.merges or []).replace('",\n"', '", "'))
     return node
+
+
+def _members(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, check_circular=False, separators=(",\n", ": "))[1:-1]
 
 
 def _absent_token(vocab: Mapping[str, int]) -> str:
@@ -133,7 +139,7 @@ def _write_unigram(model: Unigram) -> dict[str, Any]:
         "type": "Unigram",
         "unk_id": unknown_id,
         "byte_fallback": model.byte_fallback,
-        "vocab": Lines("[]", entries),
+        "vocab": Lines("[]", ",\n".join(entries)),
     }
 
 
