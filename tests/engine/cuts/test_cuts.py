@@ -55,6 +55,8 @@ PIPELINES = {
     "derived": ((), (*split(r" ?[^\s.]+"), RAW)),
     "derived after spaces": ((CharacterRule("NFKC"), kinds.Strip()), split(r"\S+\s*")),
     "derived from two": ((CharacterRule("NFC"),), (specs.Digits(True), *split(patterns.CL100K))),
+    "unigram": ((), split(patterns.UNIGRAM)),
+    "compatible unigram": ((CharacterRule("NFKC"), CharacterRule("Lowercase")), split(patterns.UNIGRAM)),
     "characters": ((CharacterRule("Lowercase"),), split(patterns.CHARACTER)),
 }
 
@@ -85,7 +87,9 @@ ADDED = {
 
 
 @pytest.mark.parametrize("added", ADDED)
-@pytest.mark.parametrize("name", ["prefix space", "cl100k", "deepseek", "composed qwen", "bert", "t5", "merged spaces"])
+@pytest.mark.parametrize(
+    "name", ["prefix space", "cl100k", "deepseek", "composed qwen", "bert", "t5", "merged spaces", "unigram"]
+)
 def test_blocks_give_the_pieces_of_the_whole(name, added):
     spec = make_spec(name, added_tokens=ADDED[added])
     text = "".join(random_texts(1500, 12, [*ALPHABET, "a a", "1.a a", "<a", "s.", "a."]))

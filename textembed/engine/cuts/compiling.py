@@ -45,6 +45,7 @@ _BY_SCANNERS: dict[tuple[str | None, ...], list[Rule]] = {
     ("gpt2",): cut_rules.GPT2,
     ("cl100k",): cut_rules.CL100K,
     ("o200k",): cut_rules.O200K,
+    ("unigram",): cut_rules.UNIGRAM,
     ("character",): cut_rules.CHARACTERS,
     ("WhitespaceSplit",): cut_rules.WHITESPACE_SPLIT,
     ("Whitespace",): cut_rules.WHITESPACE,
@@ -196,6 +197,8 @@ def _scanner_name(step: specs.PreTokenizer) -> str | None:
         case specs.Split(specs.Pattern(regex, True), behavior, invert) if family := family_of(regex):
             isolates = behavior == "Isolated" or (behavior == "Removed" and invert)
             return None if not isolates else "o200k" if family.marks else family.kind
+        case specs.Split(specs.Pattern(patterns.UNIGRAM, True), "Isolated", _):
+            return "unigram"
         case specs.Split(specs.Pattern(regex, True), "Isolated", _):
             return patterns.scanner_for(regex)
         case specs.ByteLevel(use_regex=True):

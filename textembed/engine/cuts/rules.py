@@ -99,6 +99,15 @@ DEEPSEEK = [
     Rule(HAN | KANA, KNOWN - HAN - KANA),
     Rule(WHITE, DIGIT),
 ]
+# Marks count as letters, and digits as signs. Only signs keep a run of line breaks whole.
+UNIGRAM = [
+    Rule(LETTERS | MARK, KNOWN - LETTERS - MARK),
+    Rule(SOLID, SPACE | BLANK),
+    Rule(WHITE, SPACE | BLANK, later=SOLID),
+    Rule(NEWLINE, SOLID, earlier=SOLID),
+    Rule(DIGIT, LETTERS | MARK),
+    Rule(OTHERS - MARK, LETTERS | MARK, earlier=(OTHERS - MARK) | DIGIT | SPACE),
+]
 
 # For pre-tokenizers that drop whitespace. Each stretch starts with some, so no piece starts a stretch.
 WHITESPACE_SPLIT = [Rule(SOLID, WHITE), Rule(WHITE, WHITE, later=SOLID)]

@@ -36,6 +36,8 @@ SKIN_TONES = "\U0001f3fb-\U0001f3ff"
 _SPACED = rf"[^\s\p{{P}}\p{{S}}\p{{C}}{UNSPACED}]"
 # A word, a flag, or any other character with its marks and the emoji that are joined to it.
 WORD = f"{_SPACED}+(?:[{WORD_JOINERS}]{_SPACED}+)*|[{FLAG_HALVES}]{{2}}|\\S(?:[\\p{{M}}{SKIN_TONES}]|\u200d\\p{{So}})*"
+# For a Unigram: a word with the space or sign before it, a run of signs and digits, or whitespace.
+UNIGRAM = r"[^\r\n\p{L}\p{M}\p{N}]?[\p{L}\p{M}]+| ?[^\s\p{L}\p{M}]+[\r\n]*|\s+(?!\S)|\s+"
 
 # The names that `--pattern` takes.
 NAMED = {

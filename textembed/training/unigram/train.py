@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from itertools import chain, compress
 
 from textembed.engine.normalizers.kinds import CharacterRule
+from textembed.engine.patterns.published import UNIGRAM
 from textembed.errors import UsageError
 from textembed.spec import Pattern, Spec, Split, TokenRule, Unigram
 from textembed.training.bpe._counted_pieces import CountedPieces
@@ -23,8 +24,6 @@ from textembed.training.special_tokens import find_unknown
 from textembed.training.unigram._cheapest import Cheapest, divide_pieces
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
-# A word with the space or sign before it, a run of signs and digits, or whitespace.
-PATTERN = r"[^\r\n\p{L}\p{M}\p{N}]?[\p{L}\p{M}]+| ?[^\s\p{L}\p{M}]+[\r\n]*|\s+(?!\S)|\s+"
 
 ROUNDS = 2
 # Costs are negative log-probabilities, in whole 256ths. Sums of such scores are exact in every library.
@@ -41,7 +40,7 @@ def pipeline(*, lowercase: bool) -> Spec:
     return Spec(
         Unigram({}, []),
         normalizers=(CharacterRule("Lowercase"),) if lowercase else (),
-        pre_tokenizers=(Split(Pattern(PATTERN, is_regex=True)),),
+        pre_tokenizers=(Split(Pattern(UNIGRAM, is_regex=True)),),
         decoders=(TokenRule("ByteFallback"), TokenRule("Fuse")),
     )
 
