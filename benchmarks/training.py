@@ -6,23 +6,26 @@ untuned corpora have 20 to 40 MB, so starting Python and saving are a third of o
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.encoding import NEAR_LINEAR, UNTUNED, as_named
-from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import Custom, Faster, Job, Process, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
 
 SIZE = 32_000
 
 
+def trainers(path: Path) -> dict[str, Process]:
+    return {name: peer("train", name, SIZE, path, "vocab.json") for name in ("gigabpe", "gigatoken", "rustbpe")}
+
+
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
     for name in ("prose", "multi", "code"):
         path = corpus(f"{name}.txt")
-        # The other trainers are far behind, and one corpus is enough to show it.
-        trainers = ("gigabpe", "gigatoken", "rustbpe") if name == "prose" else ("gigabpe",)
         yield Job(
             f"`train-bpe`, {name}",
             ours=textembed("train-bpe", path, "--vocab-size", SIZE),
-            peers={trainer: peer("train", trainer, SIZE, path, "vocab.json") for trainer in trainers},
+            peers=trainers(path),
             target=Faster(4),
             no_more_memory=True,
             repeats=2,
@@ -32,11 +35,11 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         yield Job(
             f"`train-bpe`, untuned: {name}",
             ours=textembed("train-bpe", *as_named(path), "--vocab-size", SIZE),
-            peers={"gigabpe": peer("train", "gigabpe", SIZE, path, "vocab.json")},
+            peers=trainers(path),
             target=Faster(4),
             no_more_memory=True,
             repeats=2,
-            # gigabpe is slow on long pieces. Where it is stopped, the ratio is a lower bound.
+            # The peers are slow on long pieces. Where all are stopped, the ratio is a lower bound.
             timeout=6,
         )
     yield Job(

@@ -74,7 +74,8 @@ class PieceCounter(Walkers):
 
     def finish(self, threads: int | None) -> None:
         """Add to `counts` what the threads still hold."""
-        list(ordered_map(Counter.finish, self.drain(), threads))
+        counters = list(self.drain())
+        list(ordered_map(Counter.finish, counters, threads, are_many=len(counters) > 1))
 
     def count(self, corpus: Corpus, *, threads: int | None = None, progress: Progress | None = None) -> PieceCounts:
         try:
