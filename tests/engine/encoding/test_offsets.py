@@ -7,10 +7,11 @@ import pytest
 import tokenizers
 from tokenizers import AddedToken, models, normalizers, pre_tokenizers, processors
 
-from support.pieces import assert_same_offsets
+from support.pieces import FRAGMENTS, assert_same_offsets, random_texts
 from support.texts import STORY, TRICKY, unicode_texts
 from support.vocabularies import FAMILIES, JSON_FAMILIES, load, reference, vocabulary_file
 from textembed import Tokenizer
+from textembed.engine.encoding.encoders import OffsetEncoders
 from textembed.errors import InputError
 from textembed.spec import BPE, ByteLevel, Spec, Unigram, WordLevel, WordSplit
 
@@ -109,6 +110,16 @@ def test_offsets_count_the_text_that_is_skipped(name):
             token, source = tokenizer.token(id).strip("#"), text[start:end]
             # BPE merges across what it has dropped.
             assert source == token or (len(token) == 2 and source[0] + source[-1] == token), (text, offsets)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_remembered_stretches_have_the_offsets_of_the_whole(family):
+    tokenizer = load(family)
+    whole = OffsetEncoders(tokenizer._tables, allow_special=False)
+    whole._cuts = None
+    alphabet = [*FRAGMENTS, *"     \x10\x7fﬁ´İ…", " ring", "the", "x" * 130]
+    for text in [*random_texts(1500, 16, alphabet), *random_texts(5, 3000, alphabet), "a" * 5000 + " b"]:
+        assert tokenizer.encode_with_offsets(text, unknown="skip") == whole.encode(text, True, True), ascii(text)
 
 
 def test_threads_share_a_tokenizer():

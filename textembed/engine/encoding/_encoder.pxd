@@ -1,3 +1,4 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
 
 from textembed.native._buffers cimport Buffer, Bytes, Size
@@ -8,13 +9,19 @@ from textembed.engine.models._model cimport PieceModel
 from textembed.engine.encoding._walker cimport Stretches, Walker
 
 cdef enum:
-    NUMBERS = 4096
+    KEPT_NUMBERS = 1 << 18
     DOCUMENT_END = -1
 
 # An added token, a marker or DOCUMENT_END, which comes after this many of the waiting keys.
 cdef struct Mark:
     int key_count
     int token
+
+cdef extern from "Python.h":
+    void set_item "PyList_SET_ITEM" (object items, Py_ssize_t index, PyObject* item)
+    void untrack "PyObject_GC_UnTrack" (void* container)
+
+cdef object number(Size value)
 
 cdef class Encoder(Walker):
     cdef Memo memo
@@ -33,9 +40,6 @@ cdef class Encoder(Walker):
     cdef Key keys[MOST_KEYS]
     cdef Mark marks[WORTH_RECALLING]
     cdef int key_count, mark_count
-    # Python's objects for recent IDs, by their low bits. Reusing them makes a short call 14% faster.
-    cdef list numbers
-    cdef uint32_t numbered[NUMBERS]
 
     cpdef list encode(self, object text, bint template, bint skip_unknown)
     cdef Size measure(self, object text, bint template, bint skip_unknown) except -1

@@ -10,8 +10,9 @@ IDs are written at their final width, two bytes or four.
 from typing import Any
 
 import cython
-from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
-from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.cpython.list import PyList_New
+from cython.cimports.cpython.object import PyObject
+from cython.cimports.cpython.ref import Py_INCREF, Py_XINCREF
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memset
 from cython.cimports.textembed.engine.encoding._gaps import WORTH_FILLING, WORTH_RECALLING, Gaps
@@ -21,6 +22,7 @@ from cython.cimports.textembed.engine.encoding._walker import STARTS, Stretches,
 from cython.cimports.textembed.engine.models._model import PieceModel, append_ids
 from cython.cimports.textembed.engine.normalizers._normalizer import ENDS_SEGMENT, STARTS_DOCUMENT
 from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
+from cython.cimports.textembed.native._intrinsics import unlikely
 from cython.cimports.textembed.native._strings import write_utf8
 
 from textembed.errors import InputError, UsageError, lone_surrogate, option
@@ -29,6 +31,8 @@ from textembed.errors import InputError, UsageError, lone_surrogate, option
 WORTH_RELEASING = cython.declare(cython.const[Size], 2048)
 # Every stage's scratch may have grown with the text, so an encoder that has seen more bytes at once is not used again.
 LONGEST_BEFORE_REUSE = cython.declare(cython.const[Size], 1 << 21)
+# Python's object for each number that has been asked for. Making one takes longer than finding the ID did.
+_numbers = cython.declare(cython.pointer[PyObject][KEPT_NUMBERS])
 
 
 class UnrepresentableError(Exception):
@@ -100,6 +104,49 @@ def count_ids(size: Size, id_size: cython.int) -> Size:
     return size >> id_size // 2
 
 
+def number(value: Size) -> object:
+    """The int for an ID or an offset."""
+    if unlikely(cython.cast(cython.size_t, value) >= KEPT_NUMBERS):
+        return value
+    if unlikely(not _numbers[value]):
+        made: object = value
+        Py_INCREF(made)
+        _numbers[value] = cython.cast(cython.pointer[PyObject], made)
+    return cython.cast(object, _numbers[value])
+
+
+@cython.cfunc
+def _as_list(data: Bytes, start: Size, end: Size, id_size: cython.int) -> list[int]:
+    shorts = cython.cast(cython.pointer[uint16_t], data) + start
+    longs = cython.cast(cython.pointer[uint32_t], data) + start
+    ids: list = PyList_New(end - start)  # type: ignore[type-arg]
+    index: Size
+    for index in range(end - start):
+        id: uint32_t = shorts[index] if id_size == 2 else longs[index]
+        # A borrowed pointer, so that the count of references is written once and not three times.
+        kept = _numbers[id] if id < KEPT_NUMBERS else cython.cast(cython.pointer[PyObject], cython.NULL)
+        if unlikely(not kept):
+            made: object = number(id)
+            kept = cython.cast(cython.pointer[PyObject], made)
+        Py_XINCREF(kept)
+        set_item(ids, index, kept)
+    return ids
+
+
+def as_lists(ids: object, offsets: object, id_size: cython.int) -> list[list[int]]:
+    """The unsigned IDs between each two of the int64 `offsets`."""
+    held: View = View(ids)
+    bounds: View = View(offsets)
+    starts = cython.cast(cython.pointer[int64_t], bounds.data)
+    documents = []
+    index: Size
+    for index in range(bounds.size // 8 - 1):
+        if not 0 <= starts[index] <= starts[index + 1] <= count_ids(held.size, id_size):
+            raise ValueError("the offsets of documents are out of order")
+        documents.append(_as_list(held.data, starts[index], starts[index + 1], id_size))
+    return documents
+
+
 class Encoder(Walker):
     """`stages` are a Walker's. `markers` go before and after a document. `find_break` is for LongStretches."""
 
@@ -120,7 +167,6 @@ class Encoder(Walker):
         model.sink_id_size = id_size
         self.before, self.after = _as_uint32(markers[0]), _as_uint32(markers[1])
         self.text, self.own_out = Buffer(), Buffer()
-        self.numbers = [0] * NUMBERS
 
     def encode(self, text: object, template: cython.bint, skip_unknown: cython.bint) -> list[int]:
         try:
@@ -136,6 +182,8 @@ class Encoder(Walker):
         if not isinstance(text, str):
             raise TypeError(f"encode takes one str, not {type(text).__name__}; encode_batch takes several")
         write_utf8(self.text, text)
+        if self.text.size >= WORTH_RELEASING:
+            self.memo.expect(self.text.size)
         size: int64_t = 0
         self.own_out.size = 0
         self._begin(self.own_out, cython.address(size), template)
@@ -150,20 +198,7 @@ class Encoder(Walker):
         return count_ids(size, self.id_size)
 
     def ids_from(self, first: Size) -> list[int]:
-        shorts = cython.cast(cython.pointer[uint16_t], self.own_out.data) + first
-        longs = cython.cast(cython.pointer[uint32_t], self.own_out.data) + first
-        count: Size = count_ids(self.own_out.size, self.id_size) - first
-        ids: list = PyList_New(count)  # type: ignore[type-arg]
-        index: Size
-        for index in range(count):
-            id: uint32_t = shorts[index] if self.id_size == 2 else longs[index]
-            if self.numbered[id % NUMBERS] != id:
-                self.numbers[id % NUMBERS] = id
-                self.numbered[id % NUMBERS] = id
-            number: object = self.numbers[id % NUMBERS]
-            Py_INCREF(number)
-            PyList_SET_ITEM(ids, index, number)
-        return ids
+        return _as_list(self.own_out.data, first, count_ids(self.own_out.size, self.id_size), self.id_size)
 
     def encode_block(
         self, text: Buffer, ends: object, continued: cython.bint, template: cython.bint, skip_unknown: cython.bint
@@ -305,7 +340,7 @@ def encode_text(
 @cython.ccall
 def allows_special(allow_special: object) -> cython.bint:
     # tiktoken takes a set of names, which would allow every token here.
-    if not isinstance(allow_special, bool) and hasattr(allow_special, "__len__"):
+    if allow_special is not False and allow_special is not True and hasattr(allow_special, "__len__"):
         raise UsageError(f"allow_special is True or False, for all special tokens at once; not {allow_special!r}")
     return bool(allow_special)
 

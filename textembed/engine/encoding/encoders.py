@@ -45,6 +45,10 @@ class Walkers(Pool):
         return BlockCutter(self._cuts.make(self._cuts.blocks), added, self.tables.pretokenizer.longest_added)
 
     @cached_property
+    def memo(self) -> Memo:
+        return Memo()
+
+    @cached_property
     def _added(self) -> AddedTokens | None:
         return self.tables.pretokenizer.raw_tokens.make(allow_special=self.allow_special)
 
@@ -57,10 +61,6 @@ class Encoders(Walkers):
     """Encoders that share one memo."""
 
     tables: Tables
-
-    @cached_property
-    def memo(self) -> Memo:
-        return Memo()
 
     def make(self) -> Encoder:
         tables, pretokenizer = self.tables, self.tables.pretokenizer
@@ -83,10 +83,12 @@ class OffsetEncoders(Walkers):
         from textembed.engine.encoding._offsets import OffsetEncoder
 
         tables = self.tables
+        # Cuts in normalized text are no places in the document.
+        cutter = self._cutter if self._cuts and not self._cuts.normalizes_first else None
         return OffsetEncoder(
-            (self._added, None, None, tables.pretokenizer.make(allow_special=self.allow_special, track=True)),
+            (self._added, cutter, None, tables.pretokenizer.make(allow_special=self.allow_special, track=True)),
             tables.model.make(tables.tokens, allow_special=self.allow_special),
-            Memo(),
+            self.memo,
             id_size=id_size(tables.size),
             markers=(*tables.markers,),
             trims=tables.trims_offsets,
