@@ -55,6 +55,13 @@ def _numbered(first: int, count: int) -> Sequence[int]:
 _IN_MEMORY = Origin(0, 0, "document {}".format)
 
 
+def one_block(texts: Iterable[str], most: int) -> Block | None:
+    """A list of strings as a block, if it has no more than about `most` characters."""
+    if not isinstance(texts, (list, tuple)) or len(batch := StringBatch(texts, most, most)) < len(texts):
+        return None
+    return StringPart(batch, _IN_MEMORY, _numbered(0, len(batch))).block()
+
+
 def string_parts(
     texts: Iterable[str], cut: Cut | None, block_size: int, origin: Origin = _IN_MEMORY, lines: Lines = _numbered
 ) -> Iterator[Part]:

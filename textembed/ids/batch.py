@@ -1,14 +1,17 @@
 """The IDs of many documents, in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from operator import index
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textembed.corpus import Block, Corpus
-from textembed.corpus.texts import WORTH_SHARING, rough_length, string_parts
+from textembed.corpus.texts import WORTH_SHARING, one_block
+from textembed.engine.encoding._encoder import as_lists
 from textembed.errors import UsageError
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
     from textembed.ids.pairs import PairJoiner
     from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
+
+# Untouched room costs nothing, but the system refuses to promise more than it has.
+_MOST_EXPECTED = 1 << 30
 
 
 class Batch:
@@ -71,10 +77,52 @@ class Batch:
         return ids, mask
 
     def tolist(self) -> list[list[int]]:
-        return [document.tolist() for document in self]
+        if self.ids.dtype not in (np.uint16, np.uint32):
+            return [document.tolist() for document in self]
+        return as_lists(np.ascontiguousarray(self.ids), np.ascontiguousarray(self.offsets, np.int64), self.ids.itemsize)
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} documents, {len(self.ids):,} IDs>"
+
+
+class _Result:
+    """IDs laid end to end. One thread gives each block its place, and whichever comes by next copies it there."""
+
+    def __init__(self, expected_size: int) -> None:
+        self.ids, self.offsets = Buffer(min(expected_size, _MOST_EXPECTED)), Buffer()
+        self.ids.prefer_huge_pages()
+        self.offsets.extend(bytes(8))
+        self._waiting: deque[tuple[int, memoryview]] = deque()
+        self._copied: SimpleQueue[None] = SimpleQueue()
+        self._unconfirmed = 0
+
+    def add(self, block: IdBlock) -> None:
+        start = len(self.ids)
+        if start + block.ids.nbytes > self.ids.room:
+            # Growing may move the IDs.
+            self.finish()
+        self.ids.resize(start + block.ids.nbytes)
+        self.offsets.extend(shifted(block.ends, start // block.ids.itemsize))
+        self._unconfirmed += 1
+        self._waiting.append((start, block.ids))
+
+    def copy_waiting(self) -> None:
+        """Any thread may call this."""
+        while self._waiting:
+            try:
+                start, ids = self._waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self.ids.overwrite(start, ids)
+            finally:
+                self._copied.put(None)
+
+    def finish(self) -> None:
+        self.copy_waiting()
+        while self._unconfirmed:
+            self._copied.get()
+            self._unconfirmed -= 1
 
 
 def encode_texts(
@@ -86,28 +134,35 @@ def encode_texts(
 ) -> Batch:
     """`options` are those of a BlockEncoder."""
     encoder = BlockEncoder(tokenizer, *options)
-    blocks: Iterable[tuple[IdBlock, Block]]
-    if threads is None and 0 < rough_length(texts) <= WORTH_SHARING:
-        # Setting up a corpus and the loop's threads would take as long as encoding a few sentences.
-        parts = string_parts(texts, encoder.cut, 2 * WORTH_SHARING)
-        blocks = ((encoder.encode(text := part.block()), text) for part in parts)
+    # Setting up a corpus and the loop's threads would take as long as encoding a few sentences.
+    if threads is None and (text := one_block(texts, WORTH_SHARING)):
+        block = encoder.encode(text)
+        kept = limit.apply(block, text.locate) if limit else block
+        batch = Batch(np.asarray(kept.ids), np.frombuffer(bytearray(8) + kept.ends, np.int64), block.unknown)
     else:
-        blocks = encoder.map(lambda block, text: (block, text), Corpus.from_texts(texts), threads, None)
-    ids, offsets, count, unknown = Buffer(), Buffer(), 0, 0
-    offsets.extend(bytes(8))
-    for block, source in blocks:
-        unknown += block.unknown
-        kept = limit.apply(block, source.locate) if limit else block
-        ids.extend(kept.ids)
-        offsets.extend(shifted(kept.ends, count))
-        count += len(kept.ids)
-    batch = Batch(
-        np.frombuffer(memoryview(ids), tokenizer.dtype), np.frombuffer(memoryview(offsets), np.int64), unknown
-    )
+        batch = _encode_corpus(encoder, Corpus.from_texts(texts), np.dtype(tokenizer.dtype), threads, limit)
     batch.truncated = limit.truncated if limit else 0
     batch._pad_id = tokenizer.end_id if tokenizer.pad_id is None else tokenizer.pad_id
     batch._pad_side = tokenizer.pad_side
     return batch
+
+
+def _encode_corpus(
+    encoder: BlockEncoder, corpus: Corpus, dtype: np.dtype[Any], threads: int | None, limit: LengthLimit | None
+) -> Batch:
+    # Few texts have more than an ID for every two characters.
+    result, unknown = _Result(0 if limit else corpus.rough_size // 2 * dtype.itemsize), 0
+
+    def copy_others(block: IdBlock, text: Block) -> tuple[IdBlock, Callable[[int], str] | None]:
+        result.copy_waiting()
+        return block, text.locate if limit else None
+
+    for block, locate in encoder.map(copy_others, corpus, threads, None):
+        unknown += block.unknown
+        result.add(limit.apply(block, locate) if limit and locate else block)
+    result.finish()
+    ids, offsets = memoryview(result.ids), memoryview(result.offsets)
+    return Batch(np.frombuffer(ids, dtype), np.frombuffer(offsets, np.int64), unknown)
 
 
 def join_pairs(joiner: "PairJoiner", firsts: Batch, seconds: Batch) -> Batch:

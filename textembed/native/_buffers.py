@@ -14,6 +14,7 @@ from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_FillInfo, PyBu
 from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.stdlib import free, malloc, realloc
 from cython.cimports.libc.string import memcpy
+from cython.cimports.posix.mman import madvise
 
 HUGE_PAGE = 1 << 21
 
@@ -61,6 +62,26 @@ class Buffer:
             raise ValueError("a size cannot be negative")
         self.reserve(size - self.size)
         self.size = size
+
+    def prefer_huge_pages(self) -> None:
+        """For a large buffer that is about to be filled: a fault for each small page takes longer than the copy."""
+        if self.capacity > 2 * HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+            before: Size = cython.cast(cython.size_t, self.data) % cython.cast(cython.size_t, mmap.PAGESIZE)
+            madvise(self.data - before, before + self.capacity + SLACK, mmap.MADV_HUGEPAGE)
+
+    def overwrite(self, start: Size, source: object) -> None:
+        """Replace bytes in use, without the GIL. The buffer cannot grow meanwhile."""
+        own: View = View(self)
+        view: View = View(source)
+        if not 0 <= start <= own.size - view.size:
+            raise ValueError("bytes are to be written outside their buffer")
+        with cython.nogil:
+            memcpy(self.data + start, view.data, view.size)
+
+    @property
+    def room(self) -> Size:
+        """How many bytes it can hold without moving."""
+        return self.capacity
 
     def __len__(self) -> Size:
         return self.size

@@ -100,6 +100,8 @@ class _Team(Generic[Item, Result]):
     def __init__(
         self, work: Callable[[Item], Result], items: Iterable[Item], count: int, size_of: Callable[[Item], int] | None
     ) -> None:
+        from queue import SimpleQueue
+
         self.work = work
         self.items = iter(items)
         self.count = count
@@ -107,7 +109,9 @@ class _Team(Generic[Item, Result]):
         self.in_hand = 0
         self.in_hand_changed = threading.Condition()
         self.drawing = threading.Lock()
-        self.room = threading.Semaphore(LEAD * count)
+        # Holds an item for each result that may yet be made. A Semaphore is written in Python, and far slower.
+        self.room: SimpleQueue[bool] = SimpleQueue()
+        self.make_room(LEAD * count)
         # The last outcome always belongs to the item that is drawn next.
         self.outcomes: deque[_Outcome[Result]] = deque([_Outcome()])
         self.finished = False
@@ -124,20 +128,20 @@ class _Team(Generic[Item, Result]):
                     break
                 if outcome.error:
                     raise outcome.error
-                self.room.release()
+                self.room.put(True)
                 yield outcome.result
                 if outcome.size:
                     self.hold(-outcome.size)
         finally:
             self.finished = True
-            self.room.release(self.count)
+            self.make_room(self.count)
             self.hold(0)
         # So that all that the work held is freed by the time that the caller goes on.
         for end in ends:
             end.get()
 
     def serve(self) -> None:
-        while self.room.acquire():
+        while self.room.get():
             with self.drawing:
                 if self.in_hand > MOST_IN_HAND:
                     with self.in_hand_changed:
@@ -156,6 +160,10 @@ class _Team(Generic[Item, Result]):
             else:
                 outcome.is_last = outcome.error is None
             outcome.pending.release()
+
+    def make_room(self, count: int) -> None:
+        for _ in range(count):
+            self.room.put(True)
 
     def hold(self, size: int) -> None:
         with self.in_hand_changed:
