@@ -388,7 +388,7 @@ def repository(peer: str, vocab: str, folder: str) -> float:
 
         print(awkward.sum(awkward.num(tokenizer.encode_batch(texts))))
     elif peer == "tokie":
-        print(len(tokenizer.encode_batch_flat(texts, add_special_tokens=False)[0]))
+        print(sum(tokenizer.count_tokens_batch(texts)))
     elif peer == "fastokens":
         print(len(tokenizer.encode_batch_flat(texts)[0]) // 4)
     else:
