@@ -90,5 +90,6 @@ class Block:
         """Where this block's `document`-th document came from, for error messages."""
         for origin in reversed(self.origins):
             if origin.first <= document:
-                return origin.place(self.lines[document])
+                place: str = origin.place(self.lines[document])
+                return place
         return f"document {document + 1}"

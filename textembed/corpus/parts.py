@@ -128,7 +128,8 @@ def _parse(raw: Buffer, spans: Buffer, shift: int, document: int) -> dict[str, A
     from textembed.corpus.provenance import parse_record
 
     start, end = int64s(spans)[2 * (document + shift) :][:2]
-    return parse_record(bytes(memoryview(raw)[start:end]))
+    record: dict[str, Any] = parse_record(bytes(memoryview(raw)[start:end]))
+    return record
 
 
 def as_whole_records(block: Block, records: Iterable[dict[str, Any]]) -> Block:

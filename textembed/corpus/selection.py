@@ -50,7 +50,7 @@ class Selection:
 
     def sources(self, paths: Iterable[StrPath]) -> list[Source]:
         sources: list[Source] = []
-        for path in map(os.fspath, paths):
+        for path in [os.fspath(path) for path in paths]:
             before, name = self.left_out.copy(), without_secrets(path)
             try:
                 found = self._at(path, name)
@@ -136,7 +136,9 @@ class Selection:
         return bool(_COMPANION.fullmatch(path) or (_NOTICE.fullmatch(path) and not self._format_by_name(source)))
 
     def _tree(self, name: str, sources: list[Source]) -> list[Source]:
-        data, kept, fieldless = [], [], []
+        data: list[Source] = []
+        kept: list[Source] = []
+        fieldless: list[Source] = []
         for source in sources:
             if (content := self._content(source)) in ("tar", "zip"):
                 self.left_out["archive"] += 1
