@@ -81,8 +81,8 @@ def find_cells(values: Any, count: Size, levels: object, dictionary: Any) -> tup
     starts: Buffer = Buffer()
     offsets: Buffer = Buffer()
     present: Buffer = Buffer()
-    nulls: Runs = None if levels is None else Runs(levels, 1)
-    indices: Runs = None if dictionary is None else Runs(values[1:], page.data[0] if page.size else 0)
+    nulls: Runs | None = None if levels is None else Runs(levels, 1)
+    indices: Runs | None = None if dictionary is None else Runs(values[1:], page.data[0] if page.size else 0)
     known_starts: View = View(b"" if dictionary is None else dictionary.starts)
     known_offsets: View = View(b"" if dictionary is None else dictionary.offsets)
     known: uint64_t = max(min(known_starts.size, known_offsets.size - 8), 0) // 8
