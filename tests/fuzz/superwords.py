@@ -27,6 +27,7 @@ def check(data):
             Corpus.from_texts([text(40, [*words, " of", " the"]) for _ in range(30)]),
             vocab_size=456,
             superword=True,
+            normalize=choices.pick([None, None, "nfkc"]),
             pattern=choices.pick(["o200k", "gpt2", "cl100k"]),
             superwords_from=256 + choices.pick([20, 60, 160]),
             max_words=choices.pick([4, 2, 50]),
@@ -38,8 +39,12 @@ def check(data):
     # Out of order, a late merge can make an early one possible again.
     for _ in range(choices.pick([0, 0, 3])):
         merges.insert(chance.randrange(len(merges)), merges.pop(chance.randrange(len(merges))))
+    if choices.flag():
+        content = choices.pick(pipelines.ADDED)
+        flags = {flag: choices.below(3) == 2 for flag in pipelines.FLAGS}
+        file["added_tokens"] = [{"id": file["model"]["vocab"].get(content, trained.size), "content": content, **flags}]
 
-    texts = [text(length, each) for length in (0, 1, 2, 5, 30, 300, 3000) for each in (words, WORDS)]
+    texts = [text(length, each) for length in (0, 1, 2, 5, 30, 300, 1500) for each in (words, WORDS)]
     tokenizer = oracles.load(json.dumps(file).encode())
     oracles.check_paths_agree(tokenizer, texts, choices.pick([64, 1000]))
     return oracles.check_against_tokenizers(tokenizer, json.dumps(file), texts)

@@ -1,4 +1,4 @@
-"""Trained Unigram and WordPiece vocabularies, and the shared options, in both tokenizers and in `AutoTokenizer`."""
+"""Trained vocabularies of each kind, and the shared options, in both tokenizers and in `AutoTokenizer`."""
 
 import json
 import subprocess
@@ -26,6 +26,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:WordPiece reads a word of over")
         *((level, name, {}) for level in ("unigram", "wordpiece") for name in ("prose", "multi", "code", "chinese")),
         *((level, "multi", OPTIONS | {"lowercase": True}) for level in ("unigram", "wordpiece")),
         ("bpe", "multi", OPTIONS),
+        *(("bpe", name, {"superword": True}) for name in ("prose", "multi", "code")),
+        ("bpe", "chinese", OPTIONS | {"superword": True}),
+        ("bpe", "multi", {"pattern": r"\p{Han}+| ?\p{L}++|\p{N}{1,2}+|\s+$|\W"}),
     ],
 )
 def test_the_ids_are_the_same_everywhere(corpus, peers_python, need, tmp_path, level, name, options):

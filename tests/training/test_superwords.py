@@ -1,3 +1,4 @@
+import json
 import random
 import runpy
 from collections import Counter
@@ -7,7 +8,8 @@ import pytest
 import regex
 import tokenizers
 
-from textembed import Corpus, train_bpe
+from fuzz.superwords import PATTERNS
+from textembed import Corpus, Tokenizer, train_bpe
 from textembed.engine.patterns.published import O200K
 from textembed.engine.unicode import standins
 from textembed.errors import InputError, UsageError
@@ -77,6 +79,22 @@ def test_tokenizers_gives_the_same_ids(superwords, tmp_path):
         text = path.read_text(encoding="utf-8")
         assert superwords.encode(text) == theirs.encode(text).ids
         assert superwords.decode(superwords.encode(text)) == text
+
+
+@pytest.mark.parametrize("normalize", [None, "nfkc"])
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_text_without_numbers_is_divided_between_blocks(tmp_path, pattern, normalize):
+    train_bpe(STORIES, vocab_size=1500, superword=True, normalize=normalize).save(path := tmp_path / "super.json")
+    file = json.loads(path.read_bytes())
+    file["pre_tokenizer"]["pretokenizers"][0]["pattern"] = {"Regex": pattern}
+    path.write_text(json.dumps(file))
+    ours = Tokenizer.load(path)
+    words = regex.findall(r" \p{L}+", (STORIES / "two_thrones.txt").read_text(encoding="utf-8"))
+    text = "".join(words).replace(" k", " \ufb01e\u0301k")
+    blocks = list(ours.encode_corpus(Corpus.from_texts([text], block_size=200)))
+    assert len(blocks) > len(text) / 400
+    assert [id for block in blocks for id in block.ids] == tokenizers.Tokenizer.from_file(str(path)).encode(text).ids
+    assert len(ours._tables.model.bridges)
 
 
 def test_a_vocabulary_gains_superwords_and_keeps_its_ids():

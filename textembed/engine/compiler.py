@@ -6,6 +6,7 @@ from textembed import spec as specs
 from textembed.engine.cuts.compiling import compile_cuts
 from textembed.engine.decoding.compiling import compile_decoder
 from textembed.engine.models.compiling import Seams, compile_model, compile_tokens
+from textembed.engine.models.loading import BpeTables, ModelTables
 from textembed.engine.normalizers import kinds
 from textembed.engine.normalizers.compiling import compile_normalizers
 from textembed.engine.pretokenizers.compiling import compile_pretokenizer
@@ -26,6 +27,9 @@ def compile_spec(spec: specs.Spec) -> Tables:
         tokens,
         model,
         compile_decoder(spec, tokens, text.pretokenizer.normalizers),
+        quiet_places=compile_cuts(spec, text.pretokenizer, None, quiet=True)
+        if _divides_phrases(spec, model)
+        else [None, None],
         size=spec.size,
         byte_level=spec.is_byte_level,
         fingerprint=tokens.fingerprint(spec.size),
@@ -49,6 +53,16 @@ def compile_spec(spec: specs.Spec) -> Tables:
 def compile_text_stages(spec: specs.Spec, seams: Seams | None = None) -> TextTables:
     pretokenizer = compile_pretokenizer(spec, compile_normalizers(spec.normalizers))
     return TextTables(pretokenizer, compile_cuts(spec, pretokenizer, seams))
+
+
+def _divides_phrases(spec: specs.Spec, model: ModelTables) -> bool:
+    """Whether tokens span words, and the model sees the text as it is written, at least where that is ASCII."""
+    return (
+        isinstance(model, BpeTables)
+        and model.early is not None
+        and spec.pre_tokenizers[-1:] == (specs.ByteLevel(use_regex=False),)
+        and all(isinstance(step, kinds.CharacterRule) and step.name.startswith("NF") for step in spec.normalizers)
+    )
 
 
 def _describe(spec: specs.Spec) -> list[tuple[str, str]]:

@@ -48,6 +48,8 @@ class Tables(TextTables):
     tokens: TokenTables
     model: ModelTables
     decoder: DecoderTables
+    # Like `cuts`, for the places at which a phrase may be divided if no token spans them.
+    quiet_places: list[Cuts | None]
     size: int
     byte_level: bool
     fingerprint: str

@@ -66,13 +66,24 @@ def has_no_splitter(spec: specs.Spec) -> bool:
 
 
 def compile_cuts(
-    spec: specs.Spec, pretokenizer: PretokenizerTables, seams: Collection[tuple[int, int]] | None
+    spec: specs.Spec,
+    pretokenizer: PretokenizerTables,
+    seams: Collection[tuple[int, int]] | None,
+    *,
+    quiet: bool = False,
 ) -> list[Cuts | None]:
-    """`seams` are the pairs of code points that a BPE with no splitter can join; it may be cut between any others."""
+    """`seams` are the pairs of code points that a BPE with no splitter can join; it may be cut between any others.
+
+    `quiet` asks instead for the places that a PhraseCutter chooses among.
+    """
     classes = _classify()
     spaces = {step.replacement for step in spec.pre_tokenizers[:1] if isinstance(step, specs.Metaspace)}
     is_derived = seams is None and not _proven_rules(spec)
-    if seams is None:
+    if quiet:
+        from textembed.engine.cuts.deriving import quiet_rules
+
+        rules = quiet_rules(spec.pre_tokenizers, classes)
+    elif seams is None:
         rules = _splitter_rules(spec, classes)
         _paint(classes, map(ord, spaces), cut_rules.SPACE)
     else:

@@ -27,7 +27,15 @@ def derive_rules(steps: Sequence[specs.PreTokenizer], classes: bytearray) -> lis
         usual = _only_usual(steps, classes)
         if (more := safe_and_quiet_pairs(steps, usual)[0]) > safe:
             safe, classes[:] = more, usual
-    afters = {before: frozenset(after for after in KNOWN if (before, after) in safe) for before in KNOWN}
+    return _as_rules(safe)
+
+
+def quiet_rules(steps: Sequence[specs.PreTokenizer], classes: bytearray) -> list[Rule]:
+    return _as_rules(safe_and_quiet_pairs(steps, classes)[1])
+
+
+def _as_rules(pairs: Pairs) -> list[Rule]:
+    afters = {before: frozenset(after for after in KNOWN if (before, after) in pairs) for before in KNOWN}
     return [Rule(frozenset([before]), after) for before, after in afters.items() if after]
 
 

@@ -10,7 +10,7 @@ from textembed.engine.encoding._memo import Memo
 from textembed.engine.normalizers.loading import find_break
 from textembed.engine.pretokenizers._added_tokens import AddedTokens
 from textembed.engine.pretokenizers._pretokenizer import Pretokenizer
-from textembed.engine.tables import Tables, TextTables
+from textembed.engine.tables import Cuts, Tables, TextTables
 from textembed.support.scalars import plain
 
 if TYPE_CHECKING:
@@ -36,13 +36,16 @@ class Walkers(Pool):
     @cached_property
     def cut(self) -> Callable[[memoryview], int]:
         """Finds where a long document may be divided without changing its IDs."""
+        return self._last_of(self._cuts)
+
+    def _last_of(self, cuts: Cuts | None) -> Callable[[memoryview], int]:
         from textembed.engine.cuts._cutter import BlockCutter
 
-        if not self._cuts:
+        if not cuts:
             return lambda window: 0
         # Also those that would not match: they hide tokens inside them, and beside a cut they might match.
         added = self._added and self.tables.pretokenizer.raw_tokens.make_for_spellings()
-        return BlockCutter(self._cuts.make(self._cuts.blocks), added, self.tables.pretokenizer.longest_added)
+        return BlockCutter(cuts.make(cuts.blocks), added, self.tables.pretokenizer.longest_added)
 
     @cached_property
     def memo(self) -> Memo:
@@ -61,6 +64,15 @@ class Encoders(Walkers):
     """Encoders that share one memo."""
 
     tables: Tables
+
+    @cached_property
+    def cut(self) -> Callable[[memoryview], int]:
+        tables, safe = self.tables, self._last_of(self._cuts)
+        if not (quiet := tables.quiet_places[self.allow_special]):
+            return safe
+        from textembed.engine.cuts.phrases import PhraseCutter
+
+        return PhraseCutter(safe, self._last_of(quiet), tables.tokens, normalizes=bool(tables.pretokenizer.normalizers))
 
     def make(self) -> Encoder:
         tables, pretokenizer = self.tables, self.tables.pretokenizer
