@@ -40,6 +40,15 @@ STYLES = {
         + "{{ '' if add_generation_prompt else eos_token }}",
         ["one<|close|>", "two<|close|><|stop|>"],
     ),
+    "the next round writes the end token": (
+        loop("{{ '<|close|>' if not loop.first }}<|{{ m.role }}|>{{ m.content }}")
+        + "<|close|>{{ '<|assistant|>' if add_generation_prompt }}",
+        ["one<|close|>", "two<|close|>"],
+    ),
+    "the reply's round opens the user's turn": (
+        "{{ eos_token }}[ask] " + loop(by_role("{{ m.content }} [/ask]", "{{ m.content }}{{ eos_token }}[ask] ")),
+        ["one<|stop|>", "two<|stop|>"],
+    ),
     "a loop that counts": (
         "{% for i in range(messages|length) %}<|{{ messages[i].role }}|>{{ messages[i].content }}<|stop|>{% endfor %}",
         ["one<|stop|>", "two<|stop|>"],

@@ -63,6 +63,12 @@ TOO_LARGE = [
     "(1).to_bytes(10 ** 12, 'big')",
     "dict.fromkeys(range(10 ** 5), 'a' * 10 ** 6)",
     "1 | round(-10 ** 9)",
+    "strftime_now('%2000Y' * 500_000)",
+    "('a' * 10 ** 6).rfind('ab' ~ 'a' * 500_000)",
+    "('a' * 10 ** 6).rsplit('ab' ~ 'a' * 500_000)",
+    "('a' * 10 ** 6) | wordwrap(1)",
+    "('茶' * 10 ** 5).encode('punycode')",
+    "('ab' * 10 ** 6) | sort",
 ]
 
 
@@ -81,11 +87,14 @@ TOO_LARGE = [
         "{% set x %}{% for _ in range(10 ** 5) %}{{ 'a'.center(10 ** 6) }}{% endfor %}{% endset %}",
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
         "{{ 1 }}" * 50_000,
+        "".join(f"{{% if x %}}{{% set v{number} = 1 %}}{{% endif %}}" for number in range(501)),
+        "{% set text = ',' * 10 ** 5 %}" + "{% set parts = text.split(',') %}" * 20,
+        "{% set d = dict.fromkeys(range(10 ** 4)) %}" + doubling("1", "namespace(d, last=n.x)").replace("70", "1000"),
     ],
     ids=lambda template: template[:60],
 )
 def test_size_is_limited(template):
-    with pytest.raises(UsageError, match=r"the chat template (made|is longer|calls itself)"):
+    with pytest.raises(UsageError, match=r"^the chat template (made|is longer|has more|calls itself)"):
         render(template)
     assert render("{{ 'still' ~ ' works' }}") == "still works"
 
@@ -97,7 +106,19 @@ def test_size_is_limited(template):
         "{% for _ in range(10 ** 5) %}{% for _ in range(10 ** 5) if false %}{% endfor %}{% endfor %}",
         "{% macro f(n) %}{% if n and not f(n - 1) and f(n - 1) %}{% endif %}{% endmacro %}{{ f(60) }}",
         "{{ range(10 ** 5) | select('in', range(10 ** 5) | list) | list | length }}",
+        "{{ ('a' * 10 ** 4) | map(attribute='0.' * 10 ** 4 ~ '0') | list }}",
+        # With no loop at all.
+        *(
+            "{% set text, many = 'a' * 10 ** 5, range(10 ** 5) | list %}" + f"{{% if {test} %}}{{% endif %}}" * 5000
+            for test in ("'aaba' in text", "-1 in many", "text | replace('aaba', '')")
+        ),
+        # Keys that all have one hash.
+        *(
+            "{{ " + use.replace("KEYS", "range(0, 10 ** 5 * (2 ** 61 - 1), 2 ** 61 - 1)") + " }}"
+            for use in ("KEYS | unique | list", "{}.fromkeys(KEYS)", "namespace(KEYS | batch(2))", "KEYS - {}.keys()")
+        ),
     ],
+    ids=lambda template: template[:90],
 )
 def test_time_is_limited(template, monkeypatch):
     monkeypatch.setattr(_runtime, "SECONDS", 0.05)

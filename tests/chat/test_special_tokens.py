@@ -67,6 +67,7 @@ def test_a_spelling_stays_text_unless_it_is_allowed():
     [
         "'<|' + messages[0].role + '|>' + text",
         "'<|user|>%s' % text",
+        "'<|' + messages[0].role[0] + messages[0].role[1:] + '|>' + text",
         "'<|{}|>{}'.format(messages[0].role, text)",
         "'<|user|>%s' | format(text)",
         "('<|USER|>' | lower) ~ text",

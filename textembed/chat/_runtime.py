@@ -25,6 +25,7 @@ from cython.cimports.textembed.chat._traced import (
 from cython.cimports.textembed.native._buffers import Size
 from jinja2 import Undefined
 from jinja2.runtime import Macro
+from jinja2.utils import missing
 
 from textembed.chat.limits import DEEPEST, LARGEST_NUMBER_BITS, SECONDS, LimitError
 
@@ -33,6 +34,8 @@ CLOCK_EVERY = cython.declare(cython.const[Size], 1 << 17)
 STEP = cython.declare(cython.const[Size], 1 << 11)
 # What an item of a list or a dict counts for, in characters.
 ITEM = cython.declare(cython.const[Size], 8)
+# And what a new string or namespace takes in memory, besides what it holds.
+OBJECT = cython.declare(cython.const[Size], 32)
 MARKS = cython.declare(tuple, tuple(traced("", source) for source in range(CALLING_TURN + 1)))
 STRIPS = cython.declare(frozenset, frozenset(("strip", "lstrip", "rstrip", "removeprefix", "removesuffix")))
 SPLITS = cython.declare(frozenset, frozenset(("split", "rsplit", "splitlines", "partition", "rpartition")))
@@ -47,8 +50,8 @@ class Namespace:
 
     values: dict  # type: ignore[type-arg]
 
-    def __init__(self, /, *pairs: Any, **values: Any) -> None:
-        self.values = dict(*pairs, **values)
+    def __init__(self, values: Any) -> None:
+        self.values = values
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.values:
@@ -112,15 +115,16 @@ class Runtime:
     deadline: cython.double
     # The identities of tool results that stand inside an assistant's message.
     results: Any
+    variables: dict  # type: ignore[type-arg]
     absent: dict  # type: ignore[type-arg]
 
     def __init__(self, sandbox: Any) -> None:
         self.sandbox, self.absent = sandbox, {}
 
-    def run(self, pieces: Any, largest: Size, allowance: Size, results: Any) -> list[Any]:
+    def run(self, pieces: Any, variables: Any, largest: Size, allowance: Size, results: Any) -> list[Any]:
         """Gather the leaves of a template's output."""
         self.largest, self.allowance, self.results = largest, allowance, results
-        self.until_clock, self.deadline = CLOCK_EVERY, 0
+        self.variables, self.until_clock, self.deadline = variables, CLOCK_EVERY, 0
         leaves: list[Any] = []
         size: Size = 0
         for piece in pieces:
@@ -167,6 +171,12 @@ class Runtime:
 
     def step(self) -> None:
         self.work(STEP)
+
+    def stepping(self, items: Any) -> Any:
+        """For building a set or a dict, which takes quadratic time if its keys have been chosen to collide."""
+        for item in items:
+            self.work(STEP)
+            yield item
 
     def expect(self, size: Any) -> None:
         """Refuse an operation beforehand, if it could make this much."""
@@ -237,6 +247,9 @@ class Runtime:
 
     # Looking things up
 
+    def resolve(self, name: str) -> Any:
+        return self.variables.get(name, missing)
+
     def attribute(self, owner: Any, name: str) -> Any:
         """`owner.name`, where a dict has no attribute of that name."""
         if type(owner) is dict:
@@ -260,6 +273,8 @@ class Runtime:
     def item(self, owner: Any, key: Any) -> Any:
         if type(owner) is list and type(key) is int and -len(owner) <= key < len(owner):
             return cython.cast(list, owner)[key + len(owner) if key < 0 else key]
+        if type(owner) is Traced and type(key) is int and -len(owner) <= key < len(owner):
+            return self.part(owner, owner[key], key % len(owner))
         return self.sandbox.getitem(owner, key)
 
     def slice(self, owner: Any, start: Any, stop: Any, step: Any) -> Any:
@@ -288,7 +303,7 @@ class Runtime:
             size += size_of(value)
             self.check_size(size)
             texts.append(value)
-        self.spend(size)
+        self.spend(OBJECT + size)
         return joined(texts)
 
     @cython.ccall
@@ -317,13 +332,19 @@ class Runtime:
 
     @cython.cfunc
     def part(self, text: Any, part: Any, start: Size) -> Any:
-        self.spend(PyUnicode_GET_LENGTH(part) + size_of(text) - PyUnicode_GET_LENGTH(text))
+        self.spend(OBJECT + PyUnicode_GET_LENGTH(part) + size_of(text) - PyUnicode_GET_LENGTH(text))
         return part_of(text, part, start)
+
+    @cython.ccall
+    def expect_search(self, text: Any, arguments: tuple) -> None:  # type: ignore[type-arg]
+        """Stripping, and searching from the right, may compare each character with each of the argument's."""
+        self.work(len(text))
+        if arguments and isinstance(arguments[0], (str, bytes)) and len(arguments[0]) > 64:
+            self.expect(len(text) * len(arguments[0]) // 64)
 
     @cython.cfunc
     def strip(self, text: Any, name: str, arguments: tuple) -> Any:  # type: ignore[type-arg]
-        if arguments and isinstance(arguments[0], str) and len(arguments[0]) > 64:
-            self.expect(len(text) * len(arguments[0]) // 64)  # each character may be compared with each
+        self.expect_search(text, arguments)
         part = getattr(text, name)(*arguments)
         if len(part) == len(text):
             return text
@@ -338,6 +359,8 @@ class Runtime:
 
     @cython.cfunc
     def split(self, text: Any, name: str, arguments: tuple) -> Any:  # type: ignore[type-arg]
+        if name.startswith("r"):
+            self.expect_search(text, arguments)
         found = getattr(text, name)(*arguments)
         gap: Size = len(arguments[0] or "") if arguments and name in ("split", "rsplit") else 0
         parts = []
@@ -351,6 +374,7 @@ class Runtime:
 
     @cython.ccall
     def replace(self, text: Any, old: Any, new: Any, count: Any = -1) -> Any:
+        self.work(len(text))
         if old not in text:
             return text
         return self.join_with(new, self.split(text, "split", (old, count)))
@@ -358,6 +382,7 @@ class Runtime:
     # Calls
 
     def method(self, owner: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+        self.work(STEP)
         if keywords:
             pass
         elif type(owner) is dict and name in DICT_READERS:
@@ -376,7 +401,9 @@ class Runtime:
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         self.work(STEP)
         if function is Namespace:
-            return Namespace(*arguments, **keywords)
+            values = self.sandbox.make_dict(*arguments, **keywords) if arguments else keywords
+            self.spend(OBJECT + 2 * ITEM * len(values))
+            return Namespace(values)
         if type(function) is not Macro:
             return self.sandbox.call_function(function, arguments, keywords)
         if function.catch_varargs or function.catch_kwargs:

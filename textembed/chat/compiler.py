@@ -14,7 +14,7 @@ from jinja2.visitor import NodeTransformer
 
 from textembed.chat._runtime import LOOP_FIELDS
 from textembed.chat._traced import GENERATION_END, GENERATION_START, LOOP_END, LOOP_START, TEMPLATE, traced  # type: ignore[attr-defined]
-from textembed.chat.limits import LONGEST_TEMPLATE, LimitError
+from textembed.chat.limits import LONGEST_TEMPLATE, MOST_VARIABLES, LimitError
 from textembed.errors import UsageError
 
 _INLINE_TESTS = {
@@ -59,6 +59,7 @@ def compile_template(source: str) -> Program:
     )
     # The sandbox's versions are plain functions, which are given no context by the caller.
     environment.filters = dict.fromkeys(environment.filters, len)
+    del environment.filters["urlize"]  # its regular expressions can take any time
     environment.tests = dict.fromkeys(environment.tests, len)
     try:
         tree = environment.parse(source)
@@ -67,6 +68,9 @@ def compile_template(source: str) -> Program:
         for reference in tree.find_all(nodes.NSRef):
             if reference.attr.startswith("_"):
                 raise TemplateSyntaxError("a namespace's attribute may not start with '_'", reference.lineno)
+        # Jinja takes time for each variable in each branch.
+        if len(_assigned_in(tree)) > MOST_VARIABLES:
+            raise LimitError(f"has more than the limit of {MOST_VARIABLES} variables")
         has_tags = tree.find(nodes.EnvironmentAttribute) is not None
         uses = sum(name.name == "loop" for name in tree.find_all(nodes.Name))
         simple_uses = sum(
@@ -80,6 +84,8 @@ def compile_template(source: str) -> Program:
         code = compile(python, "<chat template>", "exec")
     except TemplateSyntaxError as error:
         raise UsageError(f"the chat template is not valid, at line {error.lineno}: {error.message}") from None
+    except LimitError:
+        raise
     except (RecursionError, MemoryError, SyntaxError, ValueError) as error:
         raise UsageError(f"the chat template cannot be compiled: {error}") from None
     constants = {name: traced(text, TEMPLATE) for text, name in generator.constants.items()}
@@ -166,11 +172,13 @@ def _gathering_variables(loop: nodes.For) -> list[tuple[str, str]]:
         if isinstance(assignment.target, nodes.NSRef) and variable(first) == variable(assignment.target):
             additions[variable(first)] += 2
     uses = Counter(map(variable, loop.find_all((nodes.NSRef, nodes.Getattr))))
-    return [each for each, count in additions.items() if uses[each] == count and each[0] not in _assigned_in(loop)]
+    assigned = _assigned_in(loop)
+    return [each for each, count in additions.items() if uses[each] == count and each[0] not in assigned]
 
 
-def _assigned_in(loop: nodes.For) -> set[str]:
-    return {name.name for name in loop.find_all(nodes.Name) if name.ctx != "load"}
+def _assigned_in(node: nodes.Node) -> set[str]:
+    names = {name.name for name in node.find_all(nodes.Name) if name.ctx != "load"}
+    return names | {macro.name for macro in node.find_all(nodes.Macro)}
 
 
 class _Generator(CodeGenerator):
@@ -189,7 +197,6 @@ class _Generator(CodeGenerator):
         self.write(")")
 
     def write_commons(self) -> None:
-        self.writeline("resolve = context.resolve_or_missing")
         self.writeline("if 0: yield None")
 
     def pop_assign_tracking(self, frame: Frame) -> None:
@@ -235,6 +242,19 @@ class _Generator(CodeGenerator):
         self._write_call("operate", frame, node.operator, node.left, node.right)
 
     visit_Mul = visit_Pow = visit_Mod = _visit_growing
+
+    def visit_Sub(self, node: nodes.BinExpr, frame: Frame) -> None:
+        if isinstance(node.right, nodes.Const):
+            super().visit_Sub(node, frame)
+        else:
+            self._visit_growing(node, frame)
+
+    def visit_Compare(self, node: nodes.Compare, frame: Frame) -> None:
+        """Any but a test for a constant may take as long as its values are large."""
+        is_quick = all(each.op in ("eq", "ne") and isinstance(each.expr, nodes.Const) for each in node.ops)
+        self.write("(" if is_quick else "(step() or ")
+        super().visit_Compare(node, frame)
+        self.write(")")
 
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         self._write_call("attribute" if _is_key(node.attr) else "environment.getattr", frame, node.node, node.attr)

@@ -6,8 +6,9 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from textembed.chat._layout import Rendering
+from textembed.chat._spans import UncertainMaskError
 from textembed.chat.encoders import RenderingEncoders
-from textembed.chat.masks import Span, UncertainMaskError
+from textembed.chat.masks import Span
 from textembed.chat.options import ChatOptions
 from textembed.chat.records import RESERVED, as_conversation
 from textembed.chat.template import ChatTemplate, Conversation

@@ -5,6 +5,7 @@ from textembed.errors import UsageError
 # Of processor time.
 SECONDS = 5
 LONGEST_TEMPLATE = 1 << 18
+MOST_VARIABLES = 500
 # Levels of lists and dicts in a conversation.
 DEEPEST = 100
 LARGEST_NUMBER_BITS = 1 << 14
@@ -17,7 +18,7 @@ def largest_value(given: int) -> int:
 
 def allowance(given: int, messages: int) -> int:
     """Characters in all the values that are made. Some templates copy all that they have so far for each message."""
-    return 200_000_000 + (64 + 4 * messages) * given
+    return 50_000_000 + (64 + 4 * messages) * given
 
 
 class LimitError(UsageError):

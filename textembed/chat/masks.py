@@ -11,28 +11,20 @@ assistant's words lie outside it, or anyone else's inside.
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from textembed.chat._layout import Rendering
-from textembed.chat._traced import ASSISTANT_TURN, CALLING_TURN, GENERATED, GIVEN, TEMPLATE, USER_TURN  # type: ignore[attr-defined]
-from textembed.errors import InputError
+from textembed.chat._spans import TAG
+from textembed.chat._traced import ASSISTANT_TURN, GENERATED, TEMPLATE  # type: ignore[attr-defined]
 
 Span = tuple[int, int]
 Messages = list[dict[str, Any]]
 # Renders messages, with or without a generation prompt. None if the template rejects them.
 Render = Callable[[Messages, bool], Rendering | None]
 
-_TAG = re.compile(rb"<[^<>\s]+>|\[[^\[\]\s]+\]")
 # A header is never compared in smaller units than these, so <think> and </think> have nothing in common.
-_UNITS = re.compile(_TAG.pattern + rb"|[\w\x80-\xff]+|.", re.DOTALL)
-
-
-class UncertainMaskError(InputError):
-    """Its arguments are the reason, and the remedy if that is not to add tags."""
-
-    def __str__(self) -> str:
-        reason, remedy, *_ = *self.args, "use a template that has {% generation %} and {% endgeneration %} around it"
-        return f"cannot tell for certain what the assistant generates: {reason}; {remedy}"
+_UNITS = re.compile(TAG.pattern + rb"|[\w\x80-\xff]+|.", re.DOTALL)
 
 
 class TurnShape:
@@ -46,6 +38,8 @@ class TurnShape:
         self.opening = b""
         # Whether a turn has no end of its own, so that the next turn's first token stops the model.
         self.is_open = False
+        # The start of the user's next turn, where that is written at the end of the assistant's round.
+        self.trailer = b""
         self.prompt = b""
         self.fault: str | None = "the template does not write a reply in a loop over the messages"
         for content in (str, lambda text: [{"type": "text", "text": text}]):
@@ -66,6 +60,7 @@ class TurnShape:
             return
         self.fault = None
         self.is_open = not sample.text[sample.sources.rfind(GENERATED) + 1 : turn[1]].strip()
+        self.trailer = _trailer(sample, turn[1])
         self.prompt = _generation_prompt(render, [question])
         variants = [
             answer | {"reasoning_content": "Thought"},
@@ -85,86 +80,22 @@ class TurnShape:
             headers |= _headers(render, [question, call, result], b"#Result", replies)
         self.headers = sorted(filter(None, headers), key=len, reverse=True)
 
-    def spans(self, rendering: Rendering) -> list[Span]:
-        if self.fault:
-            raise UncertainMaskError(self.fault)
-        text, turns = rendering.text, rendering.turns
-        spans: list[Span] = []
-        previous = None
-        for number, (mark, start, end, inner) in enumerate(turns):
-            if mark < ASSISTANT_TURN:
-                previous = mark
-                continue
-            if (
-                text[start : start + 1].isspace()
-                and text[start:end].isspace()
-                and GENERATED not in rendering.sources[start:end]
-            ):
-                continue  # a loop that only looks through the messages, and leaks its indentation
-            header = self._header_size(rendering, start, end)
-            # Some templates leave the header out for tool calls, and for turns that continue another.
-            needs_header = previous == USER_TURN and mark != CALLING_TURN
-            if not header and self.opening and (needs_header or self._opens(rendering, start)):
-                raise UncertainMaskError("a reply does not begin as the template's generation prompt does")
-            start, previous = start + header, mark
-            # Some templates write tools' results in the middle of the assistant's turn.
-            for inner_mark, inner_start, inner_end, _ in inner:
-                if inner_mark < ASSISTANT_TURN and inner_start >= start and text[inner_start:inner_end].strip():
-                    if inner_start > start:
-                        spans.append((start, _after_tag(rendering, inner_start)))
-                    start = inner_end
-            is_last = number + 1 == len(turns)
-            if is_last and self.prompt and end == len(text):
-                end = self._before_prompt(rendering, start, end)
-            if is_last and self.eos and text[end:] == self.eos:
-                end = len(text)
-            elif self.is_open and not is_last and turns[number + 1][0] < ASSISTANT_TURN:
-                end = _after_tag(rendering, end)
-            while end > start and text[end - 1] in b" \t\r\n" and rendering.sources[end - 1] == TEMPLATE:
-                end -= 1
-            if end > start:
-                spans.append((start, end))
-        return spans
-
-    def _header_size(self, rendering: Rendering, start: int, end: int) -> int:
-        for header in self.headers:
-            if rendering.text.startswith(header, start, end) and _is_own(rendering, start, start + len(header)):
-                return len(header)
-        return 0
-
-    def _opens(self, rendering: Rendering, start: int) -> bool:
-        return rendering.text.startswith(self.opening, start) and _is_own(rendering, start, start + len(self.opening))
-
-    def _before_prompt(self, rendering: Rendering, start: int, end: int) -> int:
-        """Some templates write the generation prompt in the last round of their loop."""
-        before = end - len(self.prompt)
-        return before if rendering.text.endswith(self.prompt, start) and _is_own(rendering, before, end) else end
-
-
-def check(rendering: Rendering, spans: list[Span]) -> None:
-    find, done = rendering.sources.find, 0
-    for start, end in spans:
-        if find(GIVEN, start, end) >= 0:
-            raise UncertainMaskError("the template writes another's words inside the assistant's turn")
-        if find(GENERATED, done, start) >= 0:
-            break
-        done = end
-    if find(GENERATED, done) >= 0:
-        raise UncertainMaskError("the template writes the assistant's words outside its turn")
-
-
-def _is_own(rendering: Rendering, start: int, end: int) -> bool:
-    return bool(rendering.sources.count(TEMPLATE, start, end) == end - start)
-
-
-def _after_tag(rendering: Rendering, position: int) -> int:
-    tag = _TAG.match(rendering.text, position)
-    return tag.end() if tag and _is_own(rendering, position, tag.end()) else position
-
 
 def _first_turn_after(rendering: Rendering, position: int) -> Span | None:
     turns = (turn for turn in rendering.turns if turn[0] >= ASSISTANT_TURN and turn[1] >= position)
     return next(((start, end) for _, start, end, _ in turns if rendering.text[start:end].strip()), None)
+
+
+def _trailer(sample: Rendering, end: int) -> bytes:
+    """The part of the second question's header that the reply's round wrote, found by comparing with the first's."""
+    first, second = sample.text.find(b"#Question"), sample.text.find(b"#Question", end)
+    if second < 0 or sample.text[end:second].strip():
+        return b""
+    # The first unit is the turn's end token, even if it also starts the conversation.
+    ending = _UNITS.findall(sample.text[sample.sources.rfind(GENERATED) + 1 : second].lstrip())[1:]
+    pairs = zip(reversed(ending), reversed(_UNITS.findall(sample.text[:first])), strict=False)
+    shared = b"".join(reversed([one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]))
+    return shared[: len(shared) - (second - end)]
 
 
 def _shared(first: bytes, second: bytes) -> bytes:

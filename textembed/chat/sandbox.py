@@ -3,10 +3,11 @@
 The `Runtime` does the common operations. Here are the rest: each is sized beforehand, and traced afterwards.
 """
 
+import codecs
 import json
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
@@ -29,12 +30,13 @@ _HELPERS = (
     "made",
     "mark_in",
     "method",
+    "resolve",
     "round",
     "round_at",
     "slice",
     "step",
 )
-_OPERATORS = {"*": operator.mul, "**": operator.pow, "%": operator.mod}
+_OPERATORS = {"*": operator.mul, "**": operator.pow, "%": operator.mod, "-": operator.sub}
 _PLAIN_JSON = json.JSONEncoder(ensure_ascii=False)
 # Tests and filters that take no time to speak of, and make nothing.
 _HARMLESS = {"default", "d", "iterable", "sequence", "number", "integer"}
@@ -46,19 +48,24 @@ _STAND_INS = re.compile("([\U00100000-\U0010fffd])")
 # How many times an operation can repeat its largest argument, by the value that it is applied to.
 _REPEATS: dict[str, Callable[[Any], int]] = {
     **dict.fromkeys(("center", "ljust", "rjust", "zfill", "to_bytes", "batch", "slice"), lambda value: 1),
-    **dict.fromkeys(
-        ("wordwrap", "translate", "urlize", "replace", "strip", "lstrip", "rstrip"), lambda value: len(str(value))
-    ),
+    **dict.fromkeys(("wordwrap", "translate", "replace", "trim"), lambda value: len(str(value))),
     "indent": lambda value: len(str(value).splitlines()) + 1,
     "expandtabs": len,
     "round": lambda value: 1000,
 }
+# These search from the right, or for any of several characters.
+_SEARCHES = {"strip", "lstrip", "rstrip", "rfind", "rindex", "rsplit", "rpartition"}
+# These can take quadratic time, and cannot be stopped meanwhile. The square of the value's size is divided by this.
+_QUADRATIC = {"wordwrap": 1000, "striptags": 1000, "pprint": 1000, "encode": 1, "decode": 1}
 
 
 class _Safe(Markup):
     """Text that went through the `safe` filter. Adding to it escapes the other text, as it does in transformers."""
 
     _traced: str | None = None
+
+    def __repr__(self) -> str:
+        return repr(Markup(self))
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -68,8 +75,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__()
         self.runtime = fast = Runtime(self)
         self.globals |= {"namespace": Namespace, "raise_exception": _raise_exception, "strftime_now": _strftime_now}
-        self.globals["dict"] = _make_dict
-        del self.globals["lipsum"]
+        # Not the type itself, whose methods could change any dict.
+        self.globals["dict"] = make_dict = lambda *pairs, **values: self.make_dict(*pairs, **values)
+        make_dict.fromkeys = self._dict_from_keys  # type: ignore[attr-defined]
+        del self.globals["lipsum"], self.filters["urlize"]
         self._context = runtime.Context(self, {}, None, {})
         tests: dict[str, Any] = self.tests
         self.tests = {name: self._guarded(name, test) for name, test in tests.items()}
@@ -101,16 +110,23 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def render(self, variables: dict[str, Any], largest: int, allowance: int, results: set[int]) -> list[str]:
         """The leaves of the output."""
-        self._context.parent, self._context.vars = self.globals | variables, {}
-        try:
-            return self.runtime.run(self._root(self._context), largest, allowance, results)
-        finally:
-            self._context.parent = self._context.vars = {}
+        self._context.vars = {}
+        return self.runtime.run(self._root(self._context), self.globals | variables, largest, allowance, results)
 
     # What the runtime leaves to us
 
     def loop(self, *arguments: Any) -> runtime.LoopContext:
         return runtime.LoopContext(*arguments)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        self.runtime.step()
+        return super().getitem(obj, argument)
+
+    def make_dict(self, pairs: Any = (), /, **values: Any) -> dict[Any, Any]:
+        return dict(pairs if isinstance(pairs, dict) else self.runtime.stepping(pairs), **values)
+
+    def _dict_from_keys(self, keys: Any, value: Any = None, /) -> dict[Any, Any]:
+        return dict.fromkeys(self.runtime.stepping(keys), value)
 
     def text(self, value: Any) -> str:
         if isinstance(value, _Safe) and value._traced is not None:
@@ -141,9 +157,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self.call_method(method.__self__, method.__name__, arguments, keywords)
         if function is not _raise_exception:
             self.runtime.made((arguments, keywords))
-        if function is _make_dict.fromkeys and len(arguments) == 2:  # type: ignore[attr-defined]
-            arguments = (keys := list(arguments[0]), arguments[1])
-            self.runtime.expect(len(keys))
+        if function is _strftime_now:
+            self.runtime.expect(
+                256 * self.runtime.weight((arguments, keywords))
+            )  # the room that Python may make for it
+        elif getattr(method, "__name__", None) == "fromkeys":
+            function = self._dict_from_keys
         result = self.call(self._context, function, *arguments, **keywords)
         return result if isinstance(result, range) else self.runtime.made(result)
 
@@ -151,6 +170,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if sign == "%":
             is_format = isinstance(left, str | bytes)
             return self._apply("format", operator.mod, left, right) if is_format else left % right
+        if sign == "-" and (isinstance(left, Set) or isinstance(right, Set)):
+            left, right = set(self.runtime.stepping(left)), set(self.runtime.stepping(right))
         if isinstance(left, int) and isinstance(right, int):
             if sign == "**" and abs(left) > 1 and (left.bit_length() - 1) * right > LARGEST_NUMBER_BITS:
                 raise LimitError(f"made a number of more than the limit of {LARGEST_NUMBER_BITS:,} bits")
@@ -199,10 +220,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def _apply(self, name: str, function: Callable[..., Any], value: Any, /, *arguments: Any, **keywords: Any) -> Any:
         self.runtime.step()
+        if name in _QUADRATIC and (name not in ("encode", "decode") or _is_slow_codec(*arguments, **keywords)):
+            self.runtime.expect(self.runtime.weight(value) ** 2 // _QUADRATIC[name])
         if name in _REPEATS:
             self.runtime.expect(_REPEATS[name](value) * self._largest((*arguments, *keywords.values())))
         elif name in ("format", "format_map"):
             self.runtime.expect(self._formatted_size(str(value), (*arguments, *keywords.values())))
+        elif name in _SEARCHES:
+            self.runtime.expect_search(value, (*arguments, *keywords.values()))
+        elif name == "unique":
+            value = self.runtime.stepping(value)
+        elif name in ("list", "sort", "groupby"):
+            self.runtime.expect(8 * operator.length_hint(value))
         elif name == "sum":
             value = list(value)
             self.runtime.expect(len(value) * self.runtime.weight(value) // 1000)  # a sum of lists is quadratic
@@ -222,7 +251,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if any("*" in field or "{" in field[1:] for field in fields):
             # An argument is the width.
             widths += len(fields) * max((int(digits[:12]) for digits in re.findall(r"\d+", repr(arguments))), default=0)
-        return widths + len(fields) * self.runtime.weight(arguments) // 2
+        return widths + len(fields) * int(self.runtime.weight(arguments)) // 2
 
 
 def _trace(result: str, function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str:
@@ -280,9 +309,5 @@ def _strftime_now(form: str) -> str:
     return datetime.now().strftime(form)
 
 
-def _make_dict(*pairs: Any, **values: Any) -> dict[Any, Any]:
-    """Not the type itself, whose methods could change any dict."""
-    return dict(*pairs, **values)
-
-
-_make_dict.fromkeys = dict.fromkeys  # type: ignore[attr-defined]
+def _is_slow_codec(encoding: str = "utf-8", errors: str = "strict") -> bool:
+    return codecs.lookup(encoding).name in ("punycode", "idna")

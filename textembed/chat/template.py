@@ -8,9 +8,10 @@ from jinja2 import TemplateError
 
 from textembed.chat import limits
 from textembed.chat._layout import Intake, Rendering
+from textembed.chat._spans import Spans, UncertainMaskError
 from textembed.chat._traced import DATA, TEMPLATE  # type: ignore[attr-defined]
 from textembed.chat.compiler import compile_template
-from textembed.chat.masks import Messages, Span, TurnShape, UncertainMaskError, check
+from textembed.chat.masks import Messages, Span, TurnShape
 from textembed.chat.sandbox import Sandbox
 from textembed.engine.encoding._encoder import Pool
 from textembed.errors import InputError, TextembedError
@@ -19,7 +20,7 @@ from textembed.support.scalars import plain
 # Records may each bring variables of their own, so only so many shapes are kept.
 MOST_SHAPES = 64
 # What some data sets call the assistant.
-_OTHER_NAMES = {"gpt", "model", "bot", "ai", "chatbot", "Assistant", "ASSISTANT"}
+_OTHER_NAMES = {"gpt", "model", "bot", "ai", "chatbot", "assistant"}
 
 
 class Conversation(NamedTuple):
@@ -81,13 +82,13 @@ class ChatTemplate(Pool):
         spans = self._spans(conversation.variables, rendering)
         prompt = conversation.messages[: conversation.prompt_size]
         has_earlier_turns = prompt and "assistant" in _roles_of(prompt)
-        if not spans and (misnamed := _roles_of(conversation.messages) & _OTHER_NAMES):
+        if not spans and (misnamed := set(filter(_is_misnamed, _roles_of(conversation.messages)))):
             raise UncertainMaskError('no reply has the role "assistant"', f'rename "{min(misnamed)}" to that')
         if has_earlier_turns:
             earlier = self.render(conversation._replace(messages=prompt, generation_prompt=True))
             spans = spans[len(self._spans(conversation.variables, earlier)) :]
         if has_earlier_turns or not self._program.has_generation_tags:
-            check(rendering, spans)
+            Spans(rendering).check(spans)
         return spans
 
     def _spans(self, variables: dict[str, Any], rendering: Rendering) -> list[Span]:
@@ -99,7 +100,9 @@ class ChatTemplate(Pool):
             if len(self._shapes) >= MOST_SHAPES:
                 self._shapes.clear()
             shape = self._shapes[key] = self._learn_shape(variables)
-        return shape.spans(rendering)
+        if shape.fault:
+            raise UncertainMaskError(shape.fault)
+        return Spans(rendering).find(shape)
 
     def _learn_shape(self, variables: dict[str, Any]) -> TurnShape:
         def render(messages: Messages, generation_prompt: bool) -> Rendering | None:
@@ -109,6 +112,10 @@ class ChatTemplate(Pool):
                 return None
 
         return TurnShape(render, str((self._roles | variables).get("eos_token", "")).encode())
+
+
+def _is_misnamed(role: str) -> bool:
+    return role != "assistant" and role.strip().lower() in _OTHER_NAMES
 
 
 def _roles_of(messages: Sequence[Any]) -> set[str]:
