@@ -25,6 +25,7 @@ TARGETS = {
     "id_files": 100,
     "vector_files": 300,
     "table_cache": 20,
+    "chat_templates": 300,
 }
 # For targets that ask the referee, `check` returns how many texts it compared. Those inputs must give this many.
 LEAST_COMPARED = {"vocabulary_fields": 150, "pipelines": 180_000, "patterns": 2500, "splits": 5000, "superwords": 500}

@@ -176,7 +176,8 @@ class _Packer:
 
     def encode(self, corpus: Corpus, task_size: int | None, progress: Progress | None) -> list[Run]:
         options, tokenizer = self.options, self.tokenizer
-        keywords = {key: options[key] for key in ("allow_special", "template", "unknown")} | {"chat": self.chat}
+        keywords: dict[str, Any] = {key: options[key] for key in ("allow_special", "template", "unknown")}
+        keywords["chat"] = self.chat
         cut = tokenizer._block_encoder(**keywords).cut
         if options["val"] and cut and tail.is_one_document(corpus, cut):
             self.undivided, corpus = corpus, tail.head_and_tail(corpus, cut, options["val"], self.work)
