@@ -247,7 +247,8 @@ class CorpusOptions(OptionGroup):
         from textembed.corpus.selection import summary
 
         excluded = [*self.keywords["exclude"], *map(Path, filter(None, exclude))]
-        corpus = Corpus(mention_keyboard(paths), **self.keywords | {"exclude": excluded})
+        keywords: dict[str, Any] = {**self.keywords, "exclude": excluded}
+        corpus = Corpus(mention_keyboard(paths), **keywords)
         if line := summary(corpus.left_out, corpus.read_as_text):
             output.note(line)
         return corpus
