@@ -1,7 +1,7 @@
 """One line of text
 
-Whole processes with a cached vocabulary and their output piped, so this is all start-up. The empty Typer app prints
-its one argument. Where tiktoken has a vocabulary as a rank file, it gets that.
+Whole processes with a cached vocabulary and their output piped, so this is all start-up. Bare Python only prints
+the text. Where tiktoken has a vocabulary as a rank file, it gets that.
 """
 
 from collections.abc import Iterator
@@ -11,34 +11,21 @@ from benchmarks.harness import Faster, Job, Process, Settings, Within, peer, pyt
 from textembed import Tokenizer
 
 TEXT = "the ring fell"
-EMPTY_APP = """import typer
-
-app = typer.Typer()
-
-
-@app.command()
-def main(text: str) -> None:
-    print(text)
-
-
-app()
-"""
 JSON_FILES = "bert-uncased bert-multilingual roberta smollm2 llama2 deepseek t5 xlm-roberta"
 RANK_FILES = "r50k_base cl100k_base o200k_base llama3 qwen"
 REPEATS = 10
 
 
 def jobs(settings: Settings) -> Iterator[Job]:
-    script = settings.scratch / "empty_app.py"
-    script.write_text(EMPTY_APP)
-    empty = {"an empty Typer app": python(script, TEXT)}
+    empty = {"bare Python": python("-c", f"print({TEXT!r})")}
     gpt2 = vocabulary("gpt2.json")
     Tokenizer.load(gpt2)
     for command, argument in ("encode", TEXT), ("decode", "1169 5858 3214"), ("count", TEXT):
         ours = textembed(command, "-v", gpt2, argument)
-        yield Job(f"`{command}`, gpt2.json", ours, empty, Within(0.02), repeats=2 * REPEATS)
-    peers = _peers(vocabulary("r50k_base.tiktoken"), "tiktoken")
-    peers |= _peers(gpt2, "tokenizers", "tokie", "fastokens", "gigatoken")
+        yield Job(f"`{command}`, gpt2.json", ours, empty, Within(0.04), repeats=2 * REPEATS)
+    tiktoken = _peers(vocabulary("r50k_base.tiktoken"), "tiktoken")
+    yield Job("`encode`, gpt2.json, beside tiktoken", _encode(gpt2), tiktoken, Faster(2), repeats=REPEATS)
+    peers = _peers(gpt2, "tokenizers", "tokie", "fastokens", "gigatoken")
     yield Job("`encode`, gpt2.json, beside the peers", _encode(gpt2), peers, Faster(1), repeats=REPEATS)
 
     others = {
@@ -49,7 +36,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
     for name, library in others.items():
         path = vocabulary(name)
         Tokenizer.load(path)
-        yield Job(f"`encode`, {name}", _encode(path), empty, Within(0.03), repeats=REPEATS)
+        yield Job(f"`encode`, {name}", _encode(path), empty, Within(0.05), repeats=REPEATS)
         yield Job(f"`encode`, {name}, beside its library", _encode(path), _peers(path, library), Faster(1), repeats=4)
 
 
