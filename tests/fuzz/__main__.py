@@ -23,7 +23,7 @@ CORPUS = Path(__file__).parents[2] / "build" / "fuzz" / "corpus"
 
 def fuzz(name, seconds):
     # Modules that textembed imports on first use are instrumented too.
-    with atheris.instrument_imports(include=["textembed"], enable_loader_override=False):
+    with atheris.instrument_imports(include=["textembed", "textembed_cli"], enable_loader_override=False):
         target = importlib.import_module(f"fuzz.{name}")
         corpus = CORPUS / name
         corpus.mkdir(parents=True, exist_ok=True)

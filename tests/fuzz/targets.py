@@ -25,6 +25,7 @@ TARGETS = {
     "id_files": 100,
     "vector_files": 300,
     "table_cache": 20,
+    "command_lines": 1000,
     "chat_templates": 300,
 }
 # For targets that ask the referee, `check` returns how many texts it compared. Those inputs must give this many.
