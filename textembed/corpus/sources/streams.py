@@ -153,7 +153,7 @@ def first_bytes(source: Source) -> bytes:
     elif source.archive and not source.compression:
         with source.archive.open_member(source, seekable=False) as file:
             if not compression_of(head := bytes(file.read(SAMPLE_SIZE))):
-                return bytes(head)
+                return head
             # To open the file again would be to decompress its archive again.
             (stored := Stream(file.readinto, source.name)).unread(head)
             source.is_compressed = True
