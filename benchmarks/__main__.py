@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, help="run each contender this many times")
     parser.add_argument("--seeds", type=int, default=1, help="seeds to average where a job is random (default: 1)")
     parser.add_argument("--list", action="store_true", help="name the jobs, and run none")
-    parser.add_argument("--write", action="store_true", help="put the results in docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="renew the rows that stand in docs/performance.md")
     arguments = parser.parse_args()
     if unknown := {*arguments.suites, *arguments.skip} - set(suite_names()):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
@@ -56,13 +56,13 @@ def main() -> None:
     for name in arguments.suites or suite_names():
         if name in arguments.skip:
             continue
-        print(f"== {name}", flush=True)
         suite = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n== {name}: {suite.__doc__}", flush=True)
         rows = run_suite(suite, arguments)
         missed += sum(row.met is False for row in rows)
         if arguments.write and rows:
             page = HERE.parent / "docs" / "performance.md"
-            report.write(page, name, suite.__doc__ or name, rows, keep_others=bool(arguments.text))
+            report.write(page, name, rows, is_whole=not arguments.text)
     sys.exit(f"Targets missed: {missed}" if missed else 0)
 
 

@@ -1,6 +1,7 @@
 """Encoding files with GPT-2
 
-Whole processes, from a file to `.npy`. A `.txt` is one document; a `.jsonl` has the same text in documents of 4,000
+Whole processes, from a file to `.npy`, with our table cache warm unless a row says that it is a first use.
+A `.txt` is one document; a `.jsonl` has the same text in documents of 4,000
 characters. "Job alone" leaves out everyone's imports and loading, and the peer's saving but not ours. The engine was
 tuned on prose (95 MB), multilingual text (67 MB) and C code (500 MB); the other corpora have 20 to 40 MB.
 """
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.digests import saved_ids
 from benchmarks.harness.report import duration
 
@@ -24,12 +25,12 @@ def as_named(path: Path) -> tuple[object, ...]:
     return (path, "--input-format", "text") if path.suffix == ".txt" else (path,)
 
 
-def whole(name: str, path: Path, peers: tuple[str, ...] = ("gigatoken", "tokie"), cores: int | None = None) -> Job:
+def whole(name: str, path: Path, cores: int | None = None, **env: str) -> Job:
     gpt2 = vocabulary("gpt2.json")
     return Job(
         name,
-        ours=textembed("encode", "-v", gpt2, "-i", *as_named(path), "-o", "ids.npy", cores=cores),
-        peers={each: peer("encode", each, gpt2, path, "ids.npy", cores=cores) for each in peers},
+        ours=textembed("encode", "-v", gpt2, "-i", *as_named(path), "-o", "ids.npy", cores=cores, env=env),
+        peers={each: peer("encode", each, gpt2, path, "ids.npy", cores=cores) for each in ENCODERS},
         target=Faster(3),
         megabytes=256,
         digest=saved_ids,
@@ -41,8 +42,8 @@ def alone(path: Path) -> Job:
     return Job(
         f"{path.name}, job alone",
         ours=peer("write_ids", *arguments, interpreter=sys.executable, self_timed=True),
-        peers={"gigatoken": peer("encode", "gigatoken", *arguments, self_timed=True)},
-        target=Faster(2),
+        peers={each: peer("encode", each, *arguments, self_timed=True) for each in ENCODERS},
+        target=Faster(2.5),
     )
 
 
@@ -69,15 +70,13 @@ def repeats(character: str, scratch: Path) -> Iterator[Row]:
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
     tuned = [corpus(f"{name}.{kind}") for name in TUNED for kind in ("txt", "jsonl")]
     untuned = [corpus(f"{name}.txt") for name in UNTUNED]
-    for path in tuned:
-        # One corpus is enough to show how far behind the last two are.
-        far_behind = ("tokenizers", "fastokens") if path.name == "prose.jsonl" else ()
-        yield whole(path.name, path, ("gigatoken", "tokie", *far_behind))
-    yield from (whole(path.name, path) for path in untuned)
+    yield from (whole(path.name, path) for path in tuned + untuned)
+    # A relative folder lies in each run's own, so it is empty.
+    yield whole("prose.txt, first use", corpus("prose.txt"), TEXTEMBED_CACHE="cache")
     yield from (whole(f"{name}.txt, one core", corpus(f"{name}.txt"), cores=1) for name in TUNED)
     for label, size in ("10 KB", 10_000), ("5 MB", 5_000_000):
         small = head(corpus("manuals.jsonl"), size, settings.scratch)
-        yield whole(f"manuals.jsonl, first {label}", small, ("tokenizers", "fastokens", "tokie", "gigatoken"))
+        yield whole(f"manuals.jsonl, first {label}", small)
     yield from map(alone, tuned + untuned)
     for character in "a", " ", "中":
         yield Custom(f"repeats of {character!r}", lambda character=character: repeats(character, settings.scratch))

@@ -1,30 +1,28 @@
 """Encoding files with every family of vocabulary
 
-Whole processes, from a file to `.npy`, without markers. A peer that cannot read a rank file or a SentencePiece model
-gets it converted to `tokenizer.json`. `code.txt` is a single document of 500 MB, on which only the peer that leads on
-the smaller corpora is run.
+Whole processes, from a file to `.npy`, without markers, with our table cache warm. A peer that cannot read a rank file
+or a SentencePiece model gets it converted to `tokenizer.json`. `code.txt` is a single document of 500 MB.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Faster, Job, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Faster, Job, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.digests import saved_ids
 from textembed import Tokenizer
 
-BPE_PEERS = ("gigatoken", "tokie", "tokenizers")
-# gigatoken and fastokens refuse these.
+# The other peers refuse WordPiece and Unigram.
 OTHER_PEERS = ("tokie", "tokenizers")
 # Each file's family, its peers, and gigatoken's name for the pattern of a rank file that it can read.
 FAMILIES = {
-    "cl100k_base.tiktoken": ("byte-level BPE", BPE_PEERS, "cl100k"),
-    "o200k_base.tiktoken": ("byte-level BPE", BPE_PEERS, "o200k"),
-    "llama3.tiktoken": ("byte-level BPE", BPE_PEERS, ""),
-    "qwen.tiktoken": ("byte-level BPE", BPE_PEERS, "qwen2"),
-    "deepseek.json": ("byte-level BPE", BPE_PEERS, ""),
-    "llama2.json": ("SentencePiece BPE", BPE_PEERS, ""),
-    "mistral.model": ("SentencePiece BPE", BPE_PEERS, ""),
-    "bert-uncased.json": ("WordPiece", OTHER_PEERS, ""),
+    "cl100k_base.tiktoken": ("byte-level BPE", ENCODERS, "cl100k"),
+    "o200k_base.tiktoken": ("byte-level BPE", ENCODERS, "o200k"),
+    "llama3.tiktoken": ("byte-level BPE", ENCODERS, ""),
+    "qwen.tiktoken": ("byte-level BPE", ENCODERS, "qwen2"),
+    "deepseek.json": ("byte-level BPE", ENCODERS, ""),
+    "llama2.json": ("SentencePiece BPE", ENCODERS, ""),
+    "mistral.model": ("SentencePiece BPE", ENCODERS, ""),
+    "bert-uncased.json": ("WordPiece", ("nanotoken", *OTHER_PEERS), ""),
     "t5.json": ("Unigram", OTHER_PEERS, ""),
     "xlm-roberta.json": ("Unigram", OTHER_PEERS, ""),
 }
@@ -50,7 +48,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
                 ours=textembed("encode", "-v", path, "-i", text, "-o", "ids.npy", "--no-template"),
                 peers={
                     each: peer("encode", each, file, text, "ids.npy", env={"PEER_SCHEME": scheme})
-                    for each, file in list(files.items())[: 1 if text.stem == "code" else None]
+                    for each, file in files.items()
                 },
                 target=Faster(2),
                 megabytes=400,

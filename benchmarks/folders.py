@@ -11,7 +11,7 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 
 TAR_SIZE, FILE_SIZE = 10**9, 8000
 
@@ -19,8 +19,7 @@ TAR_SIZE, FILE_SIZE = 10**9, 8000
 def jobs(settings: Settings) -> Iterator[Job | Custom]:
     gpt2, repository = vocabulary("gpt2.json"), corpus("repository")
     count = partial(textembed, "count", "-v", gpt2, "-i")
-    names = "gigatoken", "tokie", "fastokens", "tokenizers"
-    peers = {name: peer("repository", name, gpt2, repository) for name in names}
+    peers = {name: peer("repository", name, gpt2, repository) for name in ENCODERS}
     yield Job("a repository", count(repository), peers, Faster(5))
 
     def of_tar(name: str) -> list[Row]:

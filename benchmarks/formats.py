@@ -1,7 +1,8 @@
 """Input and output formats
 
-`encode` with GPT-2 on the prose corpus, whole process. gigatoken gets what it cannot read itself through Python's own
-readers. bz2 and xz are held against their decompressor alone, on 30 MB. Printed IDs are held against our own `.npy`.
+`encode` with GPT-2 on the prose corpus, whole process. Only gigatoken reads compressed files and Parquet; the peers get
+the rest through Python's own readers.
+bz2 and xz are held against their decompressor alone, on 30 MB. Printed IDs are held against our own `.npy`.
 """
 
 import csv
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, python, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, python, textembed, vocabulary
 from benchmarks.harness.digests import saved_ids
 from benchmarks.packing import convert
 
@@ -22,10 +23,11 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
     gpt2, records = vocabulary("gpt2.json"), corpus("prose.jsonl")
     encode = partial(textembed, "encode", "-v", gpt2)
 
-    def beside_gigatoken(suffix: str) -> list[Row]:
+    def beside_encoders(suffix: str) -> list[Row]:
         path = save_as(suffix, records, settings.scratch)
         env = {"PEER_ENCODING": "utf-16"} if "utf16" in suffix else {}
-        peers = {"gigatoken": peer("encode", "gigatoken", gpt2, path, "ids.npy", env=env)}
+        names = ENCODERS if suffix.endswith((".csv", ".tsv", ".txt")) else ["gigatoken"]
+        peers = {name: peer("encode", name, gpt2, path, "ids.npy", env=env) for name in names}
         ours = encode("-i", path, "-o", "ids.npy")
         return Job(f"prose{suffix}", ours, peers, Faster(3), digest=saved_ids).measure(settings)
 
@@ -37,7 +39,7 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         return Job(path.name, encode("-i", path, "-o", "ids.npy"), peers, Faster(0.8), repeats=2).measure(settings)
 
     for suffix in ".jsonl.gz", ".jsonl.zst", ".parquet", ".csv", ".tsv", ".utf16.txt":
-        yield Custom(f"prose{suffix}", partial(beside_gigatoken, suffix))
+        yield Custom(f"prose{suffix}", partial(beside_encoders, suffix))
     yield Custom("prose.jsonl.bz2", partial(beside_decompressor, ".bz2", "bz2"))
     yield Custom("prose.jsonl.xz", partial(beside_decompressor, ".xz", "lzma", preset=0))
 

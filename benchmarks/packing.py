@@ -1,7 +1,8 @@
 """Packing
 
-`pack` with GPT-2's vocabulary, whole process. gigatoken writes the same IDs to one array, with no end-of-text
-markers, boundaries or checksums. datatrove gets the corpus as one file for each core, since it divides work by files.
+`pack` with GPT-2's vocabulary, whole process. The encoders write the same IDs to one array, with no end-of-text
+markers, boundaries or checksums; only gigatoken reads compressed files and Parquet.
+datatrove gets the corpus as one file for each core, since it divides work by files.
 """
 
 import json
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
 from textembed.support.workers import thread_count
 
@@ -22,9 +23,10 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
     gpt2, scratch = vocabulary("gpt2.json"), settings.scratch
     pack = partial(textembed, "pack", "-v", gpt2, "-o", "shards")
 
-    def beside_gigatoken(name: str, suffix: str) -> list[Row]:
+    def beside_encoders(name: str, suffix: str) -> list[Row]:
         [path] = convert(corpus(f"{name}.jsonl"), suffix, scratch / f"{name}{suffix}", 1)
-        peers = {"gigatoken": peer("encode", "gigatoken", gpt2, path, "ids.npy")}
+        names = ENCODERS if suffix == ".jsonl" else ["gigatoken"]
+        peers = {each: peer("encode", each, gpt2, path, "ids.npy") for each in names}
         return Job(f"{name}{suffix}", pack(path), peers, Faster(2), MEGABYTES).measure(settings)
 
     def beside_datatrove(suffix: str) -> list[Row]:
@@ -67,7 +69,7 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
 
     for suffix in ".jsonl", ".jsonl.zst", ".parquet":
         for name in "prose", "multi", "code":
-            yield Custom(f"{name}{suffix}", partial(beside_gigatoken, name, suffix))
+            yield Custom(f"{name}{suffix}", partial(beside_encoders, name, suffix))
         yield Custom(f"prose{suffix}, datatrove layout", partial(beside_datatrove, suffix))
     yield Custom("one core", on_one_core)
     yield Custom("5 GB", at_scale)

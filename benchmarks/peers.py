@@ -1,6 +1,6 @@
 """Do one job with one peer library, the fastest way that its API offers, as a whole process.
 
-Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: gigatoken tokie fastokens tokenizers tiktoken sentencepiece
+Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: one of harness.ENCODERS, nanotoken, tiktoken or sentencepiece
        peers.py batch  PEER VOCAB BATCHES.json     PEER: the same, or textembed
        peers.py each   PEER VOCAB TEXTS.json       PEER: the same, or textembed
        peers.py line   PEER VOCAB TEXT             PEER: the same
@@ -39,8 +39,10 @@ def load(peer: str, vocab: str):
         return module.Tokenizer.from_sentencepiece(vocab) if vocab.endswith(".model") else module.Tokenizer(vocab)
     if peer == "tokie":
         return module.Tokenizer.from_json(vocab)
-    if peer == "fastokens":
+    if peer in ("fastokens", "snaptokens"):
         return module.Tokenizer.from_file(vocab)
+    if peer == "nanotoken":
+        return module.Tokenizer(vocab)
     if peer == "tokenizers":
         tokenizer = module.Tokenizer.from_file(vocab)
         return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
@@ -81,11 +83,14 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
         else:
             rows = tokenizer.encode_files(source([corpus]))
         ids = awkward.to_numpy(awkward.flatten(rows))
-    elif peer == "tokie" and corpus.endswith(".txt"):
+    elif peer == "tokie" and corpus.endswith(".txt") and "PEER_ENCODING" not in os.environ:
         ids = tokenizer.encode_files([corpus])[0]
     elif peer == "tokie":
         ids = tokenizer.encode_batch_flat(documents(corpus), add_special_tokens=False)[0]
-    elif peer == "fastokens":
+    elif peer == "nanotoken":
+        source = sys.modules[peer].JsonlFileSource([corpus]) if corpus.endswith(".jsonl") else [corpus]
+        ids = tokenizer.encode_files(source, add_special_tokens=False).ids
+    elif peer in ("fastokens", "snaptokens"):
         ids = np.frombuffer(tokenizer.encode_batch_flat(documents(corpus))[0], np.uint32)
     elif peer == "tokenizers":
         batch = tokenizer.encode_batch(documents(corpus), add_special_tokens=False)
@@ -190,6 +195,8 @@ def word2vec(objective: str, seed: str, corpus: str, out: str) -> float:
     # The window, negatives, minimum count, subsampling and epochs are gensim's defaults.
     model = Word2Vec(documents, vector_size=128, sg=objective == "skipgram", workers=2, seed=int(seed))
     elapsed = time.perf_counter() - started
+    # Ours are centred when they are saved, which raises the scores.
+    model.wv.vectors -= model.wv.vectors.mean(axis=0)
     model.wv.save_word2vec_format(out, binary=True)
     return elapsed
 
@@ -218,12 +225,17 @@ def embed(peer: str, vocab: str, batches_file: str, dim: str) -> float:
         tokenizer, torch = load("tokenizers", vocab), borrow_torch() if peer == "torch" else None
         if torch:
             table, positions = torch.from_numpy(table), torch.from_numpy(positions)
+        # We reuse the memory of an X that nobody holds any more, so the peers reuse theirs.
+        shape = len(batches[0]), length, int(dim)
+        out = torch.empty(shape) if torch else np.empty(shape, np.float32)
 
         def to_x(texts: list[str]):
             ids = np.array([np.from_dlpack(each.ids_dlpack) for each in tokenizer.encode_batch(texts)], np.int64)
-            x = torch.nn.functional.embedding(torch.from_numpy(ids), table) if torch else table.take(ids, axis=0)
-            x += positions
-            return x
+            if torch:
+                torch.index_select(table, 0, torch.from_numpy(ids).view(-1), out=out.view(-1, int(dim)))
+                return out.add_(positions)
+            # In its default mode, `take` would fill a temporary array first.
+            return np.add(table.take(ids, axis=0, out=out, mode="clip"), positions, out=out)
 
     times = []
     for texts in batches:
@@ -389,7 +401,7 @@ def repository(peer: str, vocab: str, folder: str) -> float:
         print(awkward.sum(awkward.num(tokenizer.encode_batch(texts))))
     elif peer == "tokie":
         print(sum(tokenizer.count_tokens_batch(texts)))
-    elif peer == "fastokens":
+    elif peer in ("fastokens", "snaptokens"):
         print(len(tokenizer.encode_batch_flat(texts)[0]) // 4)
     else:
         print(sum(map(len, tokenizer.encode_batch(texts, add_special_tokens=False))))

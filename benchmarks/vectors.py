@@ -1,7 +1,8 @@
 """Embedding, pooling and word vectors
 
 Text to X is the median over batches that are each seen once, in process, with GPT-2's vocabulary and learned
-positions; the peers tokenize with tokenizers 1.0. The other rows time the whole process, unless they say otherwise.
+positions; the peers tokenize with tokenizers 1.0, and reuse their output's memory as we do.
+The other rows time the whole process, unless they say otherwise.
 The word vectors are random: 100,000 words, among them those of Google's analogies, of 200 dimensions.
 """
 

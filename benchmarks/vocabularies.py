@@ -10,7 +10,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.data.vocabularies import NAMES
-from benchmarks.harness import PEERS_PYTHON, Faster, Job, Process, Settings, corpus, peer, textembed, vocabulary
+from benchmarks.harness import (
+    ENCODERS,
+    PEERS_PYTHON,
+    Faster,
+    Job,
+    Process,
+    Settings,
+    corpus,
+    peer,
+    textembed,
+    vocabulary,
+)
 from textembed import Tokenizer
 
 LOAD = "import sys, tokenizers; tokenizers.Tokenizer.from_file(sys.argv[1]).compile()"
@@ -36,7 +47,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
             with open(corpus(f"{kind}.txt"), encoding="utf-8") as file:
                 np.save(ids, Tokenizer.load(path).encode_batch([file.read(characters)]).ids)
         arguments = (path, ids, container, result, calls)
-        peers = ("tokie", "tokenizers") if name.startswith("bert") else ("gigatoken", "tokie")
+        peers = ("nanotoken", "tokie", "tokenizers") if name.startswith("bert") else ENCODERS
         yield Job(
             f"decode {path.stem}, {kind}: {container} of {len(np.load(ids, mmap_mode='r')):,} IDs to {result}",
             ours=peer("decode", "textembed", *arguments, interpreter=sys.executable, self_timed=True),

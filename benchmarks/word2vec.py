@@ -3,7 +3,8 @@
 The words of the prose corpus (lowercase letters only, 12.6 million) in documents of 1,000, with 128 dimensions, a
 window of 5, 5 negatives, a minimum count of 5, subsampling at 0.001, 5 epochs and 2 threads. Each side keeps its
 default learning rate. Our time is the whole command's; gensim's leaves out its imports, reading and saving. Times and
-scores are means over `--seeds`. Scores are on the Google analogies, among the 30,000 commonest words, and WordSim-353.
+scores are means over `--seeds`. Scores are on the Google analogies, among the 30,000 commonest words, and WordSim-353,
+with each side's vectors centred.
 """
 
 import re

@@ -2,7 +2,7 @@
 
 '''Counting tokens
 
-The first line is the heading in docs/performance.md; the rest stands above the table.
+This is printed above the suite's rows.
 '''
 
 def jobs(settings: Settings) -> Iterator[Job]:
@@ -21,7 +21,11 @@ from benchmarks.harness.jobs import Custom, Faster, Job, Settings, Within
 from benchmarks.harness.places import PEERS_PYTHON, corpus, vocabulary
 from benchmarks.harness.report import Row
 
+# Every library that encodes a byte-level BPE, the likeliest winner first.
+ENCODERS = ("gigatoken", "fastokens", "tokenizers", "snaptokens", "tokie")
+
 __all__ = [
+    "ENCODERS",
     "PEERS_PYTHON",
     "Call",
     "Custom",

@@ -1,5 +1,6 @@
 """A job: textembed and its peers take turns at the same work, and the best times are held against a target."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -155,6 +156,9 @@ class Job:
             target=self._target_text(),
             met=all(checks) if checks else None,
             others="; ".join(describe(peer) for peer in peers if peer is not fastest),
+            margin=theirs / ours.seconds / self.target.ratio
+            if theirs and isinstance(self.target, Faster)
+            else math.inf,
         )
 
     def _target_text(self) -> str:

@@ -1,5 +1,6 @@
 """Measured rows, as lines on the terminal and as tables in docs/performance.md."""
 
+import math
 import platform
 import re
 from dataclasses import dataclass
@@ -7,14 +8,6 @@ from pathlib import Path
 
 from textembed.support.workers import thread_count
 
-METHOD = """\
-`make bench` writes the tables on this page. In each job textembed and its peers take turns, and each one's best wall
-time counts; the ratio is the fastest peer's time over ours. A time with a peak memory beside it comes from a process of
-its own. A peer that is far behind on its first run is not repeated, and one that has run for over twice the fastest
-peer's time is stopped. Times drift from run to run: compare them within a row. "Another result" marks a
-peer whose output differs from ours. That is expected where a corpus spells a special token, which textembed
-[keeps as text](vocabularies.md#where-the-defaults-differ-from-the-references); `make parity` checks our IDs."""
-HEADER = ["| Job | textembed | Fastest peer | Ratio | Target | Result | Other peers |", "|---" * 7 + "|"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
@@ -28,6 +21,8 @@ class Row:
     # None where there is no target, or no peer to hold it against.
     met: bool | None = None
     others: str = ""
+    # The ratio over its target, where it has both. The worst row has the least.
+    margin: float = math.inf
 
     @property
     def cells(self) -> list[str]:
@@ -53,29 +48,28 @@ def hardware() -> str:
     return f"{processor}, {thread_count(None)} cores, {platform.system()}, Python {platform.python_version()}"
 
 
-def write(page: Path, suite: str, description: str, rows: list[Row], *, keep_others: bool) -> None:
-    """Replace the suite's section of the page. With `keep_others`, rows that were not measured again stay."""
-    text = page.read_text(encoding="utf-8") if page.exists() else "# Performance\n"
-    earlier = _section(suite).search(text) if keep_others else None
-    lines = [line for line in earlier[0].splitlines() if line.startswith("| ")][1:] if earlier else []
-    lines += ["| " + " | ".join(map(_escaped, row.cells)) + " |" for row in rows]
-    table = {line.split(" | ")[0]: line for line in lines}
-    title, _, introduction = description.strip().partition("\n")
-    command = f"`python -m benchmarks {suite}` on {hardware()}:"
-    parts = [f"## {title.rstrip('.')}", introduction.strip(), command, "\n".join([*HEADER, *table.values()])]
-    text = _with_section(text, "method", METHOD)
-    page.write_text(_with_section(text, suite, "\n\n".join(filter(None, parts))), encoding="utf-8")
+def write(page: Path, suite: str, rows: list[Row], *, is_whole: bool) -> None:
+    """Bring the page's rows of this suite up to date. It chooses them by name, and has one more for the worst.
+
+    | `suite` | job | ...          | `suite`, worst of 12 (1 missed) | job | ...
+    """
+    by_name = {_escaped(row.job): row for row in rows}
+
+    def renewed(match: re.Match[str]) -> str:
+        label, row = f"`{suite}`", by_name.get(match["job"])
+        if match["worst"]:
+            row = min(rows, key=lambda row: (row.met is not False, row.margin)) if is_whole else None
+            missed = sum(row.met is False for row in rows)
+            label += f", worst of {len(rows)}" + f" ({missed} missed)" * bool(missed)
+        if row is None:
+            return match[0]
+        target = row.target + " **missed**" * (row.met is False)
+        return "| " + " | ".join([label, *map(_escaped, (row.job, row.ours, row.peer, row.ratio, target))]) + " |"
+
+    pattern = rf"^\| `{suite}`(?P<worst>, worst[^|]*)? \| (?P<job>.*?) \|(?= |$).*$"
+    text = re.sub(pattern, renewed, page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    page.write_text(re.sub(r"(?m)^Measured on .*$", f"Measured on {hardware()}.", text), encoding="utf-8")
 
 
 def _escaped(cell: str) -> str:
     return re.sub(r"[|<](?! )|\|", r"\\\g<0>", " ".join(cell.split()))
-
-
-def _section(name: str) -> re.Pattern[str]:
-    return re.compile(f"<!-- bench:{name} -->.*?<!-- /bench:{name} -->", re.DOTALL)
-
-
-def _with_section(text: str, name: str, body: str) -> str:
-    section = f"<!-- bench:{name} -->\n{body}\n<!-- /bench:{name} -->"
-    text, found = _section(name).subn(lambda _: section, text)
-    return text if found else f"{text}\n{section}\n"

@@ -43,10 +43,15 @@ def test_peak_memory_is_the_childs_own():
     assert 60 < python("-S", "-c", "b'x' * 60_000_000").run(60).megabytes < 100
 
 
-def test_writing_replaces_only_the_suites_rows(tmp_path):
+def test_writing_renews_the_rows_that_the_page_names_and_the_worst(tmp_path):
     page = tmp_path / "performance.md"
-    report.write(page, "one", "First", [Row("a", "1 s"), Row("b", "2 s")], keep_others=False)
-    report.write(page, "two", "Second", [Row("c|d", "3 s")], keep_others=False)
-    report.write(page, "one", "First", [Row("a", "4 s")], keep_others=True)
-    rows = [line.split(" | ")[:2] for line in page.read_text(encoding="utf-8").splitlines() if " s |" in line]
-    assert rows == [["| a", "4 s"], ["| b", "2 s"], ["| c\\|d", "3 s"]]
+    page.write_text("Text\n| `one` | a\\|b | 9 s |\n| `one`, worst | x | 9 s |\n| `two` | c | 9 s |\n")
+    rows = [Row("a|b", "1 s", margin=2), Row("c", "2 s", met=False, margin=0.9), Row("d", "3 s", met=False, margin=0.5)]
+    report.write(page, "one", rows, is_whole=True)
+    report.write(page, "one", [Row("a|b", "4 s")], is_whole=False)
+    assert [line.split(" | ")[:3] for line in page.read_text().splitlines()] == [
+        ["Text"],
+        ["| `one`", "a\\|b", "4 s"],
+        ["| `one`, worst of 3 (2 missed)", "d", "3 s"],
+        ["| `two`", "c", "9 s |"],
+    ]
