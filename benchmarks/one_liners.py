@@ -7,7 +7,7 @@ the text. Where tiktoken has a vocabulary as a rank file, it gets that.
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Faster, Job, Process, Settings, Within, peer, python, textembed, vocabulary
+from benchmarks.harness import ENCODERS, Faster, Job, Process, Settings, Within, peer, python, textembed, vocabulary
 from textembed import Tokenizer
 
 TEXT = "the ring fell"
@@ -25,7 +25,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
         yield Job(f"`{command}`, gpt2.json", ours, empty, Within(0.04), repeats=2 * REPEATS)
     tiktoken = _peers(vocabulary("r50k_base.tiktoken"), "tiktoken")
     yield Job("`encode`, gpt2.json, beside tiktoken", _encode(gpt2), tiktoken, Faster(2), repeats=REPEATS)
-    peers = _peers(gpt2, "tokenizers", "tokie", "fastokens", "gigatoken")
+    peers = _peers(gpt2, *ENCODERS)
     yield Job("`encode`, gpt2.json, beside the peers", _encode(gpt2), peers, Faster(1), repeats=REPEATS)
 
     others = {
