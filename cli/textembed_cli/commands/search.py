@@ -6,14 +6,12 @@ from textembed_cli import output
 from textembed_cli.options import Argument, Option
 from textembed_cli.options.models import ModelOptions
 from textembed_cli.options.shared import (
-    INPUT,
     CorpusOptions,
     FormatOption,
     KeptFields,
     Threads,
     as_text,
     as_typed,
-    in_panel,
 )
 from textembed_cli.progress import ProgressBar
 
@@ -29,7 +27,7 @@ def search(
     query: Annotated[str, Argument(metavar="QUERY", help="What to look for, in quotes.")],
     more_paths: Annotated[list[str] | None, Argument(metavar="[PATH]...", help="With -i, more paths.")] = None,
     inputs: Annotated[
-        list[str] | None, in_panel(INPUT, "-i, --input", "PATH", "A file, a folder or a URL. Default: stdin.")
+        list[str] | None, Option("-i", "--input", metavar="PATH", help="A file, a folder or a URL. Default: stdin.")
     ] = None,
     reading: CorpusOptions,
     source: ModelOptions,
