@@ -72,15 +72,16 @@ def test_a_unigram_needs_no_more_tokens_than_sentencepiece(size):
     assert len(ours.encode_batch(held_out).ids) <= sum(map(len, theirs))
 
 
-@pytest.mark.parametrize("size", [200, 600, 900, 5000])
-def test_a_wordpiece_needs_no_more_tokens_or_unknowns_than_tokenizers(size):
+@pytest.mark.parametrize(("size", "length"), [(200, None), (600, None), (900, None), (5000, None), (250, 150)])
+def test_a_wordpiece_needs_no_more_tokens_or_unknowns_than_tokenizers(size, length):
+    seen = [story[:length] for story in STORIES[2:]]
     reference = tokenizers.Tokenizer(tokenizers.models.WordPiece(unk_token="[UNK]"))
     reference.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=False)
     reference.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
     trainer = tokenizers.trainers.WordPieceTrainer(vocab_size=size, special_tokens=["[PAD]", "[UNK]"])
-    reference.train_from_iterator(STORIES[2:], trainer)
+    reference.train_from_iterator(seen, trainer)
     held_out = "".join(STORIES[:2])
-    ours, theirs = build(STORIES[2:], "wordpiece", size).encode(held_out), reference.encode(held_out).ids
+    ours, theirs = build(seen, "wordpiece", size).encode(held_out), reference.encode(held_out).ids
     assert len(ours) <= len(theirs)
     assert ours.count(1) <= theirs.count(1)
 

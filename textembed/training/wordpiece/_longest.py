@@ -35,8 +35,8 @@ def mark_words(pieces: CountedPieces, most_characters: Size) -> tuple[CountedPie
     return CountedPieces(text, ends, counts), too_long
 
 
-def count_shared_parts(words: CountedPieces, most_bytes: Size) -> dict[str, int]:
-    """How often the corpus has each run of two or more characters that is in several places of the marked words."""
+def count_shared_parts(words: CountedPieces, most_bytes: Size) -> dict[str, tuple[int, int]]:
+    """Each run of two or more characters that is in several places of the marked words: its count, and how many."""
     parts: Lexicon = Lexicon()
     room: View = View(zeroed_pages(words.text.size * most_bytes * cython.sizeof(PartCount), touched_in_order=True))
     counts = cython.cast(cython.pointer[PartCount], room.data)
@@ -59,7 +59,7 @@ def count_shared_parts(words: CountedPieces, most_bytes: Size) -> dict[str, int]
     shared = {}
     for number in range(parts.count):
         if counts[number].places > 1:
-            shared[parts[number].decode()] = counts[number].count
+            shared[parts[number].decode()] = counts[number].count, counts[number].places
     return shared
 
 

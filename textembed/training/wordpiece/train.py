@@ -9,12 +9,14 @@ they save WordPiece's own split. Until the end, a token that starts a word is ma
 import warnings
 from collections.abc import Sequence
 from itertools import compress
+from operator import add
 
 from textembed.engine.normalizers.kinds import BertNormalizer
 from textembed.errors import InputError, option
 from textembed.spec import Spec, WordPiece, WordPieceDecoder, WordSplit
 from textembed.training.bpe._counted_pieces import CountedPieces
 from textembed.training.options import Limits
+from textembed.training.pruning._lattice import OCCURRENCE
 from textembed.training.pruning._seeds import count_alphabet
 from textembed.training.pruning.pruner import OVERSIZE, Pruner, find_seeds
 from textembed.training.wordpiece._longest import LongestFirst, count_shared_parts, mark_words
@@ -23,6 +25,12 @@ ROUNDS = 3
 # Limits in bytes, on the distinct words and on a part, that keep the search for shared parts under a second.
 FEW_WORDS = 1 << 20
 LONGEST_PART = 16
+# With so few bytes of distinct words, shared parts help even where BPE has given enough seeds.
+VERY_FEW_WORDS = 1 << 15
+OVERSIZE_WITH_PARTS = 3
+ROUNDS_WITH_PARTS = 5
+# What a pair of characters is worth for each place in the distinct words. Tuned on held-out text.
+PAIR_BONUS = OCCURRENCE // 2
 
 
 def pipeline(*, lowercase: bool) -> Spec:
@@ -78,18 +86,27 @@ def _choose_longer(
     words: CountedPieces, alphabet: dict[str, int], taken: set[str], limits: Limits, threads: int | None
 ) -> list[str]:
     seeds = find_seeds(words, limits, alphabet_size=len(alphabet), marked=True)
-    if (spare := round(limits.room * OVERSIZE) - len(seeds)) > 0 and words.size <= FEW_WORDS:
-        # BPE has made each word one token. Parts that words share are the next best guess at new text.
+    parts: dict[str, tuple[int, int]] = {}
+    if words.size <= (FEW_WORDS if len(seeds) < round(limits.room * OVERSIZE) else VERY_FEW_WORDS):
+        # BPE has too little to go on. Parts that words share are the next best guess at new text.
         parts = count_shared_parts(words, min(limits.most_bytes, LONGEST_PART))
-        unlisted = sorted(part for part, count in parts.items() if count >= limits.min_count and part not in seeds)
-        commonest = sorted(unlisted, key=parts.__getitem__, reverse=True)[:spare]
-        seeds = {token: parts.get(token) or seeds[token] for token in (*seeds, *commonest)}
+        counts = {part: count for part, (count, _) in parts.items() if count >= limits.min_count}
+        spare = max(limits.room * OVERSIZE_WITH_PARTS - len(seeds), 0)
+        commonest = sorted(sorted(counts.keys() - seeds.keys()), key=counts.__getitem__, reverse=True)[:spare]
+        seeds = {token: counts.get(token) or seeds[token] for token in (*seeds, *commonest)}
     for token in taken:
         seeds.pop(token, None)
     pruner = Pruner(LongestFirst, words, alphabet | seeds, marked=True, threads=threads)
-    for excess in pruner.rounds(len(alphabet) + limits.room, ROUNDS):
-        pruner.drop_worst(excess, pruner.weigh()[1], spared=len(alphabet))
+    bonuses = [_bonus(token, parts) for token in pruner.tokens] if parts else bytes(len(pruner.tokens))
+    for excess in pruner.rounds(len(alphabet) + limits.room, ROUNDS_WITH_PARTS if parts else ROUNDS):
+        pruner.drop_worst(excess, list(map(add, pruner.weigh()[1], bonuses)), spared=len(alphabet))
     return list(compress(seeds, pruner.kept[len(alphabet) :]))
+
+
+def _bonus(token: str, parts: dict[str, tuple[int, int]]) -> int:
+    """New words need the common pairs of characters, even if longer tokens cover them in all the known ones."""
+    _, places = parts.get(token, (0, 1))
+    return PAIR_BONUS * places if len(token.lstrip(" ")) == 2 else 0
 
 
 def _spell(token: str) -> str:
