@@ -95,7 +95,7 @@ def _room(level: Level, max_size: int | None, special_count: int) -> int:
         return sys.maxsize
     byte_count = len(unigram.BYTE_TOKENS) * (level == "unigram")
     if max_size <= special_count + byte_count:
-        taken = f"{special_count:,} special tokens" + f" and {byte_count} bytes" * bool(byte_count)
+        taken = f"the special tokens ({special_count:,})" + f" and {byte_count} bytes" * bool(byte_count)
         raise UsageError(f"a size of {max_size:,} leaves no room after {taken}; raise {option('max_size')}")
     return max_size - special_count - byte_count
 

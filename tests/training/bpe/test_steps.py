@@ -58,7 +58,7 @@ def test_what_is_refused():
     run(*LOW, "--merges", 1, "--vocab-size", 300).fails(2, "one size")
     run(*LOW, "-", "--merges", 1).fails(2, "one corpus")
     run(*LOW, "--merges", 1, "--steps", "--superword").fails(2, "--superword")
-    assert "too small for 99 merges, and gives 7" in run(*LOW, "--merges", 99, "--steps").ok().err
+    assert "too small for --merges 99, and gives 7" in run(*LOW, "--merges", 99, "--steps").ok().err
     with pytest.raises(VocabularyError, match="byte-level"):
         merge_steps(calculator_vocab(), "one")
     with pytest.raises(InputError, match="1 MiB"):

@@ -109,7 +109,7 @@ def train_bpe(
         remedy = f"add text, or lower {option('min_count')}" if min_count > 1 else "add text for more"
         if max_token_bytes is not None:
             remedy = f"add text, or raise {option('max_token_bytes')}"
-        asked, got = (f"{merges:,} merges", size - first_size) if merges else (f"{vocab_size:,} tokens", size)
+        asked, got = (option("merges", merges), size - first_size) if merges else (f"{vocab_size:,} tokens", size)
         warnings.warn(f"the corpus is too small for {asked}, and gives {got:,}; {remedy}", stacklevel=4)
     return Tokenizer._from_spec(
         with_special_tokens(replace(spec, model=model), special, markers, roles), name="trained BPE"
