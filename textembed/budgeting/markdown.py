@@ -4,15 +4,16 @@
     ```⏎ ... ```⏎          a code fence
     | a | b |⏎             a row of a table
 
-The tests hold this to markdown-it-py. That parser needs a whole document, and takes 30 times as long as chunking does.
+The tests hold this to markdown-it-py. That parser needs a whole document, and takes longer than all of chunking does.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
-from textembed.budgeting.boundaries import chunk_ends, line_ends
+from textembed.budgeting.boundaries import LOOKAHEAD, chunk_ends, line_ends
 
 # Files that may hold Markdown. In any other, `#` and `|` mean something else.
 SUFFIXES = {".md", ".markdown", ".mdx", ".qmd", ".rmd", ".txt", ""}
@@ -117,40 +118,40 @@ class Outline:
         self, text: str, origin: int, start: int, limit: int, fits: Callable[[str], bool]
     ) -> Iterator[int] | None:
         """As `boundaries.chunk_ends`, for `text` that starts at `origin`. None where it has no Markdown."""
-        if not self.spans:
-            return None
-        first, last = bisect_right(self.spans, (origin + start,)), bisect_left(self.spans, (origin + limit + 64,))
-        spans = [
-            Span(begin - origin, stop - origin, level)
-            for begin, stop, level in self.spans[max(first - 1, 0) : last]
-            if stop > origin + start
-        ]
-        return _ends(text, start, limit, spans, fits) if spans else None
+        spans = self.spans
+        first, last = bisect_right(spans, (origin + start,)), bisect_left(spans, (origin + limit + LOOKAHEAD,))
+        if first and spans[first - 1].stop > origin + start:
+            first -= 1
+        return _ends(text, origin, start, limit, spans[first:last], fits) if first < last else None
 
 
-def _ends(text: str, start: int, limit: int, spans: list[Span], fits: Callable[[str], bool]) -> Iterator[int]:
+def _ends(
+    text: str, origin: int, start: int, limit: int, spans: list[Span], fits: Callable[[str], bool]
+) -> Iterator[int]:
+    """`spans` count from the document's start, and all else from `origin`."""
+
     def around(end: int) -> Span | None:
-        before = bisect_left(spans, (end,)) - 1
-        return spans[before] if before >= 0 and end < spans[before].stop else None
-
-    def is_free(end: int) -> bool:
-        return not around(end)
+        before = bisect_left(spans, (origin + end,)) - 1
+        return spans[before] if before >= 0 and origin + end < spans[before].stop else None
 
     third = (2 * start + limit) // 3
-    headings = [span for span in spans if span.level and third < span.start <= limit and is_free(span.start)]
-    yield from (span.start for span in sorted(headings, key=lambda span: (span.level, -span.start)))
+    if headings := [span for span in spans if span.level and third < span.start - origin <= limit]:
+        headings.sort(key=lambda span: (span.level, -span.start))
+        yield from filterfalse(around, (span.start - origin for span in headings))
     if not (full := around(limit)):
-        yield from filter(is_free, chunk_ends(text, start, limit))
+        yield from filterfalse(around, chunk_ends(text, start, limit))
     else:
         # What does not fit goes to the next chunk, with the headings above it.
-        end = full.start
+        end = begins = full.start - origin
         while heading := around(end):
-            end = heading.start
-        is_kept_whole = full.level or (full.stop <= len(text) and fits(text[max(full.start, 0) : full.stop]))
-        if end > (start if is_kept_whole else third):
+            end = heading.start - origin
+        # To leave a chunk very short is worth it only for what then stays whole.
+        stop = full.stop - origin
+        moves = end > third or full.level or (begins > start and stop <= len(text) and fits(text[begins:stop]))
+        if moves and end > start:
             yield end
-            yield from filter(is_free, chunk_ends(text, start, end - 1))
-        elif is_kept_whole and not full.level and full.start > start:
-            yield full.start
-        yield from (end for end in line_ends(text, start, limit) if end > full.start + 1)
+            yield from filterfalse(around, chunk_ends(text, start, end - 1))
+        elif moves and not full.level:
+            yield begins
+        yield from (end for end in line_ends(text, start, limit) if end > begins + 1)
     yield from chunk_ends(text, start, limit)
