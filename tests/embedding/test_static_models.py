@@ -100,6 +100,14 @@ def test_model2vec_cuts_by_characters_and_then_by_tokens(tmp_path_factory, texts
     assert stream.counts.truncated == sum(cut)
 
 
+@pytest.mark.parametrize("max_length", [None, 40])
+def test_a_list_of_many_blocks_with_a_long_text_among_them(tmp_path, max_length):
+    texts = [*TEXTS * 2000, "a " * 300_000 + "bell " * 100_000, *TEXTS * 2000]
+    embedding = InputEmbedding.load(write_model2vec(tmp_path, max_length=max_length))
+    expected = means([" ".join(text.split()[:max_length]) for text in texts])
+    assert_allclose(embedding.pool(texts), expected, atol=1e-5)
+
+
 def test_a_cut_is_reported_and_max_len_replaces_the_models_limit(tmp_path):
     command = "embed", "a cat sat", "-m", write_model2vec(tmp_path, max_length=2), "--pool", "mean", "--format", "json"
     cut, whole = run(*command), run(*command, "--max-len", 100)

@@ -10,9 +10,10 @@ vectors are scaled to length 1. With it, the parts of a document that is spread 
 import cython
 from cython.cimports.libc.math import INFINITY, sqrt
 from cython.cimports.libc.stdint import int64_t, uint32_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.textembed.embedding._lanes import STRIP, Lanes
 from cython.cimports.textembed.embedding._rows import Rows
-from cython.cimports.textembed.native._buffers import Buffer, Size, View
+from cython.cimports.textembed.native._buffers import Buffer, Bytes, Size, View
 
 # This many rows are added in float32, and those sums in float64, so that a long document loses no precision.
 SHORT_SUM = cython.declare(Size, 64)
@@ -23,13 +24,45 @@ SCRATCH = cython.declare(Size, 8 + 4 * 4)
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def add_strip(
+    start: Bytes, stride: Size, ids: cython.pointer[uint32_t], count: Size, out: cython.p_float
+) -> cython.void:
+    """Sum some columns of float32 rows, from `start` on. The sums stay in registers until the end."""
+    sums = cython.declare(Lanes[STRIP])
+    numbers = cython.declare(Lanes)
+    i: Size
+    lane: Size
+    for lane in range(STRIP):
+        memset(cython.address(numbers), 0, cython.sizeof(Lanes))
+        sums[lane] = numbers
+    for i in range(count):
+        row: Bytes = start + ids[i] * stride
+        for lane in range(STRIP):
+            memcpy(cython.address(numbers), row + lane * cython.sizeof(Lanes), cython.sizeof(Lanes))
+            sums[lane] += numbers
+    for lane in range(STRIP):
+        numbers = sums[lane]
+        memcpy(out + lane * cython.sizeof(Lanes) // 4, cython.address(numbers), cython.sizeof(Lanes))
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def add_rows(
     table: Rows, ids: cython.pointer[uint32_t], count: Size, sums: cython.p_float, scratch: cython.p_float
 ) -> cython.void:
-    """Set `sums` to the sum of `count` rows. Four at a time keeps four streams from memory under way."""
+    """Set `sums` to the sum of `count` rows."""
     width: Size = table.width
+    strip: Size = STRIP * cython.sizeof(Lanes) // 4
     i: Size
     c: Size
+    if table.stride == 4 * width and width >= strip:
+        for i in range((width + strip - 1) // strip):
+            # The last strip may overlap the one before.
+            c = min(i * strip, width - strip)
+            add_strip(table.view.data + 4 * c, table.stride, ids, count, sums + c)
+        return
+    # Half precision, or a narrow table. Four rows at a time keep four streams from memory under way.
     memset(sums, 0, 4 * width)
     for i in range(0, count - count % 4, 4):
         first: cython.p_const_float = table.row(ids[i], scratch)
@@ -83,11 +116,11 @@ class Means:
             for i in range(documents):
                 factors[i] = self.average(tokens + edges[i], edges[i + 1] - edges[i], vectors + i * width, totals)
 
-    def fill_row(self, ids: list[int], out: object, row: Size) -> None:
-        """The vector of one short document, into a row of the float32 `out`."""
+    def fill_row(self, ids: list[int], most: Size, out: object, row: Size) -> None:
+        """The vector of one short document's first `most` IDs, into a row of the float32 `out`."""
         out_view: View = View(out)
         width: Size = self.table.width
-        count: Size = len(ids)
+        count: Size = min(len(ids), max(most, 0))
         i: Size
         if not 0 <= row < out_view.size // (4 * width):
             raise ValueError("the output has no such row")

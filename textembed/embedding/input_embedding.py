@@ -165,4 +165,4 @@ class InputEmbedding:
 
     @cached_property
     def _pooler(self) -> Pooler:
-        return Pooler(self.model)
+        return Pooler(self.model, may_copy=True)

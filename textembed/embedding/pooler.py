@@ -10,7 +10,8 @@ from textembed.corpus.long_documents import character_start
 from textembed.corpus.parts import int64s
 from textembed.embedding.formats.static_model import Pooling
 from textembed.embedding.model import Model
-from textembed.embedding.tables import Floats, kernel_rows
+from textembed.embedding.tables import Floats, Stored, aligned_zeros, kernel_rows
+from textembed.engine.encoding._encoder import encode_text
 from textembed.engine.models._model import RAW_BYTES
 from textembed.errors import ModelError
 from textembed.ids.block import IdBlock
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 # The most bytes that UTF-8 spends on a character.
 _LONGEST_CHARACTER = 4
+_FLOAT32 = np.dtype(np.float32)
+_CACHE_LINE = 64
+# A table of up to this many bytes is copied in a few milliseconds.
+_WORTH_COPYING = 1 << 26
 # Up to about here, a loop over texts is done before a stream has been set up.
 FEW_TEXTS, FEW_CHARACTERS = 256, 1 << 15
 
@@ -49,9 +54,10 @@ def pooling_of(model: Model) -> Pooling:
 class Pooler:
     """A model's rules, ready to apply. Of a document, only the first `max_characters` and `max_length` IDs count."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, may_copy: bool = False) -> None:
+        """With `may_copy`, it spends the memory of a small table to be faster."""
         rules = pooling_of(model)
-        self.model = model
+        self.model, self._may_copy = model, may_copy
         self.normalize = rules.normalize
         self.max_length = rules.max_length
         # Both libraries read "[SEP]" in a text as that token.
@@ -60,24 +66,25 @@ class Pooler:
         if rules.library == "model2vec" and rules.max_length:
             self.max_characters = rules.max_length * _median_token_length(model.tokenizer)
         unknown = None if rules.library == "sentence-transformers" else model.tokenizer.unknown_id
+        self._encoders = model.tokenizer._encoders or model.tokenizer._make_encoders()
+        rows = kernel_rows(_on_cache_lines(model.stored) if may_copy else model.stored)
         kernel = fastest_build("textembed.embedding._means").Means
         # By `normalize`.
         self.means: list[Means] = [
-            kernel(kernel_rows(model.stored), -1 if unknown is None else unknown, normalize)
-            for normalize in (False, True)
+            kernel(rows, -1 if unknown is None else unknown, normalize) for normalize in (False, True)
         ]
 
-    def __reduce__(self) -> tuple[type["Pooler"], tuple[Model]]:
-        return Pooler, (self.model,)
+    def __reduce__(self) -> tuple[type["Pooler"], tuple[Model, bool]]:
+        return Pooler, (self.model, self._may_copy)
 
     def pool_few(self, texts: Sequence[str], normalize: bool) -> Floats:
         """The vectors of a few short texts, which take less time than setting a stream up would."""
-        vectors = np.empty((len(texts), self.model.dim), np.float32)
-        means, encode = self.means[1 if normalize else self.normalize], self.model.tokenizer.encode
+        vectors = np.empty((len(texts), self.model.dim), _FLOAT32)
+        means = self.means[1 if normalize else self.normalize]
         for row, text in enumerate(texts):
-            ids = encode(text[: self.max_characters], allow_special=self.allow_special, template=False, unknown="skip")
+            ids = encode_text(self._encoders, text[: self.max_characters], self.allow_special, False, "skip")
             try:
-                means.fill_row(ids[: self.max_length], vectors, row)
+                means.fill_row(ids, self.max_length or len(ids), vectors, row)
             except IndexError as error:
                 self.model.check_rows(error.args)
                 raise
@@ -121,6 +128,15 @@ class StartEncoder(BlockEncoder):
         encoded.ends = encoded.ends[: len(block.ends)]
         encoded.continued, encoded.unfinished = block.continued, block.unfinished
         return encoded
+
+
+def _on_cache_lines(table: Stored) -> Stored:
+    """In a file, rows straddle cache lines and lie on small pages. A copy is summed about a quarter faster."""
+    if table.dtype != np.float32 or table.nbytes > _WORTH_COPYING:
+        return table
+    copy = aligned_zeros(1, table.size, _CACHE_LINE)[0, : table.size].reshape(table.shape)
+    copy[:] = table
+    return copy
 
 
 def _median_token_length(tokenizer: Tokenizer) -> int:

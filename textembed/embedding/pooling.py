@@ -1,6 +1,7 @@
 """One vector for each document: the mean of its tokens' rows, without markers and unknown tokens."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -111,7 +112,7 @@ class Pooled:
             yield from zip(vectors.fields(), vectors.rows, strict=True)
 
     def _array(self, count: int | None) -> Floats:
-        """All the vectors. If their `count` is known, they are written in place."""
+        """All the vectors. Given the `count` of a list of texts, they are written in place."""
         if count is None:
             return np.concatenate([np.empty((0, self.model.dim), np.float32), *self])
         out = np.empty((count, self.model.dim), np.float32)
@@ -150,13 +151,13 @@ class Pooled:
     def _tiles(self, out: Floats | None, with_text: bool) -> Iterator[_Tile]:
         """A block of short documents would make a huge block of means, so it is divided."""
         counts, step = self.counts, max(TILE_NUMBERS // self.model.dim, 1)
-        for block, source in self._blocks(with_text):
+        for block, source, is_averaged in self._blocks(out, with_text):
             counts.unknown += block.unknown
             if self._limit:
                 locate = source.block.locate if source else lambda index: f"document {counts.documents + index + 1}"
                 block = self._limit.apply(block, locate)
             ids, bounds = np.asarray(block.ids), np.concatenate([[0], block.ends], dtype=np.int64, casting="unsafe")
-            for first in range(0, len(block.ends), step):
+            for first in range(0, 0 if is_averaged else len(block.ends), step):
                 edges, row = bounds[first : first + step + 1], counts.documents + first
                 yield _Tile(ids, edges, False, first, source, None if out is None else out[row : row + len(edges) - 1])
             if block.unfinished:
@@ -167,15 +168,28 @@ class Pooled:
         if isinstance(self._encoder, StartEncoder):
             counts.truncated += sum(self._encoder.shortened)
 
-    def _blocks(self, with_text: bool) -> Iterator[tuple[IdBlock, TextBlock | None]]:
+    def _average_in_place(self, out: Floats | None, ids: IdBlock, block: Block) -> tuple[IdBlock, Block, bool]:
+        """On the thread that encoded it, if a block of a list has only whole texts. Their lines are their numbers."""
+        if out is None or block.continued or block.unfinished:
+            return ids, block, False
+        first, bounds = block.lines[0] - 1, np.concatenate([[0], ids.ends], dtype=np.int64)
+        kept = ids
+        if self._limit and np.diff(bounds).max() > self._limit.max_len:
+            kept = LengthLimit(self._limit.max_len, self._limit.cut_side, ((), ())).apply(ids, block.locate)
+            bounds[1:] = kept.ends
+        self._average(_Tile(np.asarray(kept.ids), bounds, False, 0, None, out[first : first + len(ids.ends)]))
+        return ids, block, True
+
+    def _blocks(self, out: Floats | None, with_text: bool) -> Iterator[tuple[IdBlock, TextBlock | None, bool]]:
         if isinstance(self._source, GivenIds):
             before, after = self.model.tokenizer.markers
-            yield from ((_without(block, before + after), None) for block in self._source)
+            yield from ((_without(block, before + after), None, False) for block in self._source)
             return
         tracer = Tracer(self._source, self.keep)
         begun: list[memoryview] = []
-        for ids, block in self._encoder.map(lambda *both: both, tracer.corpus, self._threads, self._progress):
-            yield ids, TextBlock(block, tracer.trace(block), begun)
+        work = partial(self._average_in_place, out)
+        for ids, block, is_averaged in self._encoder.map(work, tracer.corpus, self._threads, self._progress):
+            yield ids, TextBlock(block, tracer.trace(block), begun), is_averaged
             begun = [] if block.ends else begun
             if with_text and block.unfinished:
                 begun.append(memoryview(block.text)[block.ends[-1] if block.ends else 0 :])

@@ -45,6 +45,14 @@ def random_table(rows: int, dim: int, seed: int | tuple[int, ...]) -> Floats:
     return np.random.default_rng(seed).standard_normal((rows, dim), np.float32)
 
 
+def aligned_zeros(rows: int, dim: int, alignment: int) -> Floats:
+    """A table of at least `dim` columns, each of whose rows starts at a multiple of `alignment` bytes."""
+    row_bytes = -(-4 * dim // alignment) * alignment
+    memory = np.zeros(rows * row_bytes + alignment, np.uint8)
+    start = -memory.ctypes.data % alignment
+    return memory[start : start + rows * row_bytes].view(np.float32).reshape(rows, -1)
+
+
 def kernel_rows(table: Stored) -> Rows:
     return Rows(table, table.shape[1], _PRECISIONS[table.dtype])
 

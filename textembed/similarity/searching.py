@@ -88,7 +88,8 @@ def search(
         )
         waiting: deque[Chunk] = deque()
         chunks = chunker.split_corpus(corpus, fields=keep, threads=threads, progress=progress)
-        pooled = Pooled(pooler, Corpus.from_texts(_texts(chunks, waiting)), True, threads=threads)
+        # Chunking takes most of the time, and holds the GIL, so more threads would only add memory.
+        pooled = Pooled(pooler, Corpus.from_texts(_texts(chunks, waiting)), True, threads=1)
         candidates = _chunks(pooled, waiting)
     hits = Hits(_best(candidates, direction, k))
     hits.counts = pooled.counts

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textembed.embedding.tables import Floats
+from textembed.embedding.tables import Floats, aligned_zeros
 from textembed.errors import InputError, option
 from textembed.native.builds import fastest_build
 from textembed.support.workers import ordered_map
@@ -98,14 +98,6 @@ class Word2VecTrainer:
             span[: len(ids)] = ids
         result: tuple[float, int] = self.kernel.train(spans, rate, seed)
         return result
-
-
-def aligned_zeros(rows: int, dim: int, alignment: int) -> Floats:
-    """A table of at least `dim` columns, each of whose rows starts at a multiple of `alignment` bytes."""
-    row_bytes = math.ceil(4 * dim / alignment) * alignment
-    memory = np.zeros(rows * row_bytes + alignment, np.uint8)
-    start = -memory.ctypes.data % alignment
-    return memory[start : start + rows * row_bytes].view(np.float32).reshape(rows, -1)
 
 
 def keep_chances(counts: NDArray[np.int64], subsample: float) -> NDArray[np.uint32]:
