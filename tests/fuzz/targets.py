@@ -24,6 +24,7 @@ TARGETS = {
     "id_lists": 1000,
     "id_files": 100,
     "vector_files": 300,
+    "static_folders": 100,
     "table_cache": 20,
     "command_lines": 1000,
     "chat_templates": 300,

@@ -34,7 +34,7 @@ def texts(corpus):
     for name in "prose.jsonl", "multi.jsonl":
         with corpus(name).open() as file:
             found += [json.loads(line)["text"][:5000] for line in islice(file, 0, 1500, 10)]
-    # model2vec has Unicode tables of its own, and splits at recent punctuation where tokenizers does not.
+    # model2vec has the older Unicode tables of tokenizers 0.23, so the text with recent punctuation is left out.
     return [*found, *(text for text in TRICKY if "\u2e4f" not in text), *ODD, *LONG]
 
 

@@ -51,8 +51,10 @@ class Pooling:
             return cls()
         if type(rules["normalize"]) is not bool:
             raise ModelError(f"{name}: normalize is {rules['normalize']!r}, and must be true or false")
-        if (most := rules["max_length"]) is not None and (type(most) is not int or most < 1):
-            raise ModelError(f"{name}: max_length is {most!r}, and must be a whole number from 1, or null")
+        if (most := rules["max_length"]) is not None and (type(most) is not int or not 1 <= most < 1 << 40):
+            raise ModelError(
+                f"{name}: max_length is {most!r}, and must be a number of tokens from 1, or null for no limit"
+            )
         return cls(**rules)
 
     @property
