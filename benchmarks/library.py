@@ -1,59 +1,118 @@
 """Encoding in Python
 
-Timed inside each process, per call, after loading. Each library returns its own kind of result: a list, an array, or
-an object that holds the IDs. No text is seen twice, but for the one string that is encoded again and again.
+Timed inside each process, per call, after loading, on corpora that the engine was not tuned to, but for the
+multilingual one. Each library returns its own kind of result: a list, an array, or an object that holds the IDs, unless
+the row asks for lists. No text is seen twice, but for the one string that is encoded again and again. "Job alone" is
+from a JSONL file to IDs, and includes our saving but not the peer's.
 """
 
 import json
 import sys
+import time
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import batched, islice
 from pathlib import Path
 
-from benchmarks.harness import Faster, Job, Settings, corpus, peer, vocabulary
+from benchmarks.encoding import head
+from benchmarks.families import FAMILIES, as_json
+from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, vocabulary
+from benchmarks.harness.report import duration
+from textembed import Tokenizer
 
-# Vocabulary, corpus, characters in a text, texts in a list, and lists.
-BATCHES = [
-    ("gpt2", "prose", 4000, 20_000, 1),
-    ("gpt2", "multi", 4000, 10_000, 1),
-    ("gpt2", "go", 4000, 1000, 8),
-    ("gpt2", "manuals", 100, 100_000, 2),
-    ("gpt2", "manuals", 500, 32, 1000),
-    ("deepseek", "multi", 4000, 1000, 8),
-    ("llama2", "manuals", 4000, 1000, 6),
-    ("bert-uncased", "manuals", 500, 256, 100),
-    ("t5", "manuals", 500, 256, 100),
+TARGET = Faster(2.5)
+LARGE = 30_000_000
+# Each is timed on a large batch, on small ones and on a file.
+FAMILY_ROWS = [
+    ("gpt2.json", "manuals"),
+    ("cl100k_base.tiktoken", "go"),
+    ("deepseek.json", "multi"),
+    ("llama2.json", "manuals"),
+    ("bert-uncased.json", "manuals"),
+    ("t5.json", "manuals"),
 ]
 SENTENCE = "The quick brown fox jumps over the dog"
 SHORT_TEXTS = 200_000
+# Offsets may take this many times as long as IDs alone.
+MOST_FOR_OFFSETS = 3
 
 
-def texts(name: str, characters: int) -> Iterator[str]:
-    with corpus(f"{name}.txt").open(encoding="utf-8") as file:
-        yield from iter(lambda: file.read(characters), "")
+def texts(name: str, characters: int, size: int) -> list[str]:
+    with corpus(f"{name}.txt").open("rb") as file:
+        text = file.read(size).decode(errors="ignore")
+    return [text[start : start + characters] for start in range(0, len(text), characters)]
 
 
-def job(name: str, kind: str, family: str, data: object, path: Path, ratio: float) -> Job:
-    path.write_text(json.dumps(data), encoding="utf-8")
-    arguments = vocabulary(f"{family}.json"), path
-    peers = ("tokie", "tokenizers") if family in ("bert-uncased", "t5") else ("gigatoken", "tokie", "tokenizers")
+def job(name: str, kind: str, family: str, scratch: Path, *arguments: object, target: Faster = TARGET) -> Job:
+    path = as_json(vocabulary(family), scratch)
+    peers = FAMILIES[family][1] if family in FAMILIES else ENCODERS
+    ours = ("write_ids",) if kind == "encode" else (kind, "textembed")
     return Job(
         name,
-        ours=peer(kind, "textembed", *arguments, interpreter=sys.executable, self_timed=True),
-        peers={each: peer(kind, each, *arguments, self_timed=True) for each in peers},
-        target=Faster(ratio),
+        ours=peer(*ours, path, *arguments, interpreter=sys.executable, self_timed=True),
+        peers={each: peer(kind, each, path, *arguments, self_timed=True) for each in peers},
+        target=target,
     )
 
 
-def jobs(settings: Settings) -> Iterator[Job]:
-    path = settings.scratch / "texts.json"
-    for family, name, characters, size, count in BATCHES:
-        source = texts(name, characters)
-        batches = [[SENTENCE] * 2, *(list(islice(source, size)) for _ in range(count))]
-        title = f"`encode_batch`, {family}, {name}: {size:,} texts of {characters:,} characters"
-        yield job(title, "batch", family, batches, path, 2)
-    for family in "gpt2", "llama2", "bert-uncased":
-        yield job(f"`encode`, {family}: the same 38 characters", "each", family, [SENTENCE] * SHORT_TEXTS, path, 1)
-    for family, name in ("gpt2", "manuals"), ("gpt2", "multi"), ("bert-uncased", "manuals"):
-        short = list(islice(texts(name, 40), SHORT_TEXTS))
-        yield job(f"`encode`, {family}: 40 new characters of {name}", "each", family, short, path, 1)
+def offsets(title: str, family: str, name: str, characters: int) -> Iterator[Row]:
+    sample, best = texts(name, characters, 3_000_000), {}
+    for method in ("encode", "encode_with_offsets") * 3:
+        call = getattr(Tokenizer.load(vocabulary(family)), method)
+        call("")
+        started = time.perf_counter()
+        for text in sample:
+            call(text)
+        seconds = (time.perf_counter() - started) / len(sample)
+        best[method] = min(seconds, best.get(method, seconds))
+    ids, both = best.values()
+    yield Row(
+        title,
+        duration(both),
+        peer=f"our IDs alone {duration(ids)}",
+        ratio=f"{both / ids:.2f}× as long",
+        target=f"≤ {MOST_FOR_OFFSETS}× as long",
+        met=both <= MOST_FOR_OFFSETS * ids,
+    )
+
+
+def jobs(settings: Settings) -> Iterator[Job | Custom]:
+    scratch = settings.scratch
+
+    def saved(data: object) -> Path:
+        (path := scratch / "texts.json").write_text(json.dumps(data), encoding="utf-8")
+        return path
+
+    def batches(
+        family: str, name: str, characters: int, size: int, count: int | None = None, kind: str = "batch"
+    ) -> Job:
+        sample = texts(name, characters, size)
+        data = saved([[SENTENCE] * 2, *batched(sample, count or len(sample))])
+        call = "`encode_batch`" if kind == "batch" else "as lists"
+        title = f"{call}, {Path(family).stem}, {name}: {count or len(sample):,} texts of {characters:,} characters"
+        return job(title, kind, family, scratch, data)
+
+    for family, name in FAMILY_ROWS:
+        yield batches(family, name, 4000, LARGE)
+        yield batches(family, name, 500, LARGE // 4, 32)
+        title, file = f"job alone, {Path(family).stem}, {name}: 30 MB", head(corpus(f"{name}.jsonl"), LARGE, scratch)
+        yield job(title, "encode", family, scratch, file, "ids.npy")
+    yield batches("gpt2.json", "go", 4000, LARGE)
+    yield batches("gpt2.json", "manuals", 100, LARGE // 3)
+    for family, name in ("gpt2.json", "manuals"), ("deepseek.json", "multi"):
+        yield batches(family, name, 4000, LARGE, kind="lists")
+    for family, name, characters in (
+        ("gpt2.json", "manuals", 2000),
+        ("llama2.json", "go", 2000),
+        ("bert-uncased.json", "multi", 200),
+        ("gpt2.json", "manuals", 1_000_000),
+    ):
+        title = f"offsets, {Path(family).stem}, {name}: {characters:,} characters"
+        yield Custom(title, partial(offsets, title, family, name, characters))
+    for family in "gpt2.json", "llama2.json", "bert-uncased.json":
+        title = f"`encode`, {Path(family).stem}: the same 38 characters"
+        yield job(title, "each", family, scratch, saved([SENTENCE] * SHORT_TEXTS), target=Faster(1))
+    for family, name in ("gpt2.json", "manuals"), ("gpt2.json", "multi"), ("bert-uncased.json", "manuals"):
+        short = list(islice(texts(name, 40, LARGE), SHORT_TEXTS))
+        title = f"`encode`, {Path(family).stem}: 40 new characters of {name}"
+        yield job(title, "each", family, scratch, saved(short), target=Faster(1))

@@ -2,6 +2,7 @@
 
 Usage: peers.py encode PEER VOCAB CORPUS OUT.npy   PEER: one of harness.ENCODERS, nanotoken, tiktoken or sentencepiece
        peers.py batch  PEER VOCAB BATCHES.json     PEER: the same, or textembed
+       peers.py lists  PEER VOCAB BATCHES.json     the same, to lists of int
        peers.py each   PEER VOCAB TEXTS.json       PEER: the same, or textembed
        peers.py line   PEER VOCAB TEXT             PEER: the same
        peers.py decode PEER VOCAB IDS.npy list|array bytes|text LOOPS   PEER: the same, or textembed
@@ -83,10 +84,8 @@ def encode(peer: str, vocab: str, corpus: str, out: str) -> float:
         else:
             rows = tokenizer.encode_files(source([corpus]))
         ids = awkward.to_numpy(awkward.flatten(rows))
-    elif peer == "tokie" and corpus.endswith(".txt") and "PEER_ENCODING" not in os.environ:
-        ids = tokenizer.encode_files([corpus])[0]
     elif peer == "tokie":
-        ids = tokenizer.encode_batch_flat(documents(corpus), add_special_tokens=False)[0]
+        ids = tokenizer.batch(documents(corpus))[0]
     elif peer == "nanotoken":
         source = sys.modules[peer].JsonlFileSource([corpus]) if corpus.endswith(".jsonl") else [corpus]
         ids = tokenizer.encode_files(source, add_special_tokens=False).ids
@@ -117,14 +116,31 @@ def write_ids(vocab: str, corpus: str, out: str) -> float:
     return time.perf_counter() - started
 
 
-def batch(peer: str, vocab: str, batches_file: str) -> float:
+def to_arrays(peer: str, tokenizer):
+    return tokenizer.batch if peer == "tokie" else getattr(tokenizer, "encode_batch_flat", tokenizer.encode_batch)
+
+
+def to_lists(peer: str, tokenizer):
+    def from_flat(ids, ends):
+        return [ids[start:end].tolist() for start, end in zip([0, *ends], ends, strict=False)]
+
+    if peer == "tokie":
+        return lambda texts: from_flat(*tokenizer.batch(texts))
+    if peer == "textembed":
+        return lambda texts: tokenizer.encode_batch(texts).tolist()
+    if peer in ("gigatoken", "nanotoken"):
+        return tokenizer.encode_batch_list
+    return lambda texts: [getattr(each, "ids", each) for each in tokenizer.encode_batch(texts)]
+
+
+def batch(peer: str, vocab: str, batches_file: str, as_lists: bool = False) -> float:
     """The mean time from a list of strings to flat IDs. No list is seen twice, and the first is not timed."""
     import json
 
     with open(batches_file, encoding="utf-8") as file:
         first, *batches = json.load(file)
     tokenizer = load(peer, vocab)
-    call = getattr(tokenizer, "encode_batch_flat", tokenizer.encode_batch)
+    call = (to_lists if as_lists else to_arrays)(peer, tokenizer)
     call(first)
     started = time.perf_counter()
     for texts in batches:
@@ -161,6 +177,8 @@ def decode(peer: str, vocab: str, ids_file: str, container: str, result: str, lo
     ids = ids.tolist() if container == "list" else ids
     tokenizer = load(peer, vocab)
     call = getattr(tokenizer, "decode_bytes", tokenizer.decode) if result == "bytes" else tokenizer.decode
+    if peer == "tokie" and container == "list":
+        from_array, call = call, lambda ids: from_array(np.array(ids, np.uint32))
     needs_decoding = isinstance(call(ids[:9]), bytes) and result == "text"
     started = time.perf_counter()
     for _ in range(int(loops)):
@@ -423,6 +441,7 @@ JOBS = {
     "encode": encode,
     "write_ids": write_ids,
     "batch": batch,
+    "lists": lambda *arguments: batch(*arguments, as_lists=True),
     "each": each,
     "line": line,
     "decode": decode,
