@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from textembed.engine.cache import cached_tables, content_key
-from textembed.engine.encoding._encoder import allows_special, encode_text, skips_unknown
+from textembed.engine.encoding._encoder import allows_special, encode_text, skips_unknown, with_shortcut
 from textembed.engine.encoding.encoders import Encoders, OffsetEncoders, id_size
 from textembed.engine.models._model import RAW_BYTES
 from textembed.errors import VocabularyError
@@ -96,6 +96,7 @@ class Tokenizer:
 
     # Encoding
 
+    @with_shortcut
     def encode(
         self,
         text: str,
@@ -109,8 +110,6 @@ class Tokenizer:
     ) -> list[int]:
         """The IDs of one document."""
         encoders = self._encoders or self._make_encoders()
-        if max_len is None and not truncate and not truncate_side:
-            return encode_text(encoders, text, allow_special, template, unknown)
         limit = self._length_limit(template, max_len, truncate, truncate_side)
         ids = encode_text(encoders, text, allow_special, template, unknown)
         return limit.apply_to_list(ids, "the text") if limit else ids

@@ -10,20 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textembed.corpus import Block, Corpus
-from textembed.corpus.texts import WORTH_SHARING, one_block
-from textembed.engine.encoding._encoder import as_lists
+from textembed.corpus.texts import WORTH_SHARING, one_block, rough_length
 from textembed.errors import UsageError
+from textembed.ids._lists import fill_lists
 from textembed.ids._rows import shifted
 from textembed.ids.block import IdBlock
 from textembed.ids.length_limit import LengthLimit, choose_side
 from textembed.ids.stream import BlockEncoder
 from textembed.native._buffers import Buffer
+from textembed.support.workers import thread_count
 
 if TYPE_CHECKING:
     from textembed.ids.pairs import PairJoiner
     from textembed.spec import Side
     from textembed.tokenizer import Tokenizer
 
+_BLOCKS_PER_THREAD = 16
+_LARGEST_BLOCK = 1 << 20
 # Untouched room costs nothing, but the system refuses to promise more than it has.
 _MOST_EXPECTED = 1 << 30
 
@@ -79,7 +82,11 @@ class Batch:
     def tolist(self) -> list[list[int]]:
         if self.ids.dtype not in (np.uint16, np.uint32):
             return [document.tolist() for document in self]
-        return as_lists(np.ascontiguousarray(self.ids), np.ascontiguousarray(self.offsets, np.int64), self.ids.itemsize)
+        # Making many lists sets the garbage collector off, which would read every ID if they were full.
+        lists: list[list[int]] = [[] for _ in range(len(self))]
+        ids, offsets = np.ascontiguousarray(self.ids), np.ascontiguousarray(self.offsets, np.int64)
+        fill_lists(lists, ids, offsets, ids.itemsize)
+        return lists
 
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} documents, {len(self.ids):,} IDs>"
@@ -140,7 +147,7 @@ def encode_texts(
         kept = limit.apply(block, text.locate) if limit else block
         batch = Batch(np.asarray(kept.ids), np.frombuffer(bytearray(8) + kept.ends, np.int64), block.unknown)
     else:
-        batch = _encode_corpus(encoder, Corpus.from_texts(texts), np.dtype(tokenizer.dtype), threads, limit)
+        batch = _encode_corpus(encoder, texts, np.dtype(tokenizer.dtype), threads, limit)
     batch.truncated = limit.truncated if limit else 0
     batch._pad_id = tokenizer.end_id if tokenizer.pad_id is None else tokenizer.pad_id
     batch._pad_side = tokenizer.pad_side
@@ -148,8 +155,11 @@ def encode_texts(
 
 
 def _encode_corpus(
-    encoder: BlockEncoder, corpus: Corpus, dtype: np.dtype[Any], threads: int | None, limit: LengthLimit | None
+    encoder: BlockEncoder, texts: Iterable[str], dtype: np.dtype[Any], threads: int | None, limit: LengthLimit | None
 ) -> Batch:
+    # A block holds the GIL for a fixed time, so blocks are as large as leaves enough of them for each thread.
+    block_size = min(rough_length(texts) // (_BLOCKS_PER_THREAD * thread_count(threads)), _LARGEST_BLOCK)
+    corpus = Corpus.from_texts(texts, block_size=block_size if block_size > WORTH_SHARING else None)
     # Few texts have more than an ID for every two characters.
     result, unknown = _Result(0 if limit else corpus.rough_size // 2 * dtype.itemsize), 0
 

@@ -24,6 +24,8 @@ WINDOW = cython.declare(cython.const[Size], 256)
 CONTEXT = cython.declare(cython.const[Size], 8)
 # So many bytes are scanned before the vector kernel is loaded, so that a line of text does not wait for it.
 WORTH_VECTORS = cython.declare(cython.const[Size], 1 << 14)
+# A sentence is scanned faster without it.
+SHORTEST_FOR_VECTORS = cython.declare(cython.const[Size], 40)
 
 
 @cython.cfunc
@@ -69,12 +71,11 @@ class Cutter:
         self.until_vectors = WORTH_VECTORS
 
     def expect(self, size: Size) -> cython.int:
-        """Tell of text to come. From now on, all text must have a Buffer's slack, and `cuts` room for four more."""
-        if self.until_vectors > 0:
-            self.until_vectors -= size
-            if self.until_vectors <= 0:
-                with cython.gil:
-                    self.use_vectors()
+        """Count down `until_vectors`. From now on, text must have a Buffer's slack, and `cuts` room for four more."""
+        self.until_vectors -= size
+        if self.until_vectors <= 0:
+            with cython.gil:
+                self.use_vectors()
         return 0
 
     def use_vectors(self) -> None:
@@ -106,7 +107,7 @@ class Cutter:
                     index: cython.int
                     for index in range(3):
                         count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
-                    if self.vectors is None:
+                    if self.vectors is None or stop - state.at < SHORTEST_FOR_VECTORS:
                         for index in range(3, 8):
                             count += _step(cython.address(state), self.ascii_masks[here[index]], 1, cuts + count)
                     else:

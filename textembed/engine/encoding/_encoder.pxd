@@ -1,5 +1,6 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
+cimport cython
 
 from textembed.native._buffers cimport Buffer, Bytes, Size
 from textembed.engine.encoding._gaps cimport MOST_KEYS, WORTH_RECALLING, Gaps
@@ -22,6 +23,7 @@ cdef extern from "Python.h":
     void untrack "PyObject_GC_UnTrack" (void* container)
 
 cdef object number(Size value)
+cdef list as_list(Bytes data, Size start, Size end, int id_size)
 
 cdef class Encoder(Walker):
     cdef Memo memo
@@ -42,7 +44,9 @@ cdef class Encoder(Walker):
     cdef int key_count, mark_count
 
     cpdef list encode(self, object text, bint template, bint skip_unknown)
+    @cython.final
     cdef Size measure(self, object text, bint template, bint skip_unknown) except -1
+    @cython.final
     cdef list ids_from(self, Size first)
     cdef int document(self, Bytes text, Size size, int place) except -1 nogil
     cdef int visit(self, Stretches* stretches) except -1 nogil
@@ -50,10 +54,16 @@ cdef class Encoder(Walker):
     cdef int visit_added(self, uint32_t token) except -1 nogil
     cdef int leave_text(self) except -1 nogil
     cdef int write(self, const uint32_t* ids, Size count) except -1 nogil
+    @cython.final
     cdef int _begin(self, Buffer out, int64_t* sizes, bint template) except -1
+    @cython.final
     cdef int _end(self, bint skip_unknown) except -1
+    @cython.final
     cdef int _write_markers(self, Buffer markers) except -1 nogil
+    @cython.final
     cdef int _mark(self, int token) except -1 nogil
+    @cython.final
     cdef int _recall(self) except -1 nogil
+    @cython.final
     cdef int _fill_gaps(self) except -1 nogil
     cdef Size _count_unknown(self) noexcept nogil

@@ -7,7 +7,9 @@ wait among them, as Marks, so that short documents fill the queue too. A long st
 IDs are written at their final width, two bytes or four.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, TypeVar
 
 import cython
 from cython.cimports.cpython.list import PyList_New
@@ -26,6 +28,8 @@ from cython.cimports.textembed.native._intrinsics import unlikely
 from cython.cimports.textembed.native._strings import write_utf8
 
 from textembed.errors import InputError, UsageError, lone_surrogate, option
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 # Below this, handing over the GIL costs more than encoding does.
 WORTH_RELEASING = cython.declare(cython.const[Size], 2048)
@@ -115,8 +119,7 @@ def number(value: Size) -> object:
     return cython.cast(object, _numbers[value])
 
 
-@cython.cfunc
-def _as_list(data: Bytes, start: Size, end: Size, id_size: cython.int) -> list[int]:
+def as_list(data: Bytes, start: Size, end: Size, id_size: cython.int) -> list[int]:
     shorts = cython.cast(cython.pointer[uint16_t], data) + start
     longs = cython.cast(cython.pointer[uint32_t], data) + start
     ids: list = PyList_New(end - start)  # type: ignore[type-arg]
@@ -131,20 +134,6 @@ def _as_list(data: Bytes, start: Size, end: Size, id_size: cython.int) -> list[i
         Py_XINCREF(kept)
         set_item(ids, index, kept)
     return ids
-
-
-def as_lists(ids: object, offsets: object, id_size: cython.int) -> list[list[int]]:
-    """The unsigned IDs between each two of the int64 `offsets`."""
-    held: View = View(ids)
-    bounds: View = View(offsets)
-    starts = cython.cast(cython.pointer[int64_t], bounds.data)
-    documents = []
-    index: Size
-    for index in range(bounds.size // 8 - 1):
-        if not 0 <= starts[index] <= starts[index + 1] <= count_ids(held.size, id_size):
-            raise ValueError("the offsets of documents are out of order")
-        documents.append(_as_list(held.data, starts[index], starts[index + 1], id_size))
-    return documents
 
 
 class Encoder(Walker):
@@ -198,7 +187,7 @@ class Encoder(Walker):
         return count_ids(size, self.id_size)
 
     def ids_from(self, first: Size) -> list[int]:
-        return _as_list(self.own_out.data, first, count_ids(self.own_out.size, self.id_size), self.id_size)
+        return as_list(self.own_out.data, first, count_ids(self.own_out.size, self.id_size), self.id_size)
 
     def encode_block(
         self, text: Buffer, ends: object, continued: cython.bint, template: cython.bint, skip_unknown: cython.bint
@@ -259,7 +248,8 @@ class Encoder(Walker):
         return self._mark(token)
 
     def leave_text(self) -> cython.int:
-        self._recall()
+        if self.key_count or self.mark_count:
+            self._recall()
         return self._fill_gaps()
 
     def _write_markers(self, markers: Buffer) -> cython.int:
@@ -324,12 +314,13 @@ def _as_uint32(ids: Any) -> Buffer:
     return packed
 
 
+@cython.ccall
 def encode_text(
     pools: tuple[Any, Any], text: object, allow_special: object, template: cython.bint, unknown: object
 ) -> list[int]:
     """One document's IDs, from a borrowed Encoder. There is a Pool of them for each value of `allow_special`."""
     skip_unknown: cython.bint = skips_unknown(unknown)
-    pool: Pool = pools[allows_special(allow_special)]
+    pool: Pool = pools[1] if allows_special(allow_special) else pools[0]
     encoder: Encoder = pool._take()
     try:
         return encoder.encode(text, template, skip_unknown)
@@ -337,15 +328,33 @@ def encode_text(
         pool._give_back(encoder, encoder.text.capacity)
 
 
+def with_shortcut(method: Method) -> Method:
+    """For `Tokenizer.encode`: a call with no limit runs no Python code, which would add half to a sentence's time."""
+
+    @cython.binding(True)
+    def encode(
+        self: Any, text: Any, *, allow_special: Any = False, template: Any = True, unknown: Any = "token", **limit: Any
+    ) -> Any:
+        if limit or (pools := self._encoders) is None:
+            return method(self, text, allow_special=allow_special, template=template, unknown=unknown, **limit)
+        return encode_text(pools, text, allow_special, template, unknown)
+
+    return update_wrapper(encode, method)  # type: ignore[return-value]
+
+
 @cython.ccall
+@cython.inline
 def allows_special(allow_special: object) -> cython.bint:
+    if allow_special is False or allow_special is True:
+        return allow_special is True
     # tiktoken takes a set of names, which would allow every token here.
-    if allow_special is not False and allow_special is not True and hasattr(allow_special, "__len__"):
+    if hasattr(allow_special, "__len__"):
         raise UsageError(f"allow_special is True or False, for all special tokens at once; not {allow_special!r}")
     return bool(allow_special)
 
 
 @cython.ccall
+@cython.inline
 def skips_unknown(unknown: object) -> cython.bint:
     if unknown == "token":
         return False

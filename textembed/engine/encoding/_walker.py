@@ -98,7 +98,8 @@ class Walker(Taker):
 
     def _by_stretches(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
         place &= self.cutter.places
-        self.cutter.expect(size)
+        if self.cutter.until_vectors > 0:
+            self.cutter.expect(size)
         # One stretch ends where the next starts, so one array holds both.
         cuts: cython.pointer[Size] = self.starts + 1
         stretches = Stretches(text, cuts - 1, cuts, 0, place & STARTS, 0)
