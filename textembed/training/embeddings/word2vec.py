@@ -88,7 +88,7 @@ class Word2VecTrainer:
 
     def _span_starts(self) -> Iterator[int]:
         for left in range(self.all_spans, 0, -self.spans):
-            yield from self.rng.permutation(self.spans)[:left] * SPAN
+            yield from map(int, self.rng.permutation(self.spans)[:left] * SPAN)
 
     def _train(self, task: tuple[list[int], float, int]) -> tuple[float, int]:
         starts, rate, seed = task
