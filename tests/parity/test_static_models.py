@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support.cli import run
+from support.cli import spawn
 from support.models import normal, word_tokenizer
 from support.texts import TRICKY
 from textembed import InputEmbedding, Model
@@ -99,13 +99,13 @@ def test_both_libraries_load_what_convert_writes(model2vec, sentence_transformer
         distilled.save_pretrained(model)
     elif source == "trained":
         (tmp_path / "text.txt").write_text("The ring fell, and the cat sat on a bell.\n" * 50)
-        run("train-embed", tmp_path / "text.txt", "-o", model, "--epochs", 1).ok()
+        spawn("train-embed", tmp_path / "text.txt", "-o", model, "--epochs", 1).ok()
     elif source == "checkpoint":
         model = "openai-community/gpt2"
     else:
         words = {"[PAD]": 0, "[UNK]": 1, "the": 101, "ring": 205, "fell": 310, "a": 7, "cat": 8}
         Model(word_tokenizer(words), normal(311, 8)).save(model)
-    run("convert", model, "--to", "model2vec", "-o", out := tmp_path / "out").ok()
+    spawn("convert", model, "--to", "model2vec", "-o", out := tmp_path / "out").ok()
     plain, odd = ["the ring fell", "a cat"], ["the zyzzyva 🫠 fell", "the ring fell " * 400 + "a cat " * 400]
     ours = InputEmbedding.load(model).pool(plain + odd)
     assert_allclose(model2vec.StaticModel.from_pretrained(out).encode(plain + odd), ours, atol=1e-4)
@@ -116,5 +116,5 @@ def test_both_libraries_load_what_convert_writes(model2vec, sentence_transformer
 
 
 def test_a_sentence_transformer_with_layers_is_refused():
-    run("embed", "the ring fell", "-m", MINI_LM, "--pool", "mean").fails(1, "transformer layers", "static model")
-    run("embed", "the ring fell", "-m", MINI_LM).ok()
+    spawn("embed", "the ring fell", "-m", MINI_LM, "--pool", "mean").fails(1, "transformer layers", "static model")
+    spawn("embed", "the ring fell", "-m", MINI_LM).ok()

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 # The most bytes that UTF-8 spends on a character.
 _LONGEST_CHARACTER = 4
-_FLOAT32 = np.dtype(np.float32)
 _CACHE_LINE = 64
 # A table of up to this many bytes is copied in a few milliseconds.
 _WORTH_COPYING = 1 << 26
@@ -79,15 +78,18 @@ class Pooler:
 
     def pool_few(self, texts: Sequence[str], normalize: bool) -> Floats:
         """The vectors of a few short texts, which take less time than setting a stream up would."""
-        vectors = np.empty((len(texts), self.model.dim), _FLOAT32)
-        means = self.means[1 if normalize else self.normalize]
+        vectors = np.empty((len(texts), self.model.dim), np.float32)
         for row, text in enumerate(texts):
-            ids = encode_text(self._encoders, text[: self.max_characters], self.allow_special, False, "skip")
-            try:
-                means.fill_row(ids, self.max_length or len(ids), vectors, row)
-            except IndexError as error:
-                self.model.check_rows(error.args)
-                raise
+            self.pool_into(vectors, row, text, normalize)
+        return vectors
+
+    def pool_into(self, vectors: Floats, row: int, text: str, normalize: bool) -> Floats:
+        ids = encode_text(self._encoders, text[: self.max_characters], self.allow_special, False, "skip")
+        try:
+            self.means[1 if normalize or self.normalize else 0].fill_row(ids, self.max_length or len(ids), vectors, row)
+        except IndexError as error:
+            self.model.check_rows(error.args)
+            raise
         return vectors
 
 
