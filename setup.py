@@ -27,6 +27,8 @@ DIRECTIVES = {
 
 # `make asan` and `make fuzz` set their own.
 FLAGS = os.environ.get("TEXTEMBED_CFLAGS", "-O3 -g0").split()
+if sys.platform == "darwin":
+    FLAGS.append("-Dst_mtim=st_mtimespec")  # Its name for the time at which a file was modified.
 
 VECTOR_KERNELS = {"textembed.embedding._means", "textembed.training.embeddings._word2vec"}
 # Lets the compiler add floats in any order. -ffast-math would also assume that there is no NaN.

@@ -89,11 +89,24 @@ class RawPart(Part):
         self.raw = Buffer(settings.block_size)
         # For each file: where its bytes start and end in `raw`, and their offset and first line in the file.
         self.files: list[tuple[Source, int, int, int, int]] = []
+        # The path, version and start of each local file that has room in `raw`, but is yet to be read.
+        self._unread: list[tuple[str, tuple[int, int], int]] = []
+
+    def add_whole(self, source: Source, length: int) -> None:
+        """A local file is left for the thread that parses it. Opening it is much of the work, and needs no order."""
+        start = len(self.raw)
+        self.raw.resize(start + length)
+        if source.version:
+            self._unread.append((source.path, source.version, start))
+        else:
+            source.read_whole(memoryview(self.raw)[start:])
+        self.files.append((source, start, start + length, 0, 1))
 
     def block(self) -> Block:
         from textembed.corpus.formats._records import Records
 
         raw, self.raw = self.raw, Buffer()
+        failure = self._read_the_rest(raw) if self._unread else None
         settings, separator = self.settings, self.settings.separator
         records = Records(max(len(raw), settings.block_size), bool(settings.keep))
         origins = []
@@ -110,7 +123,25 @@ class RawPart(Part):
             else:
                 origins.append(Origin(source.index, len(records), source.whole))
                 records.add_whole(raw, start, end)
-        return self.checked(records, origins, self._explain)
+        # A bad record before the file that failed comes first.
+        block = self.checked(records, origins, self._explain)
+        if failure:
+            raise failure
+        return block
+
+    def _read_the_rest(self, raw: Buffer) -> InputError | None:
+        """If a file cannot be read, `files` ends before it."""
+        from textembed.corpus.sources._files import read_files
+
+        if failed := {self._unread[index][2] for index in read_files(self._unread, raw)}:
+            for index, (source, start, end, _, _) in enumerate(self.files):
+                try:
+                    if start in failed and end > start:
+                        source.read_whole(memoryview(raw)[start:end])
+                except InputError as error:
+                    del self.files[index:]
+                    return error
+        return None
 
     def _explain(self, fault: str, line: int, record: bytes, position: int, column: int) -> InputError:
         from textembed.corpus.formats.faults import explain

@@ -37,9 +37,10 @@ class Reader:
         try:
             for source in in_turn(sources):
                 if self._is_one_short_text(source):
-                    if len(self.part.raw) + source.length > self.settings.block_size:
+                    if len(self.part.raw) + (length := source.length) > self.settings.block_size:
                         yield from self._flush()
-                    self._add_whole(source)
+                    self.part.add_whole(source, length)
+                    self.done += length
                     continue
                 may_be_records = source.format != "text" or source.is_doubtful
                 may_vanish = self.settings.skip and may_be_records and source.begins
@@ -55,14 +56,6 @@ class Reader:
         settings = self.settings
         is_whole = source.format == "text" and settings.separator is None and source.stop is None and not settings.whole
         return is_whole and source.is_plain and not source.is_doubtful and 0 < source.length <= settings.block_size
-
-    def _add_whole(self, source: Source) -> None:
-        raw = self.part.raw
-        start = len(raw)
-        raw.resize(end := start + source.length)
-        source.read_whole(memoryview(raw)[start:])
-        self.part.files.append((source, start, end, 0, 1))
-        self.done += end - start
 
     def _flush(self) -> Iterator[Part]:
         if self.part.files:

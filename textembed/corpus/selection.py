@@ -79,7 +79,7 @@ class Selection:
         rules = self._filter.git_rules(path)
         # A dataset is read whole, though git usually ignores its files.
         with suppress(OSError, InputError):
-            if rules and self._is_dataset(walk(path, Filter(exclude=self._filter.paths), None)):
+            if rules and self._is_dataset(walk(path, Filter(exclude=self._filter.paths), None, at_once=1)):
                 rules = None
         found = list(walk(path, self._filter, rules))
         return self._folder(name, self._without_packed(found) if rules else found)
@@ -200,14 +200,16 @@ class Selection:
         return None if format == "text" else format
 
     def _content(self, source: Source) -> str:
-        if not source.content:
+        if source.starts_as_text and not source.compression and not self._settings.encoding:
+            source.content, source.is_plain = "text", True
+        elif not source.content:
             try:
                 head = first_bytes(source)
             except InputError:
                 # It will be reported in its turn, when the file is read.
                 source.content = "text"
                 return source.content
-            # Nearly every file of a repository is settled by this one test.
+            # Nearly every file of an archive is settled by this one test.
             is_ordinary = head[:1] in _ORDINARY_STARTS and head.isascii() and 0 not in head
             source.content = "text" if is_ordinary else archive_kind(head) or self._kind_of_text(head)
             is_at_hand = (source.is_local or source.archive is not None) and not source.is_compressed

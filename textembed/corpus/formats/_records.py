@@ -214,6 +214,10 @@ class Records:
 
     def add_whole(self, raw: Buffer, start: Size, end: Size) -> None:
         check_range(raw, start, end)
+        # For a short file, handing over the GIL would take longer than the work.
+        if end - start < 1 << 16:
+            self.add(raw.data, raw.data + start, raw.data + end, 1, False)
+            return
         with cython.nogil:
             self.add(raw.data, raw.data + start, raw.data + end, 1, False)
 

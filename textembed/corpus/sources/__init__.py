@@ -26,6 +26,8 @@ class Source:
     is_doubtful = False
     # What its first bytes show, once they have been looked at: text, json, binary, tar or zip.
     content = ""
+    # Whether that is sure to be text, as far as the listing of its folder could tell.
+    starts_as_text = False
     is_compressed = False
     # Whether it is a local file, or one in an archive, whose stored bytes are its text.
     is_plain = False

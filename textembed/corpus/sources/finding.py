@@ -6,13 +6,14 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import batched
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from textembed.corpus.sources import STDIN, Source
 from textembed.corpus.sources.remote import is_url, list_url
 from textembed.errors import InputError, UsageError
-from textembed.support.files import StrPath, unreadable
+from textembed.support.files import SAMPLE_SIZE, StrPath, unreadable
 from textembed.support.inputs import both_input_and_output, identity, note_input, redirected_files
 
 if TYPE_CHECKING:
@@ -102,12 +103,26 @@ def url_files(url: str, filter: Filter) -> tuple[list[Found], bool]:
     return found, is_folder
 
 
-def walk(name: str, filter: Filter, rules: "IgnoreRules | None") -> Iterator[Found]:
-    """A folder's files in sorted order. `rules` are git's, for the folder itself."""
+def walk(name: str, filter: Filter, rules: "IgnoreRules | None", *, at_once: int = 256) -> Iterator[Found]:
+    """A folder's files in sorted order. `rules` are git's, for the folder itself. So many are examined `at_once`."""
+    from textembed.corpus.sources._files import examine
+
+    outputs, shown = filter.outputs, os.path.join(name, "")
+    for batch in batched(_paths(name, filter, rules), at_once, strict=False):
+        for (inside, path), seen in zip(batch, examine([path for _, path in batch], SAMPLE_SIZE), strict=True):
+            status = cast("os.stat_result", seen or os.stat(path))
+            if identity(status) not in outputs:
+                source = _local(shown + inside, path, status)
+                source.starts_as_text = seen is not None and seen.starts_as_text
+                yield inside, source
+
+
+def _paths(name: str, filter: Filter, rules: "IgnoreRules | None") -> Iterator[tuple[str, str]]:
+    """Each file's path inside the folder, and its real path."""
     by_globs, outputs, shown = filter.for_walk(name), filter.outputs, os.path.join(name, "")
     # The folders down to the current one, each with its remaining entries. They may be too many for recursion.
     # Their paths have no symbolic links in them, so that a loop of those and an output can be recognised.
-    above = {(folder := os.path.realpath(name)): (_listing(folder), "", rules)}
+    above = {(folder := os.path.realpath(name)): (iter(_listing(folder)), "", rules)}
     while above:
         entries, prefix, rules = next(reversed(above.values()))
         for entry in entries:
@@ -126,22 +141,25 @@ def walk(name: str, filter: Filter, rules: "IgnoreRules | None") -> Iterator[Fou
             if reason:
                 filter.left_out[reason] += 1
             elif is_folder and path not in above:
-                is_root = os.path.lexists(f"{path}/.git")
-                inner = filter.git_rules(path) if is_root else rules and rules.below(entry.name, path)
-                above[path] = _listing(path), f"{inside}/", inner
+                listing = _listing(path)
+                names = {each.name for each in listing}
+                if ".git" in names:
+                    inner = filter.git_rules(path)
+                else:
+                    inner = rules and rules.below(entry.name, path if ".gitignore" in names else None)
+                above[path] = iter(listing), f"{inside}/", inner
                 break
             elif entry.is_file():
-                if identity(status := entry.stat()) not in outputs:
-                    yield inside, _local(shown + inside, path, status)
+                yield inside, path
             elif not os.path.exists(path):
                 raise InputError(f"cannot read {shown}{inside}: it is a link to a file that does not exist")
         else:
             above.popitem()
 
 
-def _listing(folder: str) -> Iterator[os.DirEntry[str]]:
+def _listing(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return iter(sorted(entries, key=attrgetter("name")))
+        return sorted(entries, key=attrgetter("name"))
 
 
 def _is_hidden(name: str) -> bool:

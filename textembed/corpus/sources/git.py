@@ -85,10 +85,10 @@ class IgnoreRules:
             rules = rules.below(name, root := os.path.join(root, name))
         return rules
 
-    def below(self, name: str, folder: str) -> "IgnoreRules":
-        """Those of the subfolder `name`, whose path is `folder`."""
+    def below(self, name: str, folder: str | None) -> "IgnoreRules":
+        """Those of the subfolder `name`, whose path is `folder`; or None, if it is known to have no ignore file."""
         prefix, files = f"{self._prefix}{name}/", self._files
-        if os.path.exists(own := os.path.join(folder, ".gitignore")):
+        if folder and os.path.exists(own := os.path.join(folder, ".gitignore")):
             files = [(len(prefix), self._tree.patterns(own)), *files]
         return IgnoreRules(self._tree, prefix, files, is_ignored=self._matches(name, True))
 
