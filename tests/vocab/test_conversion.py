@@ -112,3 +112,10 @@ def test_the_command(tmp_path):
         json.loads(path.read_bytes())["model"]["merges"] for path in (tmp_path / "back.json", vocabulary_file("gpt2"))
     ]
     assert merges[0] == merges[1]
+
+
+def test_a_model_folder_keeps_the_vocabulary_of_its_table(tmp_path):
+    run("embed", "owl", "--dim", "2", "--save-model", tmp_path / "m").ok()
+    before = run("encode", STORY, "-v", tmp_path / "m").ok().out
+    load("sentencepiece-bpe").save_pretrained(tmp_path / "m", force=True)
+    assert [run("encode", STORY, flag, tmp_path / "m").ok().out for flag in ("-v", "-m")] == [before] * 2

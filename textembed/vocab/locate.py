@@ -78,6 +78,9 @@ def locate(source: str | os.PathLike[str] | None = None) -> VocabularySource:
         raise VocabularyError("the vocabulary's name is empty; give a file, a model's folder or a Hub name")
     path = Path(os.path.expanduser(name))
     if os.path.isdir(path):
+        # The table of one of our model folders fits its vocab.json, whatever has been saved beside that.
+        if _file_in(path, "model.json") and _file_in(path, "embeddings.npy") and (own := _file_in(path, "vocab.json")):
+            return VocabularySource(name, (own,))
         if not (files := _vocabulary_files(partial(_file_in, path))):
             raise _no_vocabulary(f"the folder {path}")
         return VocabularySource(name, files, _settings_in(path))
