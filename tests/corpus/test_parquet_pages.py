@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, strategies as st
 
+from support.cli import run
 from support.corpora import read_in_blocks
 from textembed.corpus import Corpus
 from textembed.corpus.formats.parquet_pages import plain_chunks
@@ -86,3 +88,37 @@ def test_a_plain_column_is_read_without_heavy_imports(tmp_path):
     pq.write_table(pa.table({"text": ["the ring"]}), path := tmp_path / "a.parquet")
     code = "import sys, textembed; print(*textembed.Corpus(sys.argv[1]).documents(), 'numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "the ring False\n"
+
+
+def test_a_lost_page_is_not_made_up_for_by_the_next_column(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"text": ["a"], "other": ["b"]}), path, use_dictionary=False, data_page_version="1.0")
+    # The first page's type, from data to index.
+    path.write_bytes(path.read_bytes().replace(b"PAR1\x15\x00", b"PAR1\x15\x02"))
+    with pytest.raises(InputError, match="outside its column"):
+        list(Corpus(path).documents())
+
+
+def test_a_footer_at_odds_with_itself_does_not_abort_the_process(tmp_path):
+    pq.write_table(pa.table({"id": ["a"], "text": ["b"]}), path := tmp_path / "a.parquet", store_schema=False)
+    # The schema now calls `id` required, and its statistics still count nulls.
+    path.write_bytes(path.read_bytes().replace(b"\x25\x02\x18\x02id", b"\x25\x00\x18\x02id"))
+    result = run("chunk", "-v", "built-in", "--size", "9", "--keep", "id", "-i", path)
+    assert result.err.startswith("error: cannot read")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_damaged_page_header_gives_an_error_or_what_pyarrow_reads(tmp_path, version):
+    path, texts = tmp_path / "a.parquet", ["a", None, "bb", "ccc"]
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    pq.write_table(pa.table({"text": texts}), path, data_page_version=version, **options)
+    sound, refused = path.read_bytes(), 0
+    for at, flip in product(range(4, sound.index(b"\1\0\0\0a")), (1, 2)):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ flip]) + sound[at + 1 :])
+        try:
+            found = list(Corpus(path, on_error="skip").documents())
+        except InputError:
+            refused += 1
+        else:
+            assert found == ["a", "bb", "ccc"] or found == pq.read_table(path)["text"].drop_null().to_pylist()
+    assert refused > 10

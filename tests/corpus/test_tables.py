@@ -1,5 +1,7 @@
 import csv
+import gzip
 import io
+import json
 
 import pyarrow as pa
 import pyarrow.feather as feather
@@ -203,3 +205,25 @@ def test_tsv_that_was_written_without_quoting_keeps_its_quotes(tmp_path, on_erro
     assert list(Corpus(path, quoting="standard").documents()) == ["Stop", 'She said "go" twice']
     path.write_text('id\ttext\n1\t"a\tb"\n2\t"She said ""go"""\n')
     assert list(Corpus(path).documents()) == ["a\tb", 'She said "go"']
+
+
+@pytest.mark.parametrize("keep", [[], ["--keep", "id"]])
+@pytest.mark.parametrize(("format", "write"), [("parquet", pq.write_table), ("arrow", feather.write_feather)])
+def test_a_binary_table_may_be_compressed_or_piped(tmp_path, format, write, keep):
+    write(pa.table({"text": ["owl", "barn"], "id": [1, 2]}), plain := tmp_path / "plain")
+    (packed := tmp_path / f"a.{format}.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    command = "chunk", "-v", "built-in", "--size", "50", "--input-format", format, *keep
+    for result in run(*command, "-i", packed), *(run(*command, stdin=each.read_bytes()) for each in (plain, packed)):
+        assert [json.loads(line)["text"] for line in result.ok().out.splitlines()] == ["owl", "barn"]
+
+
+def test_parquet_may_be_named_for_its_own_compression(tmp_path):
+    pq.write_table(pa.table({"text": TEXTS}), tmp_path / "a.parquet.gz", compression="gzip")
+    assert list(Corpus([tmp_path, tmp_path / "a.parquet.gz"]).documents()) == TEXTS * 2
+
+
+def test_a_compressed_table_may_not_expand_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "ARCHIVE_SIZE", 1000)
+    (tmp_path / "a.arrow.gz").write_bytes(gzip.compress(bytes(1 << 22)))
+    with pytest.raises(InputError, match="expands to over"):
+        list(Corpus(tmp_path / "a.arrow.gz").documents())

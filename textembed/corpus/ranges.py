@@ -59,9 +59,11 @@ def as_range(source: Source, settings: Settings) -> Source | None:
             head = file.read(HEAD_SIZE)
     except OSError as error:
         raise unreadable(source.name, error) from None
+    if compression_of(head):
+        return None
     if FORMATS[source.format].is_indexed:
         return source.narrowed(0, source.size)
-    if compression_of(head) or source.content == "binary":
+    if source.content == "binary":
         return None
     if not FORMATS[source.format].reader:
         with open_text(source, settings.encoding) as (stream, _):

@@ -105,8 +105,9 @@ def _has_json(head: bytes) -> bool:
 def _not_text(place: str, head: bytes) -> InputError:
     if head.startswith(b"\x93NUMPY"):
         return InputError(f"{place} holds an array, not text; `decode` and {option('IdFile.open')} read saved IDs")
-    if head.startswith(b"PAR1"):
-        return InputError(f"{place} is Parquet, not text; name it as a file, with {option('input_format', 'parquet')}")
+    for start, kind in (b"PAR1", "Parquet"), (b"ARROW1", "Arrow"):
+        if head.startswith(start):
+            return InputError(f"{place} is {kind}, not text; pass {option('input_format', kind.lower())}")
     return InputError(f"{place} is binary, not text; leave it out, or extract its text first")
 
 

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from textembed.corpus.block import Cut
+from textembed.corpus.formats.cells import from_any_source
 from textembed.corpus.formats.columns import Columns, open_binary
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.errors import UsageError
 
 _FILE_START = b"ARROW1"
 
 
+@from_any_source
 def arrow_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
-    if source.size is None or source.compression:
-        raise UsageError(f"{source.name}: Arrow is read from an uncompressed file, so save it as one first")
     with open_binary(source) as stored:
         schema, batches = _open(stored)
         columns, row = Columns(schema, source, settings), 1

@@ -11,9 +11,11 @@ from textembed.corpus.formats._records import Records
 from textembed.corpus.parts import Part, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
+from textembed.corpus.sources.spooling import seekable
 from textembed.errors import InputError, TextembedError, UsageError
 from textembed.support.files import unreadable
 
+ReadTable = Callable[[Source, Settings, Cut | None], Iterator[tuple[Part, int]]]
 # Gives the records of the rows from one index to another.
 Kept = Callable[[int, int], list[dict[str, Any]]]
 
@@ -42,6 +44,17 @@ def blaming(source: Source) -> Iterator[None]:
         raise InputError(f"cannot read {source.name}: its metadata is damaged") from None
     except Exception as error:
         raise unreadable(source.name, error) from None
+
+
+def from_any_source(read: ReadTable) -> ReadTable:
+    """Let a reader that seeks take pipes and compressed files too."""
+
+    def parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
+        with seekable(source) as plain:
+            for part, done in read(plain, settings, cut):
+                yield part, done if plain is source else done * source.length // plain.length
+
+    return parts
 
 
 def row_place(source: Source, row: int) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from textembed.corpus.block import Cut
-from textembed.corpus.formats.cells import blaming, cell_parts
-from textembed.corpus.formats.parquet_pages import pages, plain_chunks
+from textembed.corpus.formats.cells import blaming, cell_parts, from_any_source
+from textembed.corpus.formats.parquet_pages import decoded_sizes, pages, plain_chunks
 from textembed.corpus.parts import Part
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.streams import Stream
-from textembed.errors import UsageError
 
 if TYPE_CHECKING:
     from textembed.corpus.formats.columns import Columns
@@ -23,13 +22,12 @@ _BLOCKS_IN_A_BATCH = 2
 _SAMPLE_ROWS, _FEW_ROWS, _MOST_ROWS = 64, 1024, 1 << 16
 
 
+@from_any_source
 def parquet_parts(source: Source, settings: Settings, cut: Cut | None) -> Iterator[tuple[Part, int]]:
-    if source.size is None or source.compression:
-        raise UsageError(f"{source.name}: Parquet is read from its end, so save it as an uncompressed file first")
     if not settings.whole and not settings.keep:
         file: Any
         with blaming(source), source.open(seekable=True) as file:
-            chunks = plain_chunks(file, source.size, settings.field)
+            chunks = plain_chunks(file, source.size or 0, settings.field)
 
             def read_group(group: int, row: int) -> Iterator[tuple[Iterator[Part], int]]:
                 file.seek(chunks[group].start)
@@ -54,10 +52,11 @@ def _through_pyarrow(source: Source, settings: Settings, cut: Cut | None) -> Ite
         # With a buffer, a row group is streamed and not read whole.
         file = ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
         columns, metadata = Columns(file.schema_arrow, source, settings), file.metadata
+        decoded = decoded_sizes(stored, source.size or 0, columns.wanted)
 
         def read_group(group: int, row: int) -> Iterator[tuple[Iterator[Part], int]]:
             for batch in file.iter_batches(
-                _batch_rows(file, group, columns), [group], columns.wanted, use_threads=False
+                _batch_rows(file, group, decoded[group], columns), [group], columns.wanted, use_threads=False
             ):
                 yield columns.parts(batch, row, cut), len(batch)
                 row += len(batch)
@@ -79,11 +78,8 @@ def _in_range(source: Source, sizes: list[int], read_group: ReadGroup) -> Iterat
         before += rows
 
 
-def _batch_rows(file: Any, group: int, columns: "Columns") -> int:
+def _batch_rows(file: Any, group: int, size: int, columns: "Columns") -> int:
     metadata, wanted = file.metadata.row_group(group), columns.wanted
-    chunks = map(metadata.column, range(metadata.num_columns))
-    prefixes = tuple(f"{name}." for name in wanted) if wanted else ""
-    size = sum(chunk.total_uncompressed_size for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes))
     room = _BLOCKS_IN_A_BATCH * columns.settings.block_size
     rows = min(room * metadata.num_rows // max(size, 1), metadata.num_rows, _MOST_ROWS)
     if rows > _FEW_ROWS:

@@ -36,12 +36,9 @@ class Chunk(NamedTuple):
 
 def plain_chunks(file: IO[bytes], size: int, field: str) -> list[Chunk]:
     """The field's chunks, if the footer shows it to be a column of strings that is stored in the usual ways."""
-    file.seek(max(size - 8, 0))
-    tail = file.read(8)
-    if tail[4:] != b"PAR1" or (footer_size := int.from_bytes(tail[:4], "little")) > size - 8:
+    if not (footer := _footer(file, size)):
         return []
-    file.seek(size - 8 - footer_size)
-    footer, name = read_struct(file.read(footer_size))[0], field.encode()
+    name = field.encode()
     namesakes = [element for element in footer[2][1:] if element[4] == name]
     if len(namesakes) != 1 or 8 in footer:
         return []
@@ -61,11 +58,31 @@ def plain_chunks(file: IO[bytes], size: int, field: str) -> list[Chunk]:
     return chunks
 
 
+def decoded_sizes(file: IO[bytes], size: int, fields: list[str] | None) -> list[int]:
+    """Of these fields, or of all, in each row group. Asked for this, pyarrow aborts on some damaged files."""
+    prefixes = tuple(f"{field}.".encode() for field in fields) if fields else b""
+    return [
+        sum(column[3][6] for column in group[1] if b".".join([*column[3][3], b""]).startswith(prefixes))
+        for group in _footer(file, size)[4]
+    ]
+
+
+def _footer(file: IO[bytes], size: int) -> Any:
+    file.seek(max(size - 8, 0))
+    tail = file.read(8)
+    if tail[4:] != b"PAR1" or (footer_size := int.from_bytes(tail[:4], "little")) > size - 8:
+        return None
+    file.seek(size - 8 - footer_size)
+    return read_struct(file.read(footer_size))[0]
+
+
 def pages(stream: Stream, chunk: Chunk) -> Iterator[Cells]:
     """`stream` is at the chunk's start."""
     dictionary, left = None, chunk.rows
     while left:
         header, page = _next_page(stream, chunk)
+        if stream.offset > chunk.stored_size:
+            raise ValueError("a page lies outside its column")
         if header[1] == _DICTIONARY_PAGE:
             dictionary = Cells(*find_cells(_inflated(page, header[2], chunk.codec), header[7][1], None, None))
         elif header[1] in (_DATA_PAGE, _DATA_PAGE_V2):
@@ -73,9 +90,13 @@ def pages(stream: Stream, chunk: Chunk) -> Iterator[Cells]:
             is_indexed = encoding in (_PLAIN_DICTIONARY, _RLE_DICTIONARY) and dictionary is not None
             if not 0 <= rows <= left or not (is_indexed or encoding == _PLAIN):
                 raise ValueError("a page is damaged")
-            yield Cells(
+            cells = Cells(
                 *find_cells(values, rows, levels if chunk.has_levels else None, dictionary if is_indexed else None)
             )
+            # Only the second version states its number of nulls.
+            if header[1] == _DATA_PAGE_V2 and header[8][2] != bytes(cells.present).count(0):
+                raise ValueError("a page is damaged")
+            yield cells
             left -= rows
 
 
@@ -103,6 +124,8 @@ def _data_page(header: Any, page: memoryview, chunk: Chunk) -> tuple[int, int, m
     if header[1] == _DATA_PAGE_V2:
         layout = header[8]
         start, end, codec = layout[6], layout[6] + layout[5], chunk.codec if layout.get(7, True) else _UNCOMPRESSED
+        if not 0 <= start <= end <= len(page):
+            raise ValueError("a page is damaged")
         return layout[1], layout[4], page[start:end], _inflated(page[end:], header[2] - end, codec)
     layout, page = header[5], _inflated(page, header[2], chunk.codec)
     if chunk.has_levels and layout[3] != _RLE:
@@ -113,6 +136,8 @@ def _data_page(header: Any, page: memoryview, chunk: Chunk) -> tuple[int, int, m
 
 def _inflated(stored: memoryview, size: int, codec: int) -> memoryview:
     if codec == _UNCOMPRESSED or not stored:
+        if len(stored) != size:
+            raise ValueError("a page is damaged")
         return stored
     from cramjam import gzip, snappy, zstd
 

@@ -130,7 +130,8 @@ def open_bytes(source: Source) -> Iterator[tuple[Stream, Stream]]:
 
 def _uncompressed(stored: Stream, source: Source) -> Stream:
     head = stored.peek(HEAD_SIZE)
-    if not (compression := compression_of(head) or source.compression):
+    # Parquet is often named for the compression inside it, as in `a.parquet.gz`.
+    if not (compression := compression_of(head) or source.compression) or head.startswith(b"PAR1"):
         return stored
     if not head:
         raise damaged(source.name, EOFError())
