@@ -410,9 +410,10 @@ def repository(peer: str, vocab: str, folder: str) -> float:
     texts = []
     for name in listed.split("\0")[:-1]:
         if "/." not in f"/{name}" and os.path.isfile(path := f"{folder}/{name}"):
-            with open(path, "rb") as file:
-                if 0 not in (data := file.read())[:8000]:
-                    texts.append(data.decode(errors="replace"))
+            with open(path, "rb", buffering=0) as file:
+                if (data := file.read()).find(0, 0, 8000) < 0:
+                    # gigatoken takes bytes, and is quicker with them than with `encode_files`.
+                    texts.append(data if peer == "gigatoken" else data.decode(errors="replace"))
     if peer == "gigatoken":
         import awkward
 

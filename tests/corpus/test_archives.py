@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import random
 import stat
 import tarfile
 import zipfile
@@ -164,3 +165,27 @@ def test_zstandard_that_opens_with_a_skippable_frame():
     frames = [pa.compress(text, "zstd", asbytes=True) for text in (b"An owl ", b"flew.")]
     data = b"".join(b"P*M\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame for frame in frames)
     assert run("encode", stdin=data).ok().out == run("encode", "An owl flew.").ok().out
+
+
+@pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_usual_and_unusual_headers_give_what_tarfile_reads(saved, format, compress):
+    chance, files = random.Random(0), {}
+    for number in range(200):
+        folder = chance.choice(["", "./", "é/", "long/" * 25, "a" * 60 + "/"])
+        name = f"{folder}{number}".ljust(chance.choice([0, 100]), "x")
+        files[name] = chance.choice(["link", *(b"a" * size for size in (0, 1, 511, 512, 513, 9000))])
+    path = saved(compress(tar(files, format)))
+    with tarfile.open(path) as archive:
+        entries = [entry for entry in archive if entry.isfile()]
+        expected = [(f"{path}/{e.name.removeprefix('./')}", archive.extractfile(e).read().decode()) for e in entries]
+    corpus = Corpus(path)
+    assert list(zip(corpus.names, corpus.documents(), strict=True)) == expected
+
+
+@pytest.mark.parametrize("at", [0, 100, 130, 150, 300, 511])
+def test_a_later_header_with_a_wrong_sum_is_an_error(saved, at):
+    data = bytearray(tar(FILES, tarfile.GNU_FORMAT))
+    data[1024 + at] ^= 1
+    with pytest.raises(InputError, match="cut off or damaged"):
+        Corpus(saved(data))

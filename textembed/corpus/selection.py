@@ -144,7 +144,9 @@ class Selection:
                 self.left_out["archive"] += 1
             elif (format := self._record_format(source)) and (content != "binary" or FORMATS[format].signatures):
                 source.format = format
-                (data if self._may_have_field(source) else fieldless).append(source)
+                # An empty shard has no records; as text, it would be one empty document.
+                if source.size != 0 or format != "jsonl":
+                    (data if self._may_have_field(source) else fieldless).append(source)
                 kept.append(source)
             elif content == "binary":
                 self.left_out["binary"] += 1
@@ -170,6 +172,7 @@ class Selection:
         from textembed.corpus.reader import Reader
 
         settings = copy(self._settings)
+        settings.explains = False
         settings.block_size, settings.skip = min(max(source.length >> 6, _SMALLEST_SAMPLE), _LARGEST_SAMPLE), False
         parts = cast(Any, Reader(settings, lambda text: character_start(text, max(len(text) - 1, 0))).parts([source]))
         try:

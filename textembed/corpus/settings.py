@@ -52,6 +52,8 @@ class Settings:
         self.whole = whole
         # The other fields that are wanted from each record.
         self.keep: tuple[str, ...] = ()
+        # Whether a fault's message will be shown. For a long record, wording it takes longer than finding it.
+        self.explains = True
 
 
 class Skipped:

@@ -18,6 +18,8 @@ def visible(text: str | bytes, *, spaces: bool = False, lines: bool = False) -> 
 
     `spaces` marks spaces too, as a token needs; `lines` keeps line breaks and tabs, as running text needs.
     """
+    if isinstance(text, str) and text.isascii() and text.isprintable() and not spaces:
+        return text
     return "".join(run for run, _ in visible_runs(text, spaces=spaces, lines=lines))
 
 

@@ -33,6 +33,8 @@ def print_plain(rows: Iterable[Sequence[object]]) -> None:
 
 def _plain(value: object) -> str:
     """Backslashes are doubled, so that every escape can be undone."""
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, bytes):
         value = value.decode("utf-8", "surrogateescape")
     if isinstance(value, float):

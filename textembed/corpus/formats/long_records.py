@@ -65,7 +65,7 @@ class _Record:
         if fault is None:
             return None
         name, column = fault
-        record = bytes(self.skeleton) if name in ("missing", "not text") else b""
+        record = bytes(self.skeleton) if self.settings.explains and name in ("missing", "not text") else b""
         error = explain(name, place(line), record, self.start, column, self.settings.field, self.format)
         if self.format == "json" and name == "malformed":
             raise error

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from copy import copy
 from itertools import groupby
-from typing import IO, Any, cast
+from typing import IO, Any, Self, cast
 
 from textembed.corpus.sources.remote import is_url, open_url
 from textembed.errors import InputError
@@ -53,6 +53,12 @@ class Source:
         stem, dot, ending = name.rpartition("/")[2].lower().rpartition(".")
         self.compression = _COMPRESSION_BY_SUFFIX.get(dot + ending)
         self.suffix = os.path.splitext(stem)[1] if self.compression else dot + ending if stem else ""
+
+    def __copy__(self) -> Self:
+        """Several times as fast as the default, which counts for an archive of small files."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
     @property
     def is_local(self) -> bool:

@@ -1,11 +1,12 @@
 """The files in a tar or zip archive. They are streamed in their stored order, and nothing is written to disk."""
 
 import io
+import re
 import stat
 import tarfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from typing import IO, Any, Self, cast
@@ -20,6 +21,12 @@ from textembed.support.files import Seekable
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}
 # Of a header with a long name or attributes, which `tarfile` reads whole.
 _LONGEST_HEADER = 1 << 24
+# The header of a regular file in a tar, as GNU and BSD tar write it. The layout is in `man 5 tar`.
+_USUAL_HEADER = re.compile(
+    rb"""(?P<name>.{100}) (?:[0-7]{6}[0-7 ]\0){3} (?P<size>[0-7]{11})[\0 ] [0-7]{11}[\0 ] (?P<sum>[0-7]{6})\0[ ]
+    0 .{172} (?:[0-7]{6}[0-7 ]\0|\0{8}){2} (?P<folder>.{155}) .{12}""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 class Member(Source):
@@ -80,7 +87,7 @@ class Archive:
                 if (total := total + size) > most or count >= limits.ARCHIVE_FILES:
                     excess = f"expands to over {most >> 30:,} GiB" if total > most else f"has over {count:,} entries"
                     raise InputError(f"{name} {excess}, which is past the limit; unpack it, and name the folder")
-                path = "/".join(each for each in path.split("/") if each not in ("", ".", ".."))
+                path = "/".join([each for each in path.split("/") if each not in ("", ".", "..")])
                 if reason:
                     left_out[reason] += 1
                 elif key >= 0 and look(path, member := Member(opened, path, size, key)):
@@ -137,8 +144,29 @@ class Archive:
                 if entry.issparse() or not (reason or entry.isfile() or entry.isdir()):
                     reason = "binary"
                 yield entry.name, entry.size, entry.offset_data if entry.isfile() else -1, reason
+                # Any other global attribute might apply to the files that follow.
+                if archive.pax_headers.keys() <= {"comment"}:
+                    archive.offset = yield from self._usual_entries(archive.offset)
                 # Else `tarfile` would read the last byte of that file again, which is a step back.
                 file.seek(archive.offset)
+
+    def _usual_entries(self, offset: int) -> Generator[tuple[str, int, int, None], None, int]:
+        """Returns where the first other header is. `tarfile` would take longer over these than encoding does."""
+        while match := _USUAL_HEADER.fullmatch(header := self._peek(offset, tarfile.BLOCKSIZE)):
+            name, digits, checksum, folder = match.groups()
+            # The sum counts its own eight bytes as spaces, and they end in a NUL and a space.
+            if int(checksum, 8) != sum(header.translate(None, b"\0")) - sum(checksum) + 7 * ord(" "):
+                break
+            path = folder.partition(b"\0")[0] + b"/" + name.partition(b"\0")[0]
+            size, offset = int(digits, 8), offset + tarfile.BLOCKSIZE
+            yield path.decode(tarfile.ENCODING, "surrogateescape"), size, offset, None
+            offset += size + -size % tarfile.BLOCKSIZE
+        return offset
+
+    def _peek(self, offset: int, size: int) -> bytes:
+        """Bytes of a tar, which can then be read again at no cost."""
+        self.file.seek(offset)
+        return bytes(self.file.peek(size) if self.is_sequential else self.file.read(size))
 
     def _zip_entries(self) -> Iterator[tuple[str, int, int, str | None]]:
         if not _DOCUMENT_PARTS.isdisjoint(self.file.namelist()):
@@ -190,6 +218,9 @@ class _Rewinding(Seekable):
             count += more
         self.position += count
         return count
+
+    def peek(self, size: int) -> bytes:
+        return self._reach(self.position).peek(size)
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)

@@ -64,7 +64,8 @@ class Filter:
 
         def keeps(path: str) -> bool:
             names = path.split("/")
-            if depth := next((depth for depth, name in enumerate(names, 1) if _is_hidden(name)), 0):
+            if any(are_hidden := list(map(_is_hidden, names))):
+                depth = are_hidden.index(True) + 1
                 self.left_out["hidden"] += tuple(names[:depth]) not in hidden
                 hidden.add(tuple(names[:depth]))
             elif reason := by_globs(path, False):

@@ -25,7 +25,8 @@ class _WorkTree:
 
     def patterns(self, *files: str) -> Patterns:
         lines = (line.removesuffix("\r") for file in files for line in _read(file).split("\n"))
-        patterns = (re.sub(r"(\\.)| +$", r"\1", line) for line in lines if line.strip() and line[0] != "#")
+        rules = (line for line in lines if line.strip() and line[0] != "#")
+        patterns = (re.sub(r"(\\.)| +$", r"\1", rule) if rule.endswith(" ") else rule for rule in rules)
         return Patterns(patterns, ignore_case=self.settings.get("ignorecase") == "true")
 
     @cached_property

@@ -1,15 +1,19 @@
 """Patterns as a `.gitignore` has them, for git's ignore rules and for `include` and `exclude`.
 
 pathspec is not used: it lacks `[[:digit:]]`, lets a negated folder bring back the files in it, and tries each pattern
-in turn. Here a file's patterns become a few regular expressions, matched against a path. A NUL ends a folder's path.
+in turn. Here plain names and endings are looked up, and a file's other patterns become a few regular expressions,
+matched against a path. A NUL ends a folder's path.
 """
 
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 
 _ANY = r"[^/\x00]"
+# Most patterns are a name, or a star and an ending. Compiling those would take longer than listing their folder.
+_PLAIN = re.compile(r"([*/]?)([^*?[\\/\x00]+)(/?)")
 _TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|.", re.DOTALL)
 _IN_BRACKETS = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _CLASSES = {
@@ -32,18 +36,17 @@ class Patterns:
     """The last pattern that matches a path decides, and one that starts with `!` decides against."""
 
     def __init__(self, patterns: Iterable[str], *, ignore_case: bool = False) -> None:
-        self._groups: list[tuple[bool, re.Pattern[str]]] = []
-        for is_negated, group in groupby(patterns, lambda pattern: pattern.startswith("!")):
-            names, paths = ["(?!)"], ["(?!)"]
-            for pattern in (pattern[is_negated:] for pattern in group):
-                (paths if "/" in pattern.removesuffix("/") else names).append(_path_regex(pattern))
-            regex = f"(?:.*/)?+(?:{'|'.join(names)})|{'|'.join(paths)}"
-            self._groups.insert(0, (not is_negated, re.compile(regex, re.DOTALL | re.IGNORECASE * ignore_case)))
+        by_verdict = groupby(patterns, lambda pattern: not pattern.startswith("!"))
+        self._groups = [_Group(group, verdict, ignore_case) for verdict, group in by_verdict][::-1]
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
-        for verdict, regex in self._groups:
-            if regex.fullmatch(path + "\0" if is_folder else path):
-                return verdict
+        path = path + "\0" if is_folder else path
+        name = path.rpartition("/")[2]
+        for group in self._groups:
+            if name in group.names or name.endswith(group.endings) or path in group.paths:
+                return group.verdict
+            if group.regex and group.regex.fullmatch(path):
+                return group.verdict
         return None
 
     def covers(self, path: str) -> bool:
@@ -54,6 +57,27 @@ class Patterns:
         return bool(verdict)
 
 
+class _Group:
+    """Neighbouring patterns that give the same verdict."""
+
+    def __init__(self, patterns: Iterable[str], verdict: bool, ignore_case: bool) -> None:
+        self.verdict = verdict
+        # By what comes before the plain text.
+        plain: dict[str, set[str]] = {"": set(), "*": set(), "/": set()}
+        names: list[str] = []
+        paths: list[str] = []
+        for pattern in patterns if verdict else (pattern[1:] for pattern in patterns):
+            if not ignore_case and (match := _PLAIN.fullmatch(pattern)):
+                start, text, slash = match.groups()
+                plain[start] |= {text + "\0"} if slash else {text, text + "\0"}
+            else:
+                (paths if "/" in pattern.removesuffix("/") else names).append(_path_regex(pattern))
+        self.names, self.endings, self.paths = plain[""], tuple(plain["*"]), plain["/"]
+        regex = "|".join([f"(?:.*/)?+(?:{'|'.join(names)})", *paths] if names else paths)
+        self.regex = re.compile(regex, re.DOTALL | re.IGNORECASE * ignore_case) if regex else None
+
+
+@lru_cache(1024)  # The ignore files of one repository repeat each other.
 def _path_regex(pattern: str) -> str:
     *folders, last = pattern.removesuffix("/").removeprefix("/").split("/")
     regex = "".join(f"(?:{_ANY}+/)*" if re.fullmatch(r"\*\*+", name) else f"{_name_regex(name)}/" for name in folders)
