@@ -44,13 +44,16 @@ def texts(name: str, characters: int, size: int) -> list[str]:
 
 
 def job(name: str, kind: str, family: str, scratch: Path, *arguments: object, target: Faster = TARGET) -> Job:
-    path = as_json(vocabulary(family), scratch)
-    peers = FAMILIES[family][1] if family in FAMILIES else ENCODERS
+    path = vocabulary(family)
+    _, peers, scheme = FAMILIES.get(family, ("", ENCODERS, ""))
+    files = dict.fromkeys(peers, as_json(path, scratch)) | ({"gigatoken": path} if scheme else {})
+    # Just after NumPy is imported, its BLAS threads spin, and would take a core from those who use it.
+    options = {"self_timed": True, "env": {"OPENBLAS_NUM_THREADS": "1", "PEER_SCHEME": scheme}}
     ours = ("write_ids",) if kind == "encode" else (kind, "textembed")
     return Job(
         name,
-        ours=peer(*ours, path, *arguments, interpreter=sys.executable, self_timed=True),
-        peers={each: peer(kind, each, path, *arguments, self_timed=True) for each in peers},
+        ours=peer(*ours, path, *arguments, interpreter=sys.executable, **options),
+        peers={each: peer(kind, each, file, *arguments, **options) for each, file in files.items()},
         target=target,
     )
 
