@@ -11,6 +11,9 @@ from textembed.errors import VocabularyError
 
 Progress = Callable[[int, int | None], None]
 
+# A user may set a huge timeout to mean none, and above 24 days it overflows in the HTTP client.
+LONGEST_TIMEOUT = 24 * 60 * 60
+
 
 class UnreachableError(Exception):
     """The Hub gave no answer, or was not asked because HF_HUB_OFFLINE is set."""
@@ -25,6 +28,7 @@ class NoRevisionError(VocabularyError):
 
 def download(repository: str, revision: str, filename: str, progress: Progress | None) -> str | None:
     """The file's path, which ends in `snapshots/COMMIT/filename`; None if the Hub says that there is no such file."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
     try:
         bar = _reporting_bar(progress) if progress else None
         return os.path.abspath(huggingface_hub.hf_hub_download(repository, filename, revision=revision, tqdm_class=bar))
