@@ -227,3 +227,23 @@ def test_a_compressed_table_may_not_expand_without_end(tmp_path, monkeypatch):
     (tmp_path / "a.arrow.gz").write_bytes(gzip.compress(bytes(1 << 22)))
     with pytest.raises(InputError, match="expands to over"):
         list(Corpus(tmp_path / "a.arrow.gz").documents())
+
+
+@pytest.mark.parametrize("block_size", [3, 1 << 16])
+@pytest.mark.parametrize("again", ["text,id\n", "\ufefftext,id\r\n", '\ufeff"text","id"\n', "Text, ID\n"])
+def test_the_header_of_a_joined_file_is_no_document(tmp_path, again, block_size):
+    (path := tmp_path / "a.csv").write_text(f"text,id\na,1\n{again}text,2\ntxet,di\n", "utf-8")
+    assert read_in_blocks(Corpus(path, block_size=block_size)) == ["a", "text", "txet"]
+    assert len(list(Corpus(path, whole_records=True).documents())) == 3
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+def test_a_joined_file_with_its_columns_in_another_order_is_refused(tmp_path, on_error):
+    (path := tmp_path / "a.tsv").write_text("id\ttext\n1\ta\ntext\tid\nb\t2\n")
+    with pytest.raises(InputError, match=r"tsv:3: the header comes again"):
+        list(Corpus(path, on_error=on_error).documents())
+
+
+def test_a_list_of_words_may_hold_its_own_heading(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text\nword\ntext\n")
+    assert list(Corpus(path).documents()) == ["word", "text"]

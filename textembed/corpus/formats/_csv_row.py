@@ -8,7 +8,7 @@ must end in one of these, with SLACK readable bytes after it, and the output nee
 """
 
 import cython
-from cython.cimports.libc.stdint import uint8_t
+from cython.cimports.libc.stdint import uint8_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.textembed.corpus.formats._json_record import (
     BLANK,
@@ -37,6 +37,13 @@ class Dialect:
         self.is_spaced = is_spaced
         self.has_quotes = has_quotes
         self.doubts_quotes = self.has_bare_quotes = False
+        self.longest_name = -1
+
+    def watch_for_header(self, header: Buffer, longest_name: int, is_header: object) -> None:
+        """`is_header(row, line)` will be asked about the few rows that have the header's letters."""
+        self.header_letters = sum_of_letters(header.data, header.data + header.size, self.delimiter)
+        self.longest_name = longest_name
+        self.is_header = is_header
 
     def first_row_end(self, raw: Buffer) -> int:
         """`raw` must hold a whole row."""
@@ -180,6 +187,24 @@ def read_row(row: cython.pointer[Row], end: Bytes, dialect: Dialect) -> Fault:
     if is_empty or (dialect.width > 1 and (not filled or (cells == 1 and start == at))):
         return BLANK
     return WRONG_WIDTH if cells < dialect.width or filled > dialect.width else sound
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def sum_of_letters(at: Bytes, end: Bytes, delimiter: uint8_t) -> uint64_t:
+    """A hash of the ASCII letters and digits that ignores their order and case."""
+    total: uint64_t = 0
+    while at < end:
+        letter: uint64_t = at[0] | 0x20
+        if ord("0") <= at[0] < 0x80 and at[0] != delimiter:
+            total += letter * letter * letter * letter * letter
+        at += 1
+    return total
+
+
+def may_be_header(at: Bytes, end: Bytes, text_size: Size, dialect: Dialect) -> cython.bint:
+    return text_size <= dialect.longest_name and sum_of_letters(at, end, dialect.delimiter) == dialect.header_letters
 
 
 def reads_as_rows(at: Bytes, end: Bytes, dialect: Dialect) -> cython.bint:

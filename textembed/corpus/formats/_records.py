@@ -14,7 +14,7 @@ from typing import Any
 import cython
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr
-from cython.cimports.textembed.corpus.formats._csv_row import Dialect, Row, read_row, reads_as_rows
+from cython.cimports.textembed.corpus.formats._csv_row import Dialect, Row, may_be_header, read_row, reads_as_rows
 from cython.cimports.textembed.corpus.formats._json_record import (
     BLANK,
     CROWDED,
@@ -302,6 +302,9 @@ class Records:
                     break
                 if not valid and not is_utf8(at, row.at - at):
                     fault = NOT_UTF8
+                if fault == SOUND and may_be_header(at, row.at, row.out - self.text.data - self.text.size, dialect):
+                    with cython.gil:
+                        fault = BLANK if dialect.is_header(at[: row.at - at], line) else SOUND
                 if fault == SOUND:
                     self.text.size = row.out - self.text.data
                     self.finish_record(line, at - raw.data, row.at - raw.data)

@@ -75,6 +75,24 @@ class _Table:
             if self.dialect.doubts_quotes and delimiter == b"\t":
                 # A program that quotes cells leaves no quote outside them. Much TSV is written without quoting.
                 self.dialect.has_bare_quotes = b'"' in re.sub(_QUOTED_TSV_CELL, b"", sample)
+        # With one column, a row that spells its name could as well be a document.
+        if width > 1:
+            (spelled := Buffer()).extend(header)
+            longest = max(len(f'\ufeff" {name} "'.encode()) for name in self.names)
+            self.dialect.watch_for_header(spelled, longest, self._is_header)
+
+    def _is_header(self, row: bytes, line: int) -> bool:
+        """Files that were joined with `cat` keep their headers, and their byte-order marks."""
+        cells, names = (
+            [name.strip().casefold() for name in each]
+            for each in (self.cells(row.decode("utf-8-sig"), self.delimiter, True), self.names)
+        )
+        if cells != names and sorted(cells) == sorted(names):
+            raise InputError(
+                f"{self.source.place(line)}: the header comes again with its columns in another order; "
+                "give each table as a file of its own"
+            )
+        return cells == names
 
     def cells(self, row: str, delimiter: str, is_spaced: bool) -> list[str]:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW))
