@@ -119,3 +119,10 @@ def test_a_model_folder_keeps_the_vocabulary_of_its_table(tmp_path):
     before = run("encode", STORY, "-v", tmp_path / "m").ok().out
     load("sentencepiece-bpe").save_pretrained(tmp_path / "m", force=True)
     assert [run("encode", STORY, flag, tmp_path / "m").ok().out for flag in ("-v", "-m")] == [before] * 2
+
+
+def test_a_static_model_takes_no_tokens_from_the_vocabulary_that_it_replaces(tmp_path):
+    run("embed", "owl", "--dim", "2", "--save-model", tmp_path / "m").ok()
+    load("sentencepiece-bpe").save_pretrained(tmp_path / "out")
+    run("convert", tmp_path / "m", "--to", "model2vec", "-o", tmp_path / "out", "--force").ok()
+    assert Tokenizer.load(tmp_path / "out").fingerprint == Tokenizer.load(tmp_path / "m").fingerprint

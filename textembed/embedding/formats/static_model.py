@@ -22,7 +22,7 @@ from textembed.errors import ModelError
 from textembed.support.files import StrPath, read_text
 from textembed.support.outputs import Outputs
 from textembed.tokenizer import Tokenizer
-from textembed.vocab.locate import STATIC_FOLDER, read_file
+from textembed.vocab.locate import SETTINGS_FILES, STATIC_FOLDER, read_file
 
 MODULES_FILE = "modules.json"
 VOCABULARY_FILE = "tokenizer.json"
@@ -188,5 +188,6 @@ def write_model2vec(model: Contents, rules: Pooling, folder: StrPath, *, force: 
         (draft / WEIGHTS_FILE).write_bytes(save(tensors))
         for file, content in files.items():
             (draft / file).write_text(json.dumps(content, ensure_ascii=False, indent=2) + "\n", "utf-8")
-        # It would be read in place of the new files.
-        outputs.remove(Path(folder, "model.json"))
+        # These would be read in place of the new files, or add another vocabulary's tokens to them.
+        for earlier in {"model.json", *SETTINGS_FILES} - files.keys():
+            outputs.remove(Path(folder, earlier))
