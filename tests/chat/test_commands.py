@@ -125,6 +125,17 @@ def test_skipping_does_not_hide_that_no_record_is_a_conversation(model, tmp_path
     run("count", *model, "-i", path, "--on-error", "skip").fails(1, "a.jsonl:1", "'conversations'")
 
 
+@pytest.mark.parametrize("command", ["count -i", "encode -o out.npy -i", "pack -o out", "pack --shuffle -o out"])
+def test_skipping_does_not_drop_a_whole_file_among_others(model, tmp_path, command):
+    good, bad = {"messages": says("Hi", "Hello")}, {"conversations": []}
+    files = [write(tmp_path / name, records) for name, records in [("a.jsonl", [bad, good]), ("b.jsonl", [bad] * 2)]]
+    name, *rest = command.split()
+    run(name, *model, "--on-error", "skip", *rest, *files, cwd=tmp_path).fails(1, "b.jsonl has no good record")
+    assert not [*tmp_path.glob("out*.npy"), *tmp_path.glob("out/*.npy")]
+    write(files[1], [bad, good])
+    run(name, *model, "--on-error", "skip", *rest, *files, cwd=tmp_path).ok()
+
+
 @pytest.mark.parametrize(
     "options", [["--offsets"], ["--pair", "x"], ["--pad"], ["--no-template"], ["--lines"], ["--field", "x"]], ids=str
 )

@@ -9,6 +9,7 @@ from textembed.chat.encoding import ChatEncoder
 from textembed.chat.options import ChatOptions
 from textembed.chat.records import parse
 from textembed.corpus import Block, Corpus, CorpusLike, Progress
+from textembed.corpus.formats.faults import refuse_unfit_files
 from textembed.corpus.parts import Part
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
@@ -43,12 +44,12 @@ class ChatBlockEncoder(BlockEncoder):
     def map(
         self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
     ) -> Iterator[Result]:
-        has_good = False
-        for count, result in super().map(lambda ids, text: (len(ids.ends), work(ids, text)), corpus, threads, progress):
-            has_good = has_good or count > 0
+        used, unfit = set[int](), list[tuple[int, str]]()
+        for block, result in super().map(lambda ids, text: (text, work(ids, text)), corpus, threads, progress):
+            used.update(file for file, documents in block.files() if documents)
+            unfit += block.unfit
             yield result
-        if corpus.skipped and not has_good:
-            raise InputError(f"the input holds no conversations; all records were skipped ({corpus.first_skipped})")
+        refuse_unfit_files(unfit, used, corpus.names)
 
     def open(self, corpus: CorpusLike, exclude: Iterable[StrPath] = ()) -> Corpus:
         if not isinstance(corpus, Corpus):
@@ -60,6 +61,7 @@ class ChatBlockEncoder(BlockEncoder):
     def encode_part(self, part: Part) -> tuple[IdBlock, Block]:
         block = part.block()
         good, renderings, spans = [], [], []
+        faults: dict[int, str] = {}
         text, start = memoryview(block.text), 0
         for number, end in enumerate(block.ends):
             record, start = bytes(text[start:end]), end
@@ -67,10 +69,13 @@ class ChatBlockEncoder(BlockEncoder):
                 template, conversation, rendering = self._chats.render(parse(record, "the record"))
                 spans.append(template.trained_spans(conversation, rendering) if self._finds_masks else [])
             except InputError as error:
-                part.refuse(InputError(f"{block.locate(number)}: {error}"))
+                faults[number] = f"{block.locate(number)}: {error}"
+                part.refuse(InputError(faults[number]))
             else:
                 good.append(number)
                 renderings.append(rendering)
-        if len(good) < len(block.ends):
+        if faults:
+            unfit = [(file, faults[each[0]]) for file, each in block.files() if each and each[0] in faults]
             block = block.keeping(good)
+            block.unfit = unfit
         return self._chats.encode_renderings(renderings, spans, lambda number: f"{block.locate(number)}: "), block

@@ -53,6 +53,8 @@ class Block:
         self.lines = lines
         # For each bad record that was skipped, how many of this block's documents came before it.
         self.skips = skips
+        # Each file whose first record here was read well, but then skipped as unfit for the job, and why.
+        self.unfit: Sequence[tuple[int, str]] = ()
 
     @property
     def unfinished(self) -> bool:

@@ -200,6 +200,10 @@ class _Packer:
                     progress(done, total)
             runs = [run for index in sorted(results) for run in results[index]]
         encoding.check_documents(sum(run.documents for run in runs))
+        if unfit := [each for run in runs for each in run.unfit]:
+            from textembed.corpus.formats.faults import refuse_unfit_files
+
+            refuse_unfit_files(unfit, {file for run in runs for file, _, _ in run.inputs}, corpus.names)
         return runs
 
     def write(self, runs: list[Run], progress: Progress | None) -> None:

@@ -44,6 +44,8 @@ class Run(NamedTuple):
     parts: int = 0
     is_last: bool = False
     inputs: Sequence[FileCount] = ()
+    # The `Block.unfit` of its blocks.
+    unfit: Sequence[tuple[int, str]] = ()
     # Where the IDs have no file: the `Merge` that gives them.
     merge: Sequence[Any] = ()
 
@@ -65,7 +67,7 @@ class Encoding(NamedTuple):
 Task = tuple[int, Corpus]
 
 
-_Encoded = tuple[IdBlock, memoryview | Buffer, list[FileCount]]
+_Encoded = tuple[IdBlock, memoryview | Buffer, list[FileCount], Sequence[tuple[int, str]]]
 _Results = Iterator[tuple[_Encoded | None, int]]
 _NO_TEXT = Block(Buffer(), int64s(b""))
 
@@ -127,7 +129,8 @@ def encode_tasks(
 def _to_store(block: IdBlock, text: Block) -> _Encoded | None:
     if text is _NO_TEXT:
         return None
-    return block, block.ids if block.mask is None else join_mask(block.ids, block.mask), count_by_file(block, text)
+    stored = block.ids if block.mask is None else join_mask(block.ids, block.mask)
+    return block, stored, count_by_file(block, text), text.unfit
 
 
 def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before: Run | None) -> Run:
@@ -137,6 +140,7 @@ def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before:
     continued = unfinished = bool(before and before.unfinished)
     is_last = False
     inputs: list[FileCount] = []
+    unfit: list[tuple[int, str]] = []
     with Outputs(force=True) as outputs:
         ids, ends = CheckedWriter(outputs, work, f"{name}.ids"), CheckedWriter(outputs, work, f"{name}.ends")
         while ids.size < RUN_SIZE and documents < RUN_DOCUMENTS:
@@ -144,9 +148,10 @@ def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before:
             if encoded is None:
                 is_last = True
                 break
-            block, stored, files = encoded
+            block, stored, files, faults = encoded
             ids.write(stored)
             inputs += files
+            unfit += faults
             ends.write(shifted(block.ends, tokens))
             if parts == first_part:
                 continued = block.continued
@@ -158,7 +163,7 @@ def _write_run(work: Path, name: str, results: _Results, corpus: Corpus, before:
             parts += 1
         first_skipped = corpus.first_skipped if skipped else None
         counts = tokens, documents, continued, unfinished, unknown, skipped, first_skipped, parts, is_last
-        return finish_run(outputs, work, Run(name, ids.checked(), ends.checked(), *counts, inputs))
+        return finish_run(outputs, work, Run(name, ids.checked(), ends.checked(), *counts, inputs, unfit))
 
 
 def finish_run(outputs: Outputs, work: Path, run: Run) -> Run:

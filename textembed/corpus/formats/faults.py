@@ -1,7 +1,7 @@
 """Say what is wrong with a record, and what to do about it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -87,6 +87,13 @@ def no_good_record(name: str, first_fault: InputError) -> InputError:
     skip = option("on_error", "skip")
     cause = str(first_fault).removesuffix(f"; {fix_or_skip()}").removesuffix(f", or pass {skip}")
     return type(first_fault)(f"{name} has no good record, and {skip} does not drop a whole file. {cause}")
+
+
+def refuse_unfit_files(unfit: Iterable[tuple[int, str]], used: Container[int], names: Sequence[str]) -> None:
+    """After a pass: fail if a file is among the `unfit` of its blocks, and none of its records was `used`."""
+    for file, fault in unfit:
+        if file not in used:
+            raise no_good_record(names[file], InputError(fault))
 
 
 def first_invalid(data: bytes | memoryview) -> int:
