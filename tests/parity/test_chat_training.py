@@ -1,4 +1,4 @@
-"""A tiny transformers model, trained from a chat pack by the loop of docs/packing.md.
+"""A tiny transformers model, trained from a chat pack by the loop of docs/training-loops.md.
 
 Run as a script, this file is one rank.
 """
