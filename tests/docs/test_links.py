@@ -30,7 +30,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     linked = {file for file, _ in links("README.md")}
-    assert [page for page in manual.PAGES if (manual.CHECKOUT / page).resolve() not in linked] == ["README.md"]
+    assert not {page for page in manual.PAGES if (manual.CHECKOUT / page).resolve() not in linked} - {"README.md"}
 
 
 @pytest.mark.parametrize("page", manual.PAGES)
