@@ -250,3 +250,12 @@ def test_a_repositorys_compressed_fixtures_are_left_out(repository):
     assert read(write(repository / "wiki", {"wiki_00.gz": gzip.compress(b"a")})) == ["wiki_00.gz"]
     with pytest.raises(InputError, match=r"c\.bz2"):
         list(Corpus(write(repository.parent / "books", files)).documents())
+
+
+@pytest.mark.parametrize("name", ["AA/wiki_00", "a.jsonl.1", "part-00000.gz"])
+def test_shards_of_records_are_not_text_for_lack_of_an_extension(tmp_path, name):
+    records = b'{"text": "a"}\n{"text": "b"}\n'
+    write(tmp_path, {name: gzip.compress(records) if name.endswith(".gz") else records})
+    assert list(Corpus(tmp_path).documents()) == ["a", "b"]
+    write(tmp_path, {"z.md": "prose " * 50})
+    assert list(Corpus(tmp_path).documents()) == [records.decode(), "prose " * 50]

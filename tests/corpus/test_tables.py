@@ -194,6 +194,8 @@ def test_arrow_streams_that_were_joined(tmp_path):
 def test_a_binary_table_is_known_under_any_name(tmp_path, write, name):
     write(pa.table({"text": TEXTS}), tmp_path / name)
     assert list(Corpus(tmp_path / name).documents()) == TEXTS
+    (tmp_path / name).write_bytes(gzip.compress((tmp_path / name).read_bytes()))
+    assert list(Corpus(tmp_path / name).documents()) == TEXTS
 
 
 @pytest.mark.parametrize("on_error", ["stop", "skip"])

@@ -47,6 +47,7 @@ def folder(tmp_path, monkeypatch):
         "build-vocab c.txt -o c.txt",
         "build-vocab c.txt -o link",
         "build-vocab file://c.txt -o c.txt",
+        "build-vocab simplecache::file://c.txt -o c.txt",
         "convert v.json --to transformers -o linked",
         "build-vocab link -o texts/../c.txt",
         "build-vocab c.txt -o hard",

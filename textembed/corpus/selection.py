@@ -27,6 +27,7 @@ _COMPANION = re.compile(
     r"(.*/)?(_.*|(dataset_infos?|dataset_dict|state)\.json|cache-[0-9a-f]{16}\w*\.arrow)", re.DOTALL
 )
 _NOTICE = re.compile(r"(.*/)?(readme|licen[cs]e)([-_.][^/]*)?", re.DOTALL | re.IGNORECASE)
+_SHARD_SUFFIX = re.compile(r"|\.txt|\..*\d")
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[{[]")
 # Neither JSON nor a binary format begins with one of these.
 _ORDINARY_STARTS = {bytes([byte]) for byte in range(0x21, 0x7F) if byte not in b"{[%"}
@@ -99,7 +100,7 @@ class Selection:
             source.size is not None if source.is_local else not self._format_by_name(source) and source.suffix != ".txt"
         )
         if source.path == STDIN or not is_worth_a_look or self._content(source) not in ("tar", "zip"):
-            if source.content == "binary" and not source.is_compressed and not self._settings.input_format:
+            if source.content == "binary" and not self._settings.input_format:
                 head = first_bytes(source)
                 signed = (name for name, format in FORMATS.items() if head.startswith(format.signatures))
                 source.format = next(signed, source.format)
@@ -159,6 +160,11 @@ class Selection:
                 f"{max(fieldless, key=lambda source: source.length).name}; name their field with {option('field')}, "
                 f"read them as text with {option('input_format', 'text')}, or leave them out with {option('exclude')}"
             )
+        # Shards are often named `part-00000` or `wiki_00`. Where they are the bulk, they are judged as if named.
+        shards = [source for source in kept if source.content == "json" and _SHARD_SUFFIX.fullmatch(source.suffix)]
+        if 2 * sum(source.length for source in shards) > sum(source.length for source in kept):
+            for source in shards:
+                source.is_doubtful = source.format == "text"
         for source in fieldless:
             source.format = "text"
         binary = {source for source in fieldless if source.content == "binary"}

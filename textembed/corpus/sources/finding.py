@@ -180,11 +180,15 @@ def _stdin(outputs: set[object]) -> Source:
 
 
 def _remote(source: Source, outputs: set[object]) -> Source:
-    scheme, _, path = source.path.partition("://")
-    if scheme not in ("file", "local") or not os.path.isfile(path):
+    """A URL may lead to a file on this machine, also at the end of a chain, as in `zip://a.txt::books.zip`."""
+    chain, _, last = source.path.rpartition("::")
+    if not os.path.isfile(path := re.sub("^(file|local)://", "", last)):
         return source
     if identity(status := os.stat(path)) in outputs:
         raise both_input_and_output(source.name)
+    if chain:
+        note_input(path, status, "text")
+        return source
     return _watched(source, path, status)
 
 
