@@ -74,8 +74,7 @@ def loopback_hub(folder, monkeypatch):
         monkeypatch.setattr(constants, "ENDPOINT", server.address)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        # As a user may set it, to mean no limit.
-        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)

@@ -38,6 +38,12 @@ def test_after_first_use_a_hub_name_needs_no_network_and_no_huggingface_hub(serv
     assert (later.stdout, server.requests) == (f"{expected} False\n", [])
 
 
+def test_a_timeout_that_means_none(server, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    serve(server, "gpt2")
+    assert locate("org/small").read() == [vocabulary_file("gpt2").read_bytes()]
+
+
 def test_revisions_and_short_names(server):
     serve(server, "gpt2", "openai-community/gpt2")
     serve(server, "bert", "openai-community/gpt2", "v2")

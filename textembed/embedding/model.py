@@ -118,7 +118,7 @@ class Model:
 
     def check_rows(self, ids: ArrayLike) -> None:
         """Refuse a token of the vocabulary that lies past the end of the table."""
-        if self.size < self.tokenizer.size and (highest := int(np.max(ids, initial=0))) >= self.size:
+        if self.size < self.tokenizer.size and (highest := int(np.asarray(ids).max(initial=0))) >= self.size:
             raise no_row(self.tokenizer, highest, self.size)
 
     @property

@@ -107,6 +107,7 @@ def _install(tables: BpeTables, tokens: TokenTables, merges: Buffer) -> BytePair
 
 def _add_shortcuts(tables: BpeTables, tokens: TokenTables, kernel: BytePairModel, merges: Buffer) -> Buffer:
     """Returns the merges that can ever apply."""
+    used: Buffer
     used, whole = loops.prune_merges(kernel)
     tables.whole = bytes(whole)
     if len(used) < 0.9 * len(merges):

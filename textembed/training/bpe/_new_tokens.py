@@ -36,7 +36,7 @@ def add_tokens(
             merger.discard(found[0], found[1])
             continue
         # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
-        unused: object = len(tokens)
+        unused: Any = len(tokens)
         id = ids.setdefault(token, unused)
         merge(found[0], found[1], id)
         if id == unused or (left, right) not in known:
