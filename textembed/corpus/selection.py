@@ -141,7 +141,9 @@ class Selection:
         kept: list[Source] = []
         fieldless: list[Source] = []
         for source in sources:
-            if (content := self._content(source)) in ("tar", "zip"):
+            if (content := self._content(source)) == "text" and self._format(source) in (None, "text"):
+                kept.append(source)
+            elif content in ("tar", "zip"):
                 self.left_out["archive"] += 1
             elif (format := self._record_format(source)) and (content != "binary" or FORMATS[format].signatures):
                 source.format = format
@@ -154,6 +156,8 @@ class Selection:
             else:
                 kept.append(source)
         fieldless += [source for source, opened in zip(data, in_turn(data), strict=True) if not self._has_text(opened)]
+        if not fieldless:
+            return kept
         if 2 * sum(source.length for source in fieldless) > sum(source.length for source in kept):
             raise UsageError(
                 f"most of {name} is in data files that have no field {self._settings.field!r}, such as "
