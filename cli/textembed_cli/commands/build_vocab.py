@@ -18,17 +18,24 @@ def build_vocab(
         Literal["word", "char", "wordpiece", "unigram"] | None,
         Option("--level", help="What a token is. Default: word."),
     ] = None,
-    min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Leave out rarer tokens.")] = 1,
+    min_count: Annotated[
+        int, Option("--min-count", min=1, metavar="N", help="Leave out tokens that occur fewer than N times.")
+    ] = 1,
     max_size: Annotated[
         int | None,
-        Option("--max-size", min=1, metavar="N", help="Tokens in all. wordpiece and unigram need it."),
+        Option(
+            "--max-size",
+            min=1,
+            metavar="N",
+            help="The most tokens, special ones included. Required for wordpiece and unigram.",
+        ),
     ] = None,
     lowercase: Annotated[bool, Option("--lowercase", help="Lowercase the corpus, and all text encoded later.")] = False,
     training: TrainingOptions,
     tokens: SpecialOptions,
     preset: Annotated[Literal["calculator"] | None, Option("--preset", help="A ready-made vocabulary.")] = None,
     from_list: Annotated[
-        Path | None, Option("--from-list", metavar="FILE", help="Your own tokens: one per line, a JSON list or map.")
+        Path | None, Option("--from-list", metavar="FILE", help="Your own tokens: one per line, or a JSON list or map.")
     ] = None,
     out: Annotated[
         str, Option("-o", "--output", metavar="PATH", help="A file, or DIR/ for a transformers folder.")
@@ -41,8 +48,9 @@ def build_vocab(
 ) -> None:
     """Build a word, character, WordPiece or Unigram vocabulary.
 
-    It comes from a corpus, from your own list, or from a preset. Words are ordered by count, after [PAD] and [UNK].
-    Characters are ordered by code point. WordPiece is BERT's kind; a Unigram encodes any text, and decodes it exactly.
+    The tokens come from a corpus, from your own list, or from a preset. Words are ordered by count, after [PAD] and
+    [UNK], and characters by code point. WordPiece and Unigram learn parts of words: WordPiece as BERT has them, and
+    Unigram so that any text encodes and decodes exactly.
 
     Examples:
       textembed build-vocab sample_corpora/stories --lowercase

@@ -37,7 +37,13 @@ def encode(
         bool, Option("--pad", help="Pad to the longest document; -o then saves (B, T) and a mask.", panel=LENGTH)
     ] = False,
     pad_id: Annotated[
-        int | None, Option("--pad-id", metavar="N", help="Default: the pad token, else the end token.", panel=LENGTH)
+        int | None,
+        Option(
+            "--pad-id",
+            metavar="N",
+            help="The ID to pad with. Default: the pad token, else the end token.",
+            panel=LENGTH,
+        ),
     ] = None,
     pad_side: Annotated[
         Literal["left", "right"] | None, Option("--pad-side", help="Default: the model's, else right.", panel=LENGTH)

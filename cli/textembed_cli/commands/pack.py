@@ -46,13 +46,15 @@ def pack(
     ] = False,
     shard_tokens: Annotated[
         int | None,
-        in_panel(SHARDS, "--shard-tokens", "N", "Default: 100 million; one file a split for nanogpt and megatron."),
+        in_panel(
+            SHARDS, "--shard-tokens", "N", "Tokens in a shard. Default: 100 million; no limit for nanogpt and megatron."
+        ),
     ] = None,
     eot: Annotated[
-        str | None, in_panel(SHARDS, "--eot", "TOKEN", "Marks each document. Default: the end token.")
+        str | None, in_panel(SHARDS, "--eot", "TOKEN", "The end-of-text marker. Default: the end token.")
     ] = None,
     no_eot: Annotated[bool, in_panel(SHARDS, "--no-eot", None, "Join documents with nothing between them.")] = False,
-    name: Annotated[str, in_panel(SHARDS, "--name", "NAME", "Starts the names of llmc shards.")] = "corpus",
+    name: Annotated[str, in_panel(SHARDS, "--name", "NAME", "The prefix of llmc's file names.")] = "corpus",
     resume: Annotated[bool, Option("--resume", help="Keep the finished work of an interrupted run.")] = False,
     verify: Annotated[
         Path | None, Option("--verify", metavar="DIR", help="Check a pack against its manifest, and write nothing.")

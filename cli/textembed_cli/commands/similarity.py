@@ -18,7 +18,7 @@ def similarity(
 ) -> None:
     """Compare texts by the cosines between their pooled vectors.
 
-    1 is the same direction, and 0 is none in common. Piped, each text has a row, with its cosine to every text.
+    1 is the same direction, and about 0 is unrelated. Piped, each text has a row, with its cosine to every text.
 
     Examples:
       textembed similarity king queen banana -m my-model

@@ -39,7 +39,9 @@ def train_bpe(
         str | None,
         Option("--pattern", metavar="PATTERN", help="How text is split: gpt2 (the default), cl100k, o200k or a regex."),
     ] = None,
-    min_count: Annotated[int, Option("--min-count", min=1, metavar="N", help="Merge no rarer pair.")] = 1,
+    min_count: Annotated[
+        int, Option("--min-count", min=1, metavar="N", help="Merge only pairs that occur at least N times.")
+    ] = 1,
     training: TrainingOptions,
     tokens: SpecialOptions,
     superword: Annotated[
@@ -50,13 +52,13 @@ def train_bpe(
         Option(
             "--superwords-from",
             metavar="ID",
-            help="Where they start. Default: after 80% of the merges.",
+            help="Their first ID. Default: after 80% of the merges.",
             panel=SUPERWORDS,
         ),
     ] = None,
     max_words: Annotated[
         int | None,
-        Option("--max-words", min=1, metavar="N", help="Words in a token. Default: 4.", panel=SUPERWORDS),
+        Option("--max-words", min=1, metavar="N", help="The most words in a token. Default: 4.", panel=SUPERWORDS),
     ] = None,
     seed: Annotated[
         int | None,

@@ -50,7 +50,9 @@ class TrainingOptions(OptionGroup):
             Literal["skipgram", "cbow", "next-token"],
             in_panel(TRAINING, "--objective", "NAME", "skipgram, cbow, or next-token, which learns positions too."),
         ] = "skipgram",
-        dim: Annotated[int | None, in_panel(TRAINING, "--dim", "C", "Numbers in a row: 64 or 128.")] = None,
+        dim: Annotated[
+            int | None, in_panel(TRAINING, "--dim", "C", "The width of the table. Default: 64 or 128.")
+        ] = None,
         epochs: Annotated[float | None, in_panel(TRAINING, "--epochs", "N", "Passes over the corpus.")] = None,
         learning_rate: Annotated[
             float | None, in_panel(TRAINING, "--learning-rate", "RATE", "At the start; it falls to zero.")
@@ -61,7 +63,7 @@ class TrainingOptions(OptionGroup):
         seed: Annotated[int, in_panel(TRAINING, "--seed", "N", "With --threads 1, a seed gives the same bytes.")] = 0,
         window: Annotated[int | None, in_panel(WORD2VEC, "--window", "N", "Tokens on each side. Default: 5.")] = None,
         negatives: Annotated[
-            int | None, in_panel(WORD2VEC, "--negatives", "N", "Wrong answers for each right one. Default: 5.")
+            int | None, in_panel(WORD2VEC, "--negatives", "N", "Negative samples for each true pair. Default: 5.")
         ] = None,
         subsample: Annotated[
             float | None, in_panel(WORD2VEC, "--subsample", "SHARE", "Thin out tokens commoner than this; 0 keeps all.")

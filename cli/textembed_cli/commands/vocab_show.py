@@ -32,8 +32,8 @@ def vocab_show(
 ) -> None:
     """Describe a vocabulary, or list a range of its tokens.
 
-    The description has its kind, size, stages and special tokens, and its tokens by length and by script. Under -m
-    the listing has each token's row of the table, and under --dim its row of the table that embed would seed.
+    The description has its kind, size, stages and special tokens, and its tokens by length and by script. With -m
+    the listing has each token's row of the table, and with --dim its row of the table that embed would seed.
 
     Examples:
       textembed vocab show gpt2 --dim 768

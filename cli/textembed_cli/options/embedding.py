@@ -37,7 +37,9 @@ class PositionOptions(OptionGroup):
             Literal["half", "interleaved"] | None,
             in_panel(POSITIONS, "--rope-layout", None, "Which columns RoPE pairs. Default: half."),
         ] = None,
-        rope_base: Annotated[float | None, in_panel(POSITIONS, "--rope-base", "N", "Default: 10000.")] = None,
+        rope_base: Annotated[
+            float | None, in_panel(POSITIONS, "--rope-base", "N", "The base of its angles. Default: 10000.")
+        ] = None,
     ) -> None:
         self.keywords: dict[str, Any] = {
             "positions": positions,

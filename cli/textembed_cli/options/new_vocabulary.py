@@ -50,7 +50,7 @@ class TrainingOptions(OptionGroup):
             Option("--normalize", help="Put the corpus, and all text encoded later, in this Unicode form."),
         ] = None,
         max_token_bytes: Annotated[
-            int | None, Option("--max-token-bytes", min=1, metavar="N", help="Learn no longer token.")
+            int | None, Option("--max-token-bytes", min=1, metavar="N", help="Learn no token of more than N bytes.")
         ] = None,
         reserve: Annotated[
             int,

@@ -37,7 +37,9 @@ FormatOption = Annotated[
         panel=OTHER,
     ),
 ]
-Threads = Annotated[int | None, Option("--threads", min=1, metavar="N", help="Default: every core.", panel=OTHER)]
+Threads = Annotated[
+    int | None, Option("--threads", min=1, metavar="N", help="Threads to use. Default: one for each core.", panel=OTHER)
+]
 KeptFields = Annotated[
     list[str] | None, Option("--keep", metavar="FIELD", help="Copy this field of each record. Repeatable.")
 ]
@@ -191,7 +193,8 @@ class LengthOptions(OptionGroup):
 
 
 Encoding = Annotated[
-    str | None, in_panel(INPUT, "--encoding", "NAME", "Default: UTF-8, or UTF-16 with a byte-order mark.")
+    str | None,
+    in_panel(INPUT, "--encoding", "NAME", "For files with no byte-order mark, such as cp1252. Default: UTF-8."),
 ]
 
 
@@ -203,18 +206,18 @@ class CorpusOptions(OptionGroup):
         lines: Annotated[bool, in_panel(INPUT, "--lines", None, "Each line of a text file is a document.")] = False,
         separator: Annotated[
             str | None,
-            in_panel(INPUT, "--separator", "TEXT", r"Split text files here. \n, \r, \t, \0, \\ are escapes."),
+            in_panel(INPUT, "--separator", "TEXT", r"Split text files into documents here. Escapes: \n \r \t \0 \\."),
         ] = None,
         field: Annotated[
             str | None,
             in_panel(INPUT, "--field", "NAME", "The text's field in each record, as a or a.b. Default: text."),
         ] = None,
         input_format: Annotated[
-            str | None, in_panel(INPUT, "--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by name.")
+            str | None, in_panel(INPUT, "--input-format", "KIND", f"{', '.join(FORMATS)}. Default: by extension.")
         ] = None,
         quoting: Annotated[
             Literal["none", "standard"] | None,
-            in_panel(INPUT, "--quoting", None, "none: quotes in CSV or TSV are text."),
+            in_panel(INPUT, "--quoting", None, "Quotes in CSV or TSV are text (none), or enclose cells."),
         ] = None,
         encoding: Encoding = None,
         on_error: Annotated[
@@ -258,16 +261,24 @@ class ConversationOptions(OptionGroup):
     def __init__(
         self,
         chat: Annotated[
-            bool, in_panel(CHAT, "--chat", None, "Records have messages, or prompt and completion.")
+            bool,
+            in_panel(
+                CHAT, "--chat", None, "Apply the chat template to each record's messages, or prompt and completion."
+            ),
         ] = False,
         chat_template: Annotated[
             Path | None, in_panel(CHAT, "--chat-template", "FILE", "A Jinja template. Default: the model's.")
         ] = None,
         variables: Annotated[
-            list[str] | None, in_panel(CHAT, "--template-var", "KEY=JSON", "Such as enable_thinking=false. Repeatable.")
+            list[str] | None,
+            in_panel(CHAT, "--template-var", "KEY=JSON", "A variable, such as enable_thinking=false. Repeatable."),
         ] = None,
-        prompt: Annotated[bool, in_panel(CHAT, "--generation-prompt", None, "Add it after the assistant too.")] = False,
-        no_prompt: Annotated[bool, in_panel(CHAT, "--no-generation-prompt", None, "Never add it.")] = False,
+        prompt: Annotated[
+            bool, in_panel(CHAT, "--generation-prompt", None, "Always end by opening an assistant's turn.")
+        ] = False,
+        no_prompt: Annotated[
+            bool, in_panel(CHAT, "--no-generation-prompt", None, "Never do. Default: unless the assistant spoke last.")
+        ] = False,
     ) -> None:
         if prompt and no_prompt:
             raise UsageError("--generation-prompt and --no-generation-prompt contradict each other; give one of them")
@@ -312,7 +323,7 @@ class TextInput(OptionGroup):
         self,
         arguments: Annotated[
             list[str] | None,
-            Argument(metavar="[TEXT]...", help="A document each; with -i, more paths. Default: stdin."),
+            Argument(metavar="[TEXT]...", help="Each is a document, or with -i a path. Default: stdin."),
         ] = None,
         inputs: Annotated[
             list[str] | None,
