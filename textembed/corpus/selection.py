@@ -156,9 +156,7 @@ class Selection:
             else:
                 kept.append(source)
         fieldless += [source for source, opened in zip(data, in_turn(data), strict=True) if not self._has_text(opened)]
-        if not fieldless:
-            return kept
-        if 2 * sum(source.length for source in fieldless) > sum(source.length for source in kept):
+        if fieldless and 2 * sum(source.length for source in fieldless) > sum(source.length for source in kept):
             raise UsageError(
                 f"most of {name} is in data files that have no field {self._settings.field!r}, such as "
                 f"{max(fieldless, key=lambda source: source.length).name}; name their field with {option('field')}, "
@@ -166,7 +164,7 @@ class Selection:
             )
         # Shards are often named `part-00000` or `wiki_00`. Where they are the bulk, they are judged as if named.
         shards = [source for source in kept if source.content == "json" and _SHARD_SUFFIX.fullmatch(source.suffix)]
-        if 2 * sum(source.length for source in shards) > sum(source.length for source in kept):
+        if shards and 2 * sum(source.length for source in shards) > sum(source.length for source in kept):
             for source in shards:
                 source.is_doubtful = source.format == "text"
         for source in fieldless:
