@@ -3,6 +3,7 @@
 Where the two differ, a `tokenizer.json` stands as it is. docs/vocabularies.md lists those cases.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 from textembed import spec as specs
@@ -11,7 +12,7 @@ from textembed.errors import VocabularyError
 from textembed.spec import STANDARD_ROLES, AddedToken, Spec, Template
 from textembed.vocab.checks import check_vocab, shown
 from textembed.vocab.config.reading import ModelConfig, Settings
-from textembed.vocab.sentencepiece_models import decoders_for_spaces
+from textembed.vocab.sentencepiece_models import decoders_for_spaces, without_sentencepiece
 
 _SIDES = ("left", "right")
 # For translation models: the language that is assumed, and whether its code comes before the text.
@@ -33,7 +34,12 @@ def configure_tokenizer_json(spec: Spec, config: ModelConfig, stored: Settings) 
 def configure_sentencepiece(spec: Spec, config: ModelConfig) -> Spec:
     family = config.family(("Llama", "Gemma"))
     spec = configure(spec, config, starts=family is not None)
-    return _with_llama_prefix(spec, config) if family == "Llama" else spec
+    spec = _with_llama_prefix(spec, config) if family == "Llama" else spec
+    if any(token.normalized for token in config.added_tokens()):
+        # transformers converts the model, and then looks for such a token with the "▁" that it puts before any text.
+        with suppress(VocabularyError):
+            return without_sentencepiece(spec)
+    return spec
 
 
 def configure(spec: Spec, config: ModelConfig, *, starts: bool = False, keeps_ids: bool = False) -> Spec:
