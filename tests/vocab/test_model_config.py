@@ -250,3 +250,18 @@ def test_a_new_vocabulary_takes_roles(command, ids, out, tmp_path):
     assert tokenizer.decode(tokenizer.encode("")).split() in (["<go>", "<stop>"], ["<go><stop>"])
     assert (tmp_path / out / "tokenizer_config.json").exists() == out.endswith("/")
     run(*command, STORIES, "-o", out, cwd=tmp_path).fails(1, "--force")
+
+
+def test_a_normalized_token_beside_a_sentencepiece_model_is_found_as_in_its_converted_form(tmp_path):
+    added = {"<tool>": load("sentencepiece-bpe").size}
+    tokenizer = configured("sentencepiece-bpe", tmp_path, {"tokenizer_class": "LlamaTokenizer"}, added_tokens=added)
+    tokenizer.save_pretrained(tmp_path / "out")
+    converted = tokenizers.Tokenizer.from_file(str(tmp_path / "out" / "tokenizer.json"))
+    for text in "a <tool> b", "<tool>", "a<tool>b":
+        assert tokenizer.encode(text) == converted.encode(text).ids
+    assert added["<tool>"] in tokenizer.encode("a <tool> b")
+
+
+@pytest.mark.parametrize("command", [("encode", "-v"), ("embed", "-m")])
+def test_a_url_given_for_a_model_keeps_its_secrets(command):
+    assert "hush" not in run(*command, "http://hush@127.0.0.1/v.json?key=hush", "a").fails(1, "127.0.0.1/v.json").err

@@ -14,6 +14,7 @@ from textembed.embedding.formats.stored_model import (
     read_single_file,
 )
 from textembed.errors import ModelError, VocabularyError, option
+from textembed.support.files import without_secrets
 from textembed.tokenizer import Tokenizer
 from textembed.vocab import hub
 from textembed.vocab.locate import USUAL_FILES
@@ -39,7 +40,7 @@ def read_model(
     elif hub.is_hub_name(source):
         model = _from_hub(source, progress)
     else:
-        raise ModelError(f"there is no model file or folder {source!r}")
+        raise ModelError(f"there is no model file or folder {without_secrets(source)!r}")
     if tokenizer is not None and tokenizer.fingerprint != model.tokenizer.fingerprint:
         raise ModelError(
             f"{source} brings its own vocabulary, and {tokenizer.name} is another; leave out {option('tokenizer')}"

@@ -107,13 +107,14 @@ def _file_in(folder: Path, name: str) -> Path | None:
 
 
 def _downloaded(name: str, *, is_path: bool) -> VocabularySource:
+    from textembed.support.files import without_secrets
     from textembed.vocab import hub, publisher
 
     if not is_path and not hub.is_file_name(name) and (encoding := publisher.encoding_of(name)):
         ranks = publisher.fetch_ranks(publisher.VARIANTS.get(encoding, encoding))
         return VocabularySource(name, (ranks,), variant=encoding if encoding in publisher.VARIANTS else "")
     if is_path or not hub.is_hub_name(name):
-        raise VocabularyError(f"there is no vocabulary file or folder {name}")
+        raise VocabularyError(f"there is no vocabulary file or folder {without_secrets(name)}")
     if f"{name}_base" in publisher.SHA256:
         raise VocabularyError(f"there is no vocabulary {name}; OpenAI's is called {name}_base")
     repository = hub.Repository(name)
