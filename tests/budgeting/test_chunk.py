@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -227,3 +228,8 @@ def test_the_command_keeps_fields(tmp_path):
     assert record.items() >= {"text": "the ring", "source": "a.csv", "line": 2, "id": "7"}.items()
     assert record["record_source"] == 'a "book"'
     run(*command, "nothing", cwd=tmp_path).fails(1, "'nothing'")
+
+
+def test_a_chunker_can_go_to_another_process():
+    chunker = Chunker(load("bert"), 16, overlap=4, template=False)
+    assert pickle.loads(pickle.dumps(chunker)).split(STORY) == chunker.split(STORY)

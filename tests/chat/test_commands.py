@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import subprocess
+import sys
 from itertools import chain
 
 import numpy as np
@@ -10,9 +12,10 @@ import pytest
 from pyarrow import parquet
 
 import textembed
-from support.chat_templates import FULL, chat_tokenizer, chat_vocabulary, says
+from support.chat_templates import FULL, SIMPLE, chat_tokenizer, chat_vocabulary, says
 from support.cli import on_terminal, run, spawn
 from support.conversations import conversation
+from textembed.errors import InputError, UsageError
 
 RECORDS = [{key: conversation(seed)[key] for key in ("messages", "tools")} for seed in range(1200)]
 RECORDS += [{"prompt": "Tea?", "completion": "Yes", "score": float("nan")}]
@@ -185,3 +188,96 @@ def test_nothing_of_this_is_imported_without_chat():
     result = spawn("encode", "Hi", env={"PYTHONPROFILEIMPORTTIME": "1"}).ok()
     assert "textembed.tokenizer" in result.err
     assert "textembed.chat" not in result.err and "jinja2" not in result.err
+
+
+def test_a_tables_filler_nulls_do_not_become_arguments(tmp_path):
+    def calling(**arguments):
+        call = {"function": {"name": "brew", "arguments": arguments}}
+        return {"messages": [*says("Tea?"), {"role": "assistant", "content": None, "tool_calls": [call]}]}
+
+    records, tokenizer = [calling(leaf="green"), calling(cups=2)], chat_tokenizer(template=FULL)
+    parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "calls.parquet")
+    textembed.write_ids(tokenizer, tmp_path / "calls.parquet", tmp_path / "ids.npy", chat=True)
+    assert [ids.tolist() for ids in textembed.IdFile.open(tmp_path / "ids.npy")] == [
+        chat.ids for chat in tokenizer.encode_chats(records)
+    ]
+
+
+def test_saved_ids_keep_their_mask_for_training(tmp_path, path, expected):
+    textembed.write_ids(chat_tokenizer(template=FULL), path, tmp_path / "ids.npy", chat=True)
+    assert textembed.IdFile.open(tmp_path / "ids.npy").loss_mask.tolist() == flat(expected, "loss_mask")
+    rows = textembed.PackedDataset(tmp_path / "ids.npy", 4096)
+    assert sum((row["labels"] != -100).sum() for row in rows) == sum(flat(expected, "loss_mask"))
+    np.save(tmp_path / "ids.loss_mask.npy", np.ones(3, bool))
+    with pytest.raises(InputError, match="encode again"):
+        textembed.IdFile.open(tmp_path / "ids.npy")
+
+
+@pytest.mark.parametrize("wrap", [list, iter])
+def test_conversations_in_memory_are_packed(tmp_path, expected, wrap):
+    textembed.pack(chat_tokenizer(template=FULL), wrap(RECORDS[:50]), tmp_path / "pack", chat=True)
+    assert textembed.IdFile.open(tmp_path / "pack").ids.tolist() == flat(expected[:50], "ids")
+
+
+def test_messages_may_be_an_array_or_json_text():
+    messages, tokenizer = says("Tea?", "Yes"), chat_tokenizer()
+    array = np.array(messages, object)
+    forms = [array, {"messages": array}, {"messages": json.dumps(messages)}, {"prompt": array[:1], "completion": "Yes"}]
+    assert [chat.ids for chat in tokenizer.encode_chats(forms)] == [tokenizer.encode_chat(messages).ids] * 4
+
+
+@pytest.mark.parametrize("bad", [[{"id": 1}, '{"a'], ['{"a', {"id": 1}]])
+def test_the_first_bad_record_is_the_one_reported(tmp_path, bad):
+    path = write(tmp_path / "chats.jsonl", [{"messages": says("Hi")}, *bad, *bad])
+    with pytest.raises(InputError, match=r"chats\.jsonl:2: "):
+        textembed.count_tokens(chat_tokenizer(), path, chat=True)
+    corpus = textembed.Corpus(path, whole_records=True, on_error="skip")
+    textembed.count_tokens(chat_tokenizer(), corpus, chat=True)
+    assert corpus.skipped == 4
+    assert "chats.jsonl:2: " in corpus.first_skipped
+
+
+@pytest.mark.parametrize(("content", "kind"), [(None, "null"), (4, "a number"), ([{"text": "a"}], "a list of parts")])
+def test_content_that_is_not_text_is_named_as_the_cause(content, kind):
+    with pytest.raises(InputError, match=f'"content" of message 2 is {kind}'):
+        chat_tokenizer().encode_chat(says("Hi", content))
+
+
+@pytest.mark.parametrize(
+    ("writes", "content"),
+    [
+        ("(m.content if m.content is string else '')", 4),
+        ("(m.content if m.content is string else '')", [{"type": "text", "text": "Four"}]),
+        ("m.content | trim", [{"type": "text", "text": "Four"}]),
+        ("m.content | trim", [{"type": "text", "text": "Four\nin all"}]),
+    ],
+)
+def test_content_that_the_template_loses_is_not_trained_on(writes, content):
+    chat = chat_tokenizer().encode_chat(
+        says("2 + 2, or 4?", content), chat_template=SIMPLE.replace("m.content", writes)
+    )
+    with pytest.raises(InputError, match="only as text, and message 2 has"):
+        _ = chat.loss_mask
+
+
+@pytest.mark.parametrize("keyword", ["max_len", "max_length", "continue_final_message"])
+def test_an_option_is_not_mistaken_for_a_variable(keyword):
+    with pytest.raises(UsageError, match=keyword):
+        chat_tokenizer().encode_chat(says("Hi"), **{keyword: 1})
+
+
+def test_one_conversation_cannot_give_a_validation_split(tmp_path):
+    with pytest.raises(InputError, match="would hold nothing"):
+        textembed.pack(chat_tokenizer(), [says("Hi", "Yes")], tmp_path / "pack", chat=True, val=0.1)
+
+
+def test_a_long_conversation_does_not_let_a_template_hoard_memory(tmp_path):
+    hoard = "{% set n = namespace(x=[]) %}{% for m in messages %}"
+    hoard += "{% set n.x = namespace(a=n.x, b='😀' * 10 ** 6) %}{% endfor %}"
+    (tmp_path / "hoard.jinja").write_text(hoard)
+    path = write(tmp_path / "chats.jsonl", [{"messages": says(*["Hi " * 100] * 2000)}])
+    arguments = "--chat", "-v", chat_vocabulary("gpt2"), "--chat-template", tmp_path / "hoard.jinja", "-i", path
+    result = subprocess.run(
+        [sys.executable, "-m", "textembed_cli", "count", *arguments], capture_output=True, text=True
+    )
+    assert "limit of 1,000 MB" in result.stderr

@@ -157,7 +157,7 @@ def test_results_and_used_tokenizers_can_be_pickled():
         ([{"role": "assistant", "text": "Hi"}], 'message 1 has no "content"'),
         (says(3), "fails on the conversation"),
         (says("\ud83d"), "lone surrogate"),
-        ({"messages": "Hi"}, "not a list"),
+        ({"messages": 3}, "not a list"),
         ({"text": "Hi"}, "its fields are 'text'"),
         ({"messages": says("Hi"), "tools": [1]}, "not a list of JSON schemas"),
         ({"prompt": 1, "completion": "x"}, "neither text nor a list"),

@@ -184,3 +184,9 @@ def test_documents_of_a_tenth_of_a_row_leave_under_a_hundredth_empty(draw):
     chance = random.Random(0)
     lengths = [min(max(round(draw(chance)), 1), 2048) for _ in range(20_000)]
     assert sum(lengths) > 0.99 * 2048 * len(rows_of(lengths, 2048))
+
+
+def test_an_opened_training_split_is_never_given_for_validation(tmp_path):
+    folder = packed(tmp_path / "pack", numbered(0, [3] * 10), val=0.2)
+    expected = [real(item) for item in PackedDataset(folder, 8, split="val")]
+    assert [real(item) for item in PackedDataset(IdFile.open(folder, split="train"), 8, split="val")] == expected

@@ -51,6 +51,17 @@ def apply(theirs, messages, generation_prompt, **keywords):
         return None
 
 
+def loses_parts(chat, messages):
+    """Whether there is no mask for that reason. Then some part must really be missing, or be spelled as Python does."""
+    try:
+        return chat.loss_mask is None
+    except InputError as error:
+        number = re.search(r"only as text, and message (\d+) has a list of parts", str(error))[1]
+    parts = messages[int(number) - 1]["content"]
+    assert parts[-1]["text"].strip() not in chat.text or repr(parts) in chat.text
+    return True
+
+
 def test_the_templates_are_there(published):
     published(places.CHAT_TEMPLATES)
     assert len(TEMPLATES) >= 220
@@ -71,6 +82,8 @@ def test_text_and_ids_are_equal_and_the_mask_is_certain(pairs, name):
         chat = ours.encode_chat(**keywords)
         expected = apply(theirs, **keywords, return_dict=True, return_assistant_tokens_mask=is_tagged)
         assert (chat.text, chat.ids) == (text, expected["input_ids"]), seed
+        if loses_parts(chat, keywords["messages"]):
+            continue
         # transformers trains on a token that has an empty pair of tags inside it, as it can with no control tokens.
         if is_tagged and ours is pairs[0][0]:
             assert chat.loss_mask == expected["assistant_masks"], seed
@@ -99,6 +112,8 @@ def test_masks_without_tags_equal_transformers_with_them(pairs, name):
             continue
         chat = ours.encode_chat(**keywords, chat_template=without_tags(source(name)))
         assert chat.ids == expected["input_ids"]
+        if loses_parts(chat, keywords["messages"]):
+            continue
         offsets = expected.encodings[0].offsets
         for (start, end), is_ours, is_theirs in zip(offsets, chat.loss_mask, expected["assistant_masks"], strict=True):
             assert is_ours == is_theirs or is_convention(chat.text, start, end, is_ours), (seed, chat.text[:end])

@@ -10,6 +10,7 @@ chunk is encoded as it stands. That usually takes two encodings:
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
@@ -77,6 +78,9 @@ class Chunker:
         unknown: Literal["token", "skip"] = "token",
     ) -> None:
         self._tokenizer = tokenizer
+        self._remake = partial(
+            Chunker, tokenizer, size, overlap=overlap, allow_special=allow_special, template=template, unknown=unknown
+        )
         self._encoders = Encoders(tokenizer._tables, allow_special=allows_special(allow_special))
         self._skips = skips_unknown(unknown)
         self._markers = sum(map(len, tokenizer.markers)) if template else 0
@@ -89,6 +93,9 @@ class Chunker:
             raise UsageError(
                 f"the overlap must be from 0 to {self._room - 1} at a size of {size}{beside}, not {overlap}"
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remake, ()
 
     def split(self, text: str) -> list[Chunk]:
         """The chunks of one document. An empty one has none."""

@@ -27,7 +27,7 @@ from jinja2 import Undefined
 from jinja2.runtime import Macro
 from jinja2.utils import missing
 
-from textembed.chat.limits import DEEPEST, LARGEST_NUMBER_BITS, SECONDS, LimitError
+from textembed.chat.limits import DEEPEST, LARGEST_NUMBER_BITS, MEMORY, SECONDS, UNWATCHED, LimitError, peak_memory
 
 # The clock is read after this much work, of which a character made is 1 and a round of a loop is STEP.
 CLOCK_EVERY = cython.declare(cython.const[Size], 1 << 17)
@@ -111,6 +111,9 @@ class Runtime:
     sandbox: Any
     largest: Size
     allowance: Size
+    # The allowance at which memory is measured next, and what was measured first.
+    next_look: Size
+    first_peak: Size
     until_clock: Size
     deadline: cython.double
     # The identities of tool results that stand inside an assistant's message.
@@ -124,6 +127,7 @@ class Runtime:
     def run(self, pieces: Any, variables: Any, largest: Size, allowance: Size, results: Any) -> list[Any]:
         """Gather the leaves of a template's output."""
         self.largest, self.allowance, self.results = largest, allowance, results
+        self.next_look, self.first_peak = max(allowance - UNWATCHED, 0), 0
         self.variables, self.until_clock, self.deadline = variables, CLOCK_EVERY, 0
         leaves: list[Any] = []
         size: Size = 0
@@ -165,9 +169,17 @@ class Runtime:
     def spend(self, size: Size) -> cython.int:
         self.check_size(size)
         self.allowance -= size
+        if self.allowance < self.next_look:
+            self.check_memory()
+        return self.work(size)
+
+    def check_memory(self) -> None:
         if self.allowance < 0:
             raise LimitError("made more text along the way than its limit allows")
-        return self.work(size)
+        peak: Size = peak_memory()
+        self.next_look, self.first_peak = max(self.allowance - UNWATCHED // 16, 0), self.first_peak or peak
+        if peak - self.first_peak > MEMORY:
+            raise LimitError(f"took more than the limit of {2 * MEMORY // 10**6:,} MB")
 
     def step(self) -> None:
         self.work(STEP)

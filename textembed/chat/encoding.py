@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 # Conversations that a thread takes at once.
 GROUP = 128
+# Options of `encode` and of transformers. As variables of a template they would be passed over without a word.
+_OTHER_OPTIONS = frozenset(
+    ("max_len", "truncate", "pad", "max_length", "truncation", "padding", "continue_final_message")
+)
 # For a model that has no template: a prompt and its completion as one text, and the end token.
 _JOINING = (
     "{{ markers_token }}{{ messages[0].content }}"
@@ -77,6 +81,8 @@ class Chats:
     def encoder(
         self, template: str | None, variables: dict[str, Any], prompt: bool | None, *options: Any
     ) -> "ChatEncoder":
+        if misplaced := _OTHER_OPTIONS.intersection(variables):
+            raise UsageError(f"a conversation is encoded whole and unpadded, so `{min(misplaced)}` would do nothing")
         return ChatEncoder(self, ChatOptions(template, variables, prompt), *options)
 
     @cached_property
@@ -101,6 +107,8 @@ class ChatEncoder:
         self._chats, self._skip_unknown = chats, skips_unknown(unknown)
         self._defaults = Conversation((), tools, options.generation_prompt, dict(options.variables))
         self.encoders = chats.encoders(allows_special(allow_special))
+        if not isinstance(options.template, str | None):
+            raise UsageError(f"a chat template is given as its text, not as a {type(options.template).__name__}")
         self._source = source = chats.named.get(options.template, options.template) if options.template else None
         if source is not None and "{" not in source:
             names = f"; its own are named {', '.join(chats.named)}" if chats.named else ""

@@ -5,7 +5,7 @@ from typing import Any
 
 from jiter import from_json
 
-from textembed.chat.template import Conversation
+from textembed.chat.template import Conversation, as_json_type
 from textembed.errors import InputError
 
 RESERVED = frozenset(("messages", "tools", "add_generation_prompt"))
@@ -21,14 +21,12 @@ def parse(data: bytes, what: str) -> Any:
 def as_conversation(record: Any, defaults: Conversation) -> Conversation:
     """`record` is a list of messages, or has them under "messages", or has a "prompt" and a "completion"."""
     _, tools, generation_prompt, variables, _, _ = defaults
-    if isinstance(record, list | tuple):
-        return Conversation(record, tools, generation_prompt, variables)
     if type(record) is not dict and not isinstance(record, Mapping):
+        if isinstance(messages := as_json_type(record), list):
+            return Conversation(messages, tools, generation_prompt, variables)
         raise InputError(f'a conversation is a list of messages or an object with "messages", not {record!r:.60}')
     if record.get("tools") is not None:
-        # Tables hold it as JSON text, since its shape varies from row to row.
-        tools = record["tools"]
-        tools = parse(tools.encode(errors="surrogatepass") or b"null", '"tools"') if isinstance(tools, str) else tools
+        tools = _structure(record, "tools")
     if own := record.get("chat_template_kwargs"):
         if not isinstance(own, Mapping) or not all(isinstance(name, str) for name in own):
             raise InputError('"chat_template_kwargs" is not an object')
@@ -37,11 +35,13 @@ def as_conversation(record: Any, defaults: Conversation) -> Conversation:
             name for name in own if name not in RESERVED and not name.endswith("_token") and own[name] is not None
         )
         variables = variables | {name: own[name] for name in usable}
-    if (messages := record.get("messages")) is not None:
-        if not isinstance(messages, list | tuple):
+    if record.get("messages") is not None:
+        if not isinstance(messages := _structure(record, "messages"), list):
             raise InputError('"messages" is not a list')
         return Conversation(messages, tools, generation_prompt, variables)
     if record.get("prompt") is None or record.get("completion") is None:
+        if "role" in record:
+            raise InputError('this is one message, and not a conversation; put a list of them under "messages"')
         fields = ", ".join(f"{name!r:.40}" for name in list(record)[:8]) or "none"
         raise InputError(f'the record has neither "messages" nor "prompt" and "completion"; its fields are {fields}')
     prompt, completion = _messages(record, "prompt", "user"), _messages(record, "completion", "assistant")
@@ -49,8 +49,16 @@ def as_conversation(record: Any, defaults: Conversation) -> Conversation:
     return Conversation([*prompt, *completion], tools, generation_prompt, variables, len(prompt), is_text)
 
 
+def _structure(record: Mapping[str, Any], field: str) -> Any:
+    """Tables may hold it as JSON text, since its shape varies from row to row."""
+    if type(value := record[field]) is list:
+        return value
+    if isinstance(value, str):
+        return parse(value.encode(errors="surrogatepass") or b"null", f'"{field}"')
+    return as_json_type(value)
+
+
 def _messages(record: Mapping[str, Any], field: str, role: str) -> list[Any]:
-    value = record[field]
-    if not isinstance(value, str | list | tuple):
+    if not isinstance(value := record[field], str) and not isinstance(value := as_json_type(value), list):
         raise InputError(f'"{field}" is neither text nor a list of messages')
-    return [{"role": role, "content": value}] if isinstance(value, str) else list(value)
+    return [{"role": role, "content": value}] if isinstance(value, str) else value

@@ -42,7 +42,7 @@ class ChatTemplate(Pool):
         super().__init__()
         self._program = compile_template(source)
         self._roles = roles
-        self._defaults = {"documents": None} | _take_variables(Intake(_as_json_type), roles)
+        self._defaults = {"documents": None} | _take_variables(Intake(as_json_type), roles)
         self._shapes: dict[str, TurnShape] = {}
 
     def make(self) -> Sandbox:
@@ -50,7 +50,7 @@ class ChatTemplate(Pool):
 
     def render(self, conversation: Conversation) -> Rendering:
         given, tools, generation_prompt, variables, prompt_size, _ = conversation
-        intake = Intake(_as_json_type)
+        intake = Intake(as_json_type)
         messages = intake.messages(given, prompt_size)
         if not messages:
             raise InputError("the conversation has no messages")
@@ -73,13 +73,14 @@ class ChatTemplate(Pool):
         except Exception as error:
             reason = " ".join(str(error).replace("textembed.chat._traced.Traced", "str").split())[:300]
             verb = "rejects" if type(error) is TemplateError else "fails on"
-            raise InputError(f"the chat template {verb} the conversation: {reason}") from None
+            raise InputError(f"the chat template {verb} the conversation: {reason}{_odd_content(messages)}") from None
         finally:
             self.give_back(sandbox)
 
     def trained_spans(self, conversation: Conversation, rendering: Rendering) -> list[Span]:
         """Where in the rendering's bytes the assistant generates. A template's own generation tags are believed."""
         spans = self._spans(conversation.variables, rendering)
+        self._check_content(conversation, rendering)
         prompt = conversation.messages[: conversation.prompt_size]
         has_earlier_turns = prompt and "assistant" in _roles_of(prompt)
         if not spans and (misnamed := set(filter(_is_misnamed, _roles_of(conversation.messages)))):
@@ -90,6 +91,34 @@ class ChatTemplate(Pool):
         if has_earlier_turns or not self._program.has_generation_tags:
             Spans(rendering).check(spans)
         return spans
+
+    def _check_content(self, conversation: Conversation, rendering: Rendering) -> None:
+        """A template that expects text may write nothing for other content, or write it in Python's syntax."""
+        checked = set()
+        for number, given in enumerate(conversation.messages):
+            message = given if type(given) is dict else as_json_type(given)
+            if type(content := message.get("content")) is str or content is None:
+                continue
+            # A template treats each role in one way, and a tool's result may well be data.
+            if (role := message["role"]) in checked or role not in ("system", "user", "assistant"):
+                continue
+            content = Intake(as_json_type).value(content)
+            if not (words := _last_text(content)):
+                continue
+            checked.add(role)
+            if isinstance(content, list) and words.encode() in rendering.text:
+                is_lost = repr(content).encode() in rendering.text
+            else:
+                messages = list(conversation.messages)
+                messages[number] = message | {"content": words}
+                try:
+                    as_text = self.render(conversation._replace(messages=messages)).text
+                except InputError:
+                    continue
+                is_lost = as_text.count(words.encode()) > rendering.text.count(words.encode())
+            if is_lost:
+                cause = f'the template takes "content" only as text, and message {number + 1} has {_kind(content)}'
+                raise UncertainMaskError(cause, "make it a string")
 
     def _spans(self, variables: dict[str, Any], rendering: Rendering) -> list[Span]:
         if self._program.has_generation_tags:
@@ -114,12 +143,34 @@ class ChatTemplate(Pool):
         return TurnShape(render, str((self._roles | variables).get("eos_token", "")).encode())
 
 
+def _last_text(content: Any) -> str:
+    """Of a number, or of a list of parts."""
+    if not isinstance(content, list):
+        return str(content) if isinstance(content, int | float) else ""
+    texts = (part.get("text") for part in reversed(content) if isinstance(part, dict))
+    return next((text.strip() for text in texts if isinstance(text, str)), "")
+
+
+def _kind(content: Any) -> str:
+    kinds = {type(None): "null", list: "a list of parts", dict: "an object", bool: "true or false"}
+    return kinds.get(type(content), "a number")
+
+
+def _odd_content(messages: Messages) -> str:
+    """The usual reason why a template fails, which Jinja's own words seldom show."""
+    for number, message in enumerate(messages, 1):
+        content = message.get("content")
+        if not isinstance(content, str) and (content is not None or "tool_calls" not in message):
+            return f'; the "content" of message {number} is {_kind(content)}, where the template may need text'
+    return ""
+
+
 def _is_misnamed(role: str) -> bool:
     return role != "assistant" and role.strip().lower() in _OTHER_NAMES
 
 
 def _roles_of(messages: Sequence[Any]) -> set[str]:
-    return {message["role"] for message in Intake(_as_json_type).messages(messages, 0)}
+    return {message["role"] for message in Intake(as_json_type).messages(messages, 0)}
 
 
 def _take_variables(intake: Intake, variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,7 +186,7 @@ def _take_tools(intake: Intake, tools: Any) -> list[Any]:
     return list(copies)
 
 
-def _as_json_type(value: Any) -> Any:
+def as_json_type(value: Any) -> Any:
     """A template never sees a caller's object, whose methods could do anything."""
     if isinstance(value, str):
         return str.__str__(value)
@@ -145,6 +196,9 @@ def _as_json_type(value: Any) -> Any:
         return list(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # pandas and pyarrow give lists as arrays of objects.
+    if type(value).__module__ == "numpy" and value.ndim == 1:
+        return value.tolist()
     if hasattr(value, "model_dump"):
         return value.model_dump()
     if isinstance(value, int | float):

@@ -98,7 +98,7 @@ class IdFile:
 
     @property
     def loss_mask(self) -> Integers | None:
-        """For a pack of conversations: whether each of `ids` is trained on."""
+        """For conversations: whether each of `ids` is trained on."""
         mask = self._saved.loss_mask
         return None if mask is None else mask.view(0, self.tokens)
 

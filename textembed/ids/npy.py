@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
+LOSS_MASK = "loss_mask.npy"
 # Fixed, so that the shape can be filled in at the end.
 HEADER_SIZE = 128
 _DESCRIPTIONS = {"bool": "|b1", "uint16": "<u2", "uint32": "<u4", "int64": "<i8", "float32": "<f4"}
@@ -78,7 +79,7 @@ def write_ids(
     if not os.fspath(path).lower().endswith(".npy"):
         raise UsageError(f"IDs are saved as a .npy file, not as {path}; for text, redirect the output with >")
     array, offsets, mask, meta = id_paths(path)
-    loss_mask = sidecar(path, "loss_mask.npy")
+    loss_mask = sidecar(path, LOSS_MASK)
     padding = None
     if pad or pad_side or pad_id is not None:
         from textembed.ids.padding import padding_for, refuse_conversations

@@ -10,7 +10,7 @@ from textembed.errors import InputError, UsageError, option
 from textembed.ids.arrays import Chain, Integers, OpenedFile, Stored
 from textembed.ids.description import read_description
 from textembed.ids.manifest import MANIFEST, MASK_ENDING, Manifest, Shard, read_manifest
-from textembed.ids.npy import FORMAT_VERSION, HEADER_SIZE, id_paths
+from textembed.ids.npy import FORMAT_VERSION, HEADER_SIZE, LOSS_MASK, id_paths, sidecar
 from textembed.support.files import map_npy
 from textembed.support.inputs import changed
 
@@ -61,6 +61,7 @@ def load_npy(path: Path) -> Saved:
         ids, ends = _rows(file, array, mask)
     else:
         raise InputError(f"{path} has the shape {array.shape}; IDs are a flat array, or (B, T)")
+    loss_mask = _loss_mask(sidecar(path, LOSS_MASK), ids.size)
     # The array is replaced before the files beside it, so if it is still there, they are its own.
     file.check(path.stat())
     if description and (description.get("documents"), description.get("tokens")) != (len(ends), ids.size):
@@ -69,7 +70,16 @@ def load_npy(path: Path) -> Saved:
             raise InputError(f"{beside} is missing, and {path} cannot be divided into its documents without it")
         raise InputError(f"{path} is not the array that {meta} describes; encode again, or remove the stale file")
     vocabulary = description["vocabulary"] if description else None
-    return Saved(Chain([ids], array.dtype), Chain([ends], ends.dtype), vocabulary)
+    return Saved(Chain([ids], array.dtype), Chain([ends], ends.dtype), vocabulary, loss_mask=loss_mask)
+
+
+def _loss_mask(path: Path, tokens: int) -> Chain | None:
+    if not path.exists():
+        return None
+    file, mask = OpenedFile(path), _load(path, "biu", "a mask")
+    if mask.shape != (tokens,):
+        raise InputError(f"{path} has the shape {mask.shape}, and there are {tokens:,} IDs; encode again")
+    return Chain([Stored(file, mask.offset, tokens, mask.dtype)], mask.dtype)
 
 
 def _load(path: Path, kinds: str, content: str) -> np.memmap[Any, Any]:

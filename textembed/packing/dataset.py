@@ -44,6 +44,7 @@ class PackedDataset:
         whole_documents: bool | None = None,
         truncate: bool = False,
     ) -> None:
+        seq_len, seed, epoch = map(whole_number, (seq_len, seed, epoch))
         if not 1 <= seq_len <= MAX_SEQ_LEN:
             raise UsageError(f"{option('seq_len')} must be from 1 to {MAX_SEQ_LEN:,}, not {seq_len:,}")
         if not (0 <= seed < 1 << 64 and 0 <= epoch < 1 << 64):
@@ -161,8 +162,9 @@ class _WholeDocuments:
 def _open(source: StrPath | IdFile, split: str) -> IdFile:
     if not isinstance(source, IdFile):
         return IdFile.open(source, split=split)
-    # A pack that was opened whole has its validation documents too.
-    return source if source._split or not source._absolute.is_dir() else IdFile.open(source._absolute, split=split)
+    # A pack that was opened whole has its validation documents too. "train" may only be the default, and not asked for.
+    is_chosen = source._split and split in (source._split, "train")
+    return source if is_chosen or not source._absolute.is_dir() else IdFile.open(source._absolute, split=split)
 
 
 def _checked_weights(sources: StrPath | IdFile | Mapping[StrPath | IdFile, float]) -> dict[StrPath | IdFile, float]:

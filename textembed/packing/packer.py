@@ -220,6 +220,8 @@ class _Packer:
         single = documents == 1 or self.undivided is not None
         place = eot_place(self.layout, self.tokenizer, self.eot_id, options["template"], single)
         held, seed = (1, None) if self.undivided else (share(documents, options["val"]), options["seed"])
+        if options["val"] and not held:
+            raise InputError(f"the input is one document that cannot be divided, so {option('val')} would hold nothing")
         splitting = Splitting(self.work, documents, held, seed, place)
         if options["shuffle"]:
             seed, frees = options["seed"], sum(run.ids.size for run in runs) > ROOMY

@@ -86,8 +86,9 @@ class Columns:
 
     def records(self, batch: Any) -> list[dict[str, Any]]:
         """The rows, as JSON would hold them."""
+        has_nulls = not self.settings.whole
         try:
-            values = [list(map(_converter(column.type), column.to_pylist())) for column in batch.columns]
+            values = [list(map(_converter(column.type, has_nulls), column.to_pylist())) for column in batch.columns]
         except (ValueError, OverflowError) as error:
             raise unreadable(self.source.name, error) from None
         return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True)]
@@ -126,26 +127,32 @@ def _names(fields: Any) -> Iterator[str]:
         yield from (f"{field.name}.{name}" for name in _names(field.type)) if _is_struct(field.type) else [field.name]
 
 
-def _converter(kind: Any) -> Callable[[Any], Any]:
-    """Turns what pyarrow gives for a type into a JSON value."""
-    convert = _of_present(kind)
+def _converter(kind: Any, has_nulls: bool) -> Callable[[Any], Any]:
+    """Turns what pyarrow gives for a type into a JSON value.
+
+    A struct has the keys of all rows, with nulls for those that a row lacks. Without `has_nulls` they are left out,
+    or each call of a tool would gain the arguments of all the others.
+    """
+    convert = _of_present(kind, has_nulls)
     return lambda value: None if value is None else convert(value)
 
 
-def _of_present(kind: Any) -> Callable[[Any], Any]:
+def _of_present(kind: Any, has_nulls: bool) -> Callable[[Any], Any]:
     # `datasets` stores objects whose keys or types vary as JSON text.
     if getattr(kind, "extension_name", "") == "arrow.json":
         from textembed.corpus.provenance import parse_record
 
         return lambda text: parse_record(text.encode())
     if _is_struct(kind):
-        fields = [(field.name, _converter(field.type)) for field in kind]
-        return lambda struct: {name: convert(struct[name]) for name, convert in fields}
+        fields = [(field.name, _converter(field.type, has_nulls)) for field in kind]
+        return lambda struct: {
+            name: convert(struct[name]) for name, convert in fields if has_nulls or struct[name] is not None
+        }
     if hasattr(kind, "item_type"):
-        convert = _converter(kind.item_type)
+        convert = _converter(kind.item_type, has_nulls)
         return lambda pairs: {str(key): convert(item) for key, item in pairs}
     if hasattr(kind, "value_field"):
-        convert = _converter(kind.value_type)
+        convert = _converter(kind.value_type, has_nulls)
         return lambda items: list(map(convert, items))
     return _scalar
 
