@@ -83,6 +83,8 @@ def write_encoded(records: Iterable[bytes], format: Format) -> None:
 
 
 def as_json(value: object) -> bytes:
+    if type(value) is int:
+        return b"%d" % value
     try:
         text = _json_encoder()(value)
     except ValueError:

@@ -81,3 +81,19 @@ def test_the_built_in_vocabulary_is_never_assumed(tmp_path, command):
     run(*command, stdin="the ring", cwd=tmp_path).fails(2, "-v gpt2", "-v built-in")
     named = run(*command, "-v", "built-in", stdin="the ring").ok().out
     assert run(*command, stdin="the ring", env={"TEXTEMBED_VOCAB": "built-in"}).ok().out == named
+
+
+@pytest.mark.parametrize("format", ["plain", "json", "jsonl"])
+def test_rows_of_documents_spell_any_name_and_count_skipped_records(tmp_path, format):
+    paths = [tmp_path / name for name in ('100% "a".jsonl', "b\tc.jsonl")]
+    for path in paths:
+        path.write_text('{"text": "a"}\nbad\n\n{"text": "bb"}\n')
+    asked = "--per-document", "--on-error", "skip", "--format", format
+    printed = run("count", "-i", *paths, *asked, *GPT2).out
+    places = [(str(paths[0]), 1, 0), (str(paths[0]), 4, 2), (str(paths[1]), 1, 3), (str(paths[1]), 4, 5)]
+    if format == "plain":
+        rows = [line.split("\t")[1:] for line in printed.splitlines()]
+        assert rows == [[name.replace("\t", "\\t"), str(line), str(number)] for name, line, number in places]
+    else:
+        records = json.loads(printed) if format == "json" else map(json.loads, printed.splitlines())
+        assert [(each["source"], each["line"], each["document"]) for each in records] == places

@@ -99,7 +99,7 @@ class Chunker:
 
     def split(self, text: str) -> list[Chunk]:
         """The chunks of one document. An empty one has none."""
-        return list(self._chunks([Document([text], Provenance("<text>", 1, 0, {}))], "all"))
+        return list(self._chunks([Document(text, Provenance("<text>", 1, 0, {}))], "all"))
 
     def split_corpus(
         self,
@@ -152,7 +152,9 @@ class _Cutter:
         start = done = 0
         source, line, number, fields = document.provenance
         guess: float = self.room * CHARACTERS_PER_TOKEN
-        while done < len(document.text) or document.reach(done + 1) > done:
+        if document.ends_at(0):
+            return
+        while True:
             try:
                 text, tokens = self.fill(document, start, done, guess)
             except UnrepresentableError as error:
@@ -164,6 +166,8 @@ class _Cutter:
                 done = start + length
                 first, before = document.origin + start, start
                 yield Chunk(text, first, first + length, tokens + self.markers, number, source, line, fields)
+                if document.ends_at(done):
+                    return
                 guess = self.room * min(length / (tokens or 1), MOST_CHARACTERS_PER_TOKEN)
                 start = start + self.repeat_from(text) if self.overlap else done
                 line += document.lines_between(before, start)

@@ -85,8 +85,8 @@ class DocumentCounts:
         for encoded, block in self._blocks:
             provenances, first = self._tracer.trace(block), self.total
             self.total, self.unknown = self.total + len(encoded.ids), self.unknown + encoded.unknown
-            for index, end in enumerate(encoded.ends):
-                yield DocumentCount(first + end - start, *provenances[index][:3])
+            for end, (source, line, number) in zip(encoded.ends, provenances.places(), strict=False):
+                yield DocumentCount(first + end - start, source, line, number)
                 start = first + end
 
 

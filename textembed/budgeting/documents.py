@@ -1,8 +1,6 @@
 """Documents as text that is read a part at a time, so that none has to be held whole."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
-from operator import itemgetter
 
 from textembed.budgeting.markdown import SUFFIXES, Outline
 from textembed.corpus import Corpus, Progress
@@ -14,21 +12,29 @@ class Document:
     """`text` is the part that is at hand. `origin` characters before it are forgotten."""
 
     def __init__(
-        self, parts: Iterable[str], provenance: Provenance, *, is_record: bool = False, is_markdown: bool = True
+        self,
+        text: str,
+        provenance: Provenance,
+        rest: Iterator[str] | None = None,
+        is_record: bool = False,
+        is_markdown: bool = True,
     ) -> None:
         self.provenance = provenance
-        self.outline = Outline() if is_markdown else None
-        self.text = ""
+        self.text = text
         self.origin = 0
-        self._parts: Iterator[str] | None = iter(parts)
-        self._is_record = is_record
+        self._parts = rest
+        self._is_record, self._is_markdown = is_record, is_markdown
         # How much of the text the outline has read. A document that is one chunk never needs it.
         self._outlined = 0
+        self.outline: Outline | None = None
 
     @property
     def place(self) -> str:
         source, line, number, _ = self.provenance
         return f"document {number + 1}" if source == "<text>" else f"{source}:{line}"
+
+    def ends_at(self, end: int) -> bool:
+        return end == len(self.text) and not (self._parts and self.reach(end + 1) > end)
 
     def reach(self, end: int) -> int:
         """Read on to `end`. Returns it, or the document's end if that comes first."""
@@ -46,6 +52,8 @@ class Document:
     def outline_to(self, end: int) -> Outline | None:
         """The outline, once it has read as far as `end`."""
         self.reach(end)
+        if self._is_markdown and not self.outline:
+            self.outline = Outline()
         if self.outline and self._outlined < len(self.text) + (not self._parts):
             self.outline.read(self.text[self._outlined :] + "\n" * (not self._parts))
             self._outlined = len(self.text) + (not self._parts)
@@ -56,9 +64,7 @@ class Document:
         return 0 if self._is_record else self.text.count("\n", start, stop)
 
     def forget(self, end: int) -> None:
-        if end == len(self.text) and not self._parts:
-            self.outline = None
-        elif outline := self.outline_to(end):
+        if outline := self.outline_to(end):
             outline.forget(self.origin + end)
         self.text, self.origin, self._outlined = self.text[end:], self.origin + end, self._outlined - end
 
@@ -68,22 +74,30 @@ def read_documents(
 ) -> Iterator[Document]:
     """Each must be finished with before the next is taken."""
 
-    def parts() -> Iterator[tuple[int, Provenance, int, str]]:
+    def read() -> Iterator[tuple[Provenance, bool, bool, str, bool]]:
         blocks = corpus.map_records(lambda block: block, cut=_cut, keep=fields, threads=threads, progress=progress)
         for block, provenances in blocks:
-            texts = block.texts()
+            both, finished = zip(provenances, block.texts(), strict=True), len(block.ends)
             for file, documents in block.files():
-                for index, text in zip(documents, texts, strict=False):
-                    yield (provenance := provenances[index]).number, provenance, file, text
+                source = corpus.sources[file] if corpus.sources else None
+                is_record = source is not None and source.format != "text"
+                is_markdown = source is None or is_record or source.suffix in SUFFIXES
+                for index, (provenance, text) in zip(documents, both, strict=False):
+                    own = provenance if source else provenance._replace(line=1)
+                    yield own, is_record, is_markdown, text, index == finished
 
-    for _, own in groupby(parts(), itemgetter(0)):
-        _, provenance, file, text = next(own)
-        texts = chain([text], map(itemgetter(3), own))  # noqa: B031
-        if not corpus.sources:
-            yield Document(texts, provenance._replace(line=1))
-        else:
-            is_record = (source := corpus.sources[file]).format != "text"
-            yield Document(texts, provenance, is_record=is_record, is_markdown=is_record or source.suffix in SUFFIXES)
+    def rest_of_document() -> Iterator[str]:
+        for *_, text, goes_on in parts:
+            yield text
+            if not goes_on:
+                return
+
+    parts = read()
+    for provenance, is_record, is_markdown, text, goes_on in parts:
+        rest = rest_of_document() if goes_on else None
+        yield Document(text, provenance, rest, is_record, is_markdown)
+        for _ in rest or ():
+            pass
 
 
 def _cut(text: memoryview) -> int:

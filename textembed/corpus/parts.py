@@ -4,7 +4,6 @@ Reading has to happen in order, so it does as little as it can. `Part.block` doe
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from textembed.corpus.block import Block, Origin
@@ -112,8 +111,8 @@ class RawPart(Part):
         origins = []
         for source, start, end, _, line in self.files:
             if mark := RECORD_ENDS.get(source.format):
-                record = partial(_parse, raw, records.spans, len(records.spans) // 16 - len(records))
-                origins.append(Origin(source.index, len(records), source.place, record if settings.keep else None))
+                record = _parser(raw, records.spans, len(records.spans) // 16 - len(records)) if settings.keep else None
+                origins.append(Origin(source.index, len(records), source.place, record))
                 records.add_json(raw, start, end, line, None if settings.whole else settings.key, mark)
                 if records.fatal_fault:
                     break
@@ -154,13 +153,17 @@ class RawPart(Part):
         return explain(fault, place, record, offset + position - start, column, self.settings.field, source.format)
 
 
-def _parse(raw: Buffer, spans: Buffer, shift: int, document: int) -> dict[str, Any]:
+def _parser(raw: Buffer, spans: Buffer, shift: int) -> Callable[[int], Any]:
     """A document of plain text has no span, so `shift` leads from a document's index to its span's."""
+    from struct import unpack_from
+
     from textembed.corpus.provenance import parse_record
 
-    start, end = int64s(spans)[2 * (document + shift) :][:2]
-    record: dict[str, Any] = parse_record(bytes(memoryview(raw)[start:end]))
-    return record
+    def parse(document: int) -> Any:
+        start, end = unpack_from("2q", spans, 16 * (document + shift))
+        return parse_record(bytes(memoryview(raw)[start:end]))
+
+    return parse
 
 
 def as_whole_records(block: Block, records: Iterable[dict[str, Any]]) -> Block:

@@ -3,8 +3,10 @@
 import json
 import math
 from bisect import bisect_right
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from copy import copy
+from itertools import chain, repeat
+from operator import add, attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textembed.corpus.block import Block, Origin
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from textembed.corpus.corpus import Corpus
 
 _ABSENT = object()
+_FIRST = attrgetter("first")
 
 
 class Provenance(NamedTuple):
@@ -43,16 +46,40 @@ class Provenances:
         if not 0 <= document < self._count:
             raise IndexError(document)
         number = self._first + document + bisect_right(self._skips, document)
-        record = self.record(document)
-        fields = {name: None if (value := _find(record, name)) is _ABSENT else value for name in self._keep}
-        return Provenance(self._names[self._origin(document).file], self._lines[document], number, fields)
+        origin = self._origin(document)
+        return Provenance(self._names[origin.file], self._lines[document], number, self._fields(origin, document))
+
+    def __iter__(self) -> Iterator[Provenance]:
+        for origin, documents in self._by_origin():
+            fields = map(self._fields, repeat(origin), documents)
+            yield from map(Provenance, *self._places(origin, documents), fields)
+
+    def places(self) -> Iterator[tuple[str, int, int]]:
+        """Each one's source, line and number alone, which takes no step of Python for each."""
+        return chain.from_iterable(zip(*self._places(*each), strict=False) for each in self._by_origin())
+
+    def _by_origin(self) -> Iterator[tuple[Origin, range]]:
+        stops = [*(origin.first for origin in self._origins[1:]), self._count]
+        return ((origin, range(origin.first, stop)) for origin, stop in zip(self._origins, stops, strict=False))
+
+    def _places(self, origin: Origin, documents: range) -> tuple[Iterable[str], Iterable[int], Iterable[int]]:
+        numbers: Iterable[int] = range(self._first + documents.start, self._first + documents.stop)
+        if self._skips:
+            numbers = map(add, numbers, map(bisect_right, repeat(self._skips), documents))
+        return repeat(self._names[origin.file]), self._lines[documents.start : documents.stop], numbers
+
+    def _fields(self, origin: Origin, document: int) -> dict[str, Any]:
+        if not self._keep:
+            return {}
+        record = origin.record(document) if origin.record else {}
+        return {name: None if (value := _find(record, name)) is _ABSENT else value for name in self._keep}
 
     def record(self, document: int) -> dict[str, Any]:
         record = self._origin(document).record
         return record(document) if record else {}
 
     def _origin(self, document: int) -> Origin:
-        return self._origins[bisect_right(self._origins, document, key=lambda origin: origin.first) - 1]
+        return self._origins[bisect_right(self._origins, document, key=_FIRST) - 1]
 
 
 class Tracer:

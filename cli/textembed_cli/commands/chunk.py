@@ -80,10 +80,17 @@ def chunk(
 def _as_json(chunk: "Chunk") -> bytes:
     """The json module would take a third of a run."""
     text, start, end, tokens, document, source, line, fields = chunk
-    kept = b""
-    if fields:
-        kept = b", " + output.as_json(beside(chunk._fields[:-1], fields))[1:-1]
+    kept = _kept_keys(*fields) % tuple(map(output.as_json, fields.values())) if fields else b""
     return RECORD % (escaped(text.encode()), start, end, tokens, document, _source_as_json(source), line, kept)
+
+
+@lru_cache(1)
+def _kept_keys(*names: str) -> bytes:
+    """A format with a place for the value of each."""
+    from textembed import Chunk
+
+    keys = map(output.as_json, beside(Chunk._fields[:-1], dict.fromkeys(names)))
+    return b"".join(b", " + key.replace(b"%", b"%%") + b": %b" for key in keys)
 
 
 _source_as_json = lru_cache(1)(output.as_json)

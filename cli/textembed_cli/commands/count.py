@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
 from textembed.errors import InputError
@@ -14,10 +15,11 @@ from textembed_cli.options.shared import (
 )
 from textembed_cli.progress import ProgressBar
 from textembed_cli.streams import only_printing
-from textembed_cli.views.rows import print_rows
+from textembed_cli.views.rows import plain_cell, print_rows
 
 if TYPE_CHECKING:
     from textembed import TokenCounts
+    from textembed.budgeting.counting import DocumentCounts
 
 
 def count(
@@ -58,7 +60,7 @@ def count(
             only_printing() if most is None else nullcontext(),
         ):
             counts = count_documents(tokenizer, corpus, threads=threads, progress=progress, **encoding.keywords)
-            print_rows(["Tokens", "Source", "Line", "Document"], counts, chosen, title=title)
+            _print_documents(counts, chosen, title)
     elif source.texts:
         each = [count_tokens(tokenizer, Corpus.from_texts([text]), **encoding.keywords) for text in source.texts]
         totals = [(text, counts.total) for text, counts in zip(source.texts, each, strict=True)]
@@ -71,6 +73,19 @@ def count(
     output.report_losses(corpus, unknown=counts.unknown)
     if most is not None and counts.total > most:
         raise InputError(f"{output.plural(counts.total, 'token')} is {counts.total - most:,} over --max {most}")
+
+
+def _print_documents(counts: "DocumentCounts", format: output.Format, title: str) -> None:
+    """A file's name is spelled once for all of its rows, since printing takes longer than counting does."""
+    if format == "table":
+        print_rows(["Tokens", "Source", "Line", "Document"], counts, format, title=title)
+        return
+    if format == "plain":
+        row, spell = b"%d\t%b\t%d\t%d", lru_cache(1)(lambda name: plain_cell(name).encode("utf-8", "surrogateescape"))
+    else:
+        row, spell = b'{"tokens": %d, "source": %b, "line": %d, "document": %d}', lru_cache(1)(output.as_json)
+    rows = (row % (tokens, spell(source), line, number) for tokens, source, line, number in counts)
+    output.write_encoded(rows, format)
 
 
 def _print_inputs(counts: "TokenCounts", format: output.Format, title: str) -> None:

@@ -28,10 +28,10 @@ def print_rows(
 def print_plain(rows: Iterable[Sequence[object]]) -> None:
     """A line of tab-separated values for each row."""
     for row in rows:
-        output.write("\t".join(map(_plain, row)) + "\n")
+        output.write("\t".join(map(plain_cell, row)) + "\n")
 
 
-def _plain(value: object) -> str:
+def plain_cell(value: object) -> str:
     """Backslashes are doubled, so that every escape can be undone."""
     if isinstance(value, int):
         return str(value)
