@@ -6,9 +6,11 @@ Names and meanings are those of `tokenizer.json`, with its `Sequence` components
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
+
+from textembed.support.frozen import frozen
 
 if TYPE_CHECKING:
     from textembed.engine.normalizers.kinds import Normalizer
@@ -20,7 +22,7 @@ Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext"
 Side = Literal["left", "right"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     """Literal text, or a regular expression in the dialect of `tokenizer.json`."""
 
@@ -28,7 +30,7 @@ class Pattern:
     is_regex: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class AddedToken:
     """A token that is looked for in the text before the model sees it."""
 
@@ -41,7 +43,7 @@ class AddedToken:
     single_word: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Replace:
     """A normalizer and a decoder. The other normalizers are in engine/normalizers/kinds.py."""
 
@@ -52,31 +54,31 @@ class Replace:
 # Pre-tokenizers
 
 
-@dataclass(frozen=True)
+@frozen
 class WordSplit:
     """A pre-tokenizer that has no settings."""
 
     name: Literal["Whitespace", "WhitespaceSplit", "BertPreTokenizer"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     pattern: Pattern
     behavior: Behavior = "Isolated"
     invert: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Punctuation:
     behavior: Behavior = "Isolated"
 
 
-@dataclass(frozen=True)
+@frozen
 class Digits:
     individual_digits: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ByteLevel:
     """The model works on bytes, and its tokens are spelled with stand-in characters ("Ġ" is a space).
 
@@ -87,7 +89,7 @@ class ByteLevel:
     use_regex: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Metaspace:
     """Also a decoder."""
 
@@ -102,7 +104,7 @@ PreTokenizer = WordSplit | Split | Punctuation | Digits | ByteLevel | Metaspace
 # Models. In each, `vocab` maps tokens to distinct IDs below MAX_VOCABULARY_SIZE; IDs may have gaps.
 
 
-@dataclass(frozen=True)
+@frozen
 class BPE:
     """`merges` lists pairs, the first to apply first.
 
@@ -122,7 +124,7 @@ class BPE:
     end_of_word_suffix: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class WordPiece:
     vocab: Mapping[str, int]
     unk_token: str | None = "[UNK]"
@@ -130,7 +132,7 @@ class WordPiece:
     max_input_chars_per_word: int = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Unigram:
     """`scores[ID]` is the token's log-probability; minus infinity marks a token that is never matched.
 
@@ -144,7 +146,7 @@ class Unigram:
     single_precision: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class WordLevel:
     vocab: Mapping[str, int]
     unk_token: str | None = None
@@ -156,7 +158,7 @@ TokenizerModel = BPE | WordPiece | Unigram | WordLevel
 # Templates
 
 
-@dataclass(frozen=True)
+@frozen
 class Template:
     """The markers around one document and around a pair: token IDs, with "A" and "B" standing for the texts."""
 
@@ -172,32 +174,32 @@ class Template:
 # Decoders
 
 
-@dataclass(frozen=True)
+@frozen
 class TokenRule:
     """A decoder that has no settings."""
 
     name: Literal["ByteFallback", "Fuse"]
 
 
-@dataclass(frozen=True)
+@frozen
 class WordPieceDecoder:
     prefix: str = "##"
     cleanup: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class BPEDecoder:
     suffix: str = "</w>"
 
 
-@dataclass(frozen=True)
+@frozen
 class StripDecoder:
     content: str = " "
     start: int = 0
     stop: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class SentencePieceDecoder:
     """The whole decoder of a `.model` file. The unknown token reads as `unknown_text`, and is never skipped."""
 
@@ -211,7 +213,7 @@ Decoder = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Spec:
     model: TokenizerModel
     added_tokens: tuple[AddedToken, ...] = ()

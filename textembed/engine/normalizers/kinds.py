@@ -3,20 +3,21 @@
 A new one is a class here and a case in `compiling.py`. If no step in `loading.py` does its work, it brings its own.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from textembed.spec import Replace
+from textembed.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class CharacterRule:
     """A normalizer that has no settings."""
 
     name: Literal["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt"]
 
 
-@dataclass(frozen=True)
+@frozen
 class BertNormalizer:
     clean_text: bool = True
     handle_chinese_chars: bool = True
@@ -24,25 +25,25 @@ class BertNormalizer:
     lowercase: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Prepend:
     text: str = field(metadata={"key": "prepend"})
 
 
-@dataclass(frozen=True)
+@frozen
 class Strip:
     left: bool = field(default=True, metadata={"key": "strip_left"})
     right: bool = field(default=True, metadata={"key": "strip_right"})
 
 
-@dataclass(frozen=True)
+@frozen
 class Precompiled:
     """SentencePiece's character map, applied grapheme by grapheme as `tokenizers` does."""
 
     charsmap: bytes = field(metadata={"key": "precompiled_charsmap"})
 
 
-@dataclass(frozen=True)
+@frozen
 class SentencePieceNormalizer:
     """The whole normalizer of a `.model` file, applied as `sentencepiece` does. It writes spaces as "▁"."""
 

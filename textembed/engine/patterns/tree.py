@@ -8,7 +8,7 @@ Groups that only group are gone, a possessive repeat is an atomic group, and an 
 import re
 from collections import deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 
 from textembed.engine.patterns.syntax import (
@@ -21,6 +21,7 @@ from textembed.engine.patterns.syntax import (
     read,
     referenced,
 )
+from textembed.support.frozen import frozen
 
 ATOMIC = "(?>"
 LOOK_AROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
@@ -38,7 +39,7 @@ _ABBREVIATIONS = {
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Characters:
     """Any one of a set. A member is a code point, or a key for whatever else the set lists."""
 
@@ -48,17 +49,17 @@ class Characters:
     symbols: tuple[Symbol, ...] = field(compare=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Sequence:
     items: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     items: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeat:
     body: "Node"
     least: int
@@ -66,7 +67,7 @@ class Repeat:
     lazy: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """A look-around, an atomic group, or one that captures for a reference."""
 
@@ -74,7 +75,7 @@ class Group:
     body: "Node"
 
 
-@dataclass(frozen=True)
+@frozen
 class Reference:
     group: str
 
