@@ -281,3 +281,12 @@ def test_a_long_conversation_does_not_let_a_template_hoard_memory(tmp_path):
         [sys.executable, "-m", "textembed_cli", "count", *arguments], capture_output=True, text=True
     )
     assert "limit of 1,000 MB" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("texts", "length", "cause"), [(["Hi"], 64, "no replies"), (["Hi", "Yes"], 4, "after cutting")]
+)
+def test_conversations_with_nothing_to_train_on_are_refused(tmp_path, texts, length, cause):
+    textembed.pack(chat_tokenizer(), [says(*texts)] * 3, tmp_path / "pack", chat=True)
+    with pytest.raises(InputError, match=cause):
+        textembed.PackedDataset(tmp_path / "pack", length, truncate=True)

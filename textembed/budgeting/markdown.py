@@ -76,7 +76,7 @@ class Outline:
             if self._after_heading:
                 content = _BLANK.match(text, at, end + 1).end()  # type: ignore[union-attr]
                 self._after_heading = content > end
-                spans[-1] = spans[-1]._replace(stop=origin + content + 1)
+                spans[-1] = Span(spans[-1].start, origin + content + 1, spans[-1].level)
             if self._closing:
                 if not (match := self._closing.search(text, at, end + 1)):
                     return

@@ -59,6 +59,8 @@ class PackedDataset:
             else _Windows(file, seq_len)
             for file in files
         ]
+        for pack in self._packs:
+            _refuse_untrained(pack)
         # An epoch has as many tokens as the packs have in all, and padding does not count toward a pack's share.
         scale = sum(pack.tokens for pack in self._packs) / sum(weights.values())
         self._counts = [
@@ -157,6 +159,15 @@ class _WholeDocuments:
         own = slice(*self._offsets[number : number + 2].tolist())
         starts, lengths = self._starts[own].tolist(), self._lengths[own].tolist()
         return starts, [start + length for start, length in zip(starts, lengths, strict=True)], lengths
+
+
+def _refuse_untrained(pack: _Windows | _WholeDocuments) -> None:
+    """The loss would be NaN. Usually the first row settles it."""
+    mask = pack.file._saved.loss_mask
+    if mask is None or any(part.any() for row in range(pack.rows) for part in mask.views(*pack.row(row)[:2])):
+        return
+    cause = f"no reply is left after cutting; raise {option('seq_len')}" if pack.truncated else "it has no replies"
+    raise InputError(f"{pack.file.path} has nothing to train on: {cause}")
 
 
 def _open(source: StrPath | IdFile, split: str) -> IdFile:
