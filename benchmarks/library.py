@@ -90,7 +90,7 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
         family: str, name: str, characters: int, size: int, count: int | None = None, kind: str = "batch"
     ) -> Job:
         sample = texts(name, characters, size)
-        data = saved([[SENTENCE] * 2, *batched(sample, count or len(sample))])
+        data = saved([[SENTENCE] * 2, *batched(sample, count or len(sample), strict=False)])
         call = "`encode_batch`" if kind == "batch" else "as lists"
         title = f"{call}, {Path(family).stem}, {name}: {count or len(sample):,} texts of {characters:,} characters"
         return job(title, kind, family, scratch, data)

@@ -137,7 +137,7 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+def _interrupt_again(dropped: sys.UnraisableHookArgs) -> None:
     """Python drops what a finalizer raises, and every import runs one. So the signal is sent again, a moment later."""
     if isinstance(dropped.exc_value, KeyboardInterrupt):
         from threading import Timer

@@ -37,7 +37,7 @@ def python_reads(line):
         pairs = json.loads(line.decode(), object_pairs_hook=tuple)
         [text] = [value for key, value in pairs if key == "text"]
         return [text.encode().decode()]
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return []
 
 

@@ -6,9 +6,9 @@ import os
 import pickle
 import re
 import sys
+from compression import zstd
 
 import pytest
-from compression import zstd
 from hypothesis import given, strategies as st
 
 from support.corpora import at_last_space, read_in_blocks

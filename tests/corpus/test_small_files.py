@@ -6,9 +6,9 @@ import gzip
 import lzma
 import os
 import random
+from compression import zstd
 
 import pytest
-from compression import zstd
 
 from textembed import Corpus
 from textembed.corpus.sources import _files

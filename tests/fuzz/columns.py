@@ -36,7 +36,7 @@ def check(data):
         table = pq.ParquetFile(path).read() if format == "parquet" else pa.ipc.open_stream(choices.rest()).read_all()
         table.validate(full=True)
         cells = table["text"].cast("string").drop_null().to_pylist()
-    except (pa.ArrowException, OSError, ValueError, KeyError):
+    except pa.ArrowException, OSError, ValueError, KeyError:
         return
     # pyarrow stops at the first of several streams, and at a column's end if its row group claims more.
     assert documents[: len(cells)] == cells

@@ -25,6 +25,6 @@ def check(data):
         documents = None
     try:
         records = json.loads(content.decode(), object_pairs_hook=tuple, parse_int=str.encode)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return
     assert documents == [text for record in records for text in text_of(record)]

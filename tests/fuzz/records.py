@@ -17,7 +17,7 @@ def text_of(pairs):
     try:
         [text] = [value for key, value in pairs if key == "text"] if isinstance(pairs, tuple) else []
         return [str.encode(text).decode()]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return []
 
 

@@ -64,7 +64,7 @@ def count_documents(
     chat: "ChatOptions | bool | None" = None,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> "DocumentCounts":
+) -> DocumentCounts:
     """The same for each document, as a stream."""
     encoder = tokenizer._block_encoder(allow_special, template, unknown, chat, masks=False)
     return DocumentCounts(encoder, encoder.open(corpus), threads, progress)

@@ -18,7 +18,7 @@ from textembed.corpus.settings import Skipped
 from textembed.corpus.texts import refuse_columns
 from textembed.errors import InputError, UsageError
 from textembed.ids.block import IdBlock
-from textembed.ids.stream import BlockEncoder, Result
+from textembed.ids.stream import BlockEncoder
 from textembed.support.files import StrPath
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class ChatBlockEncoder(BlockEncoder):
             "chat": json.loads(json.dumps(vars(self._chat) | {"variables": dict(self._chat.variables)}, default=repr))
         }
 
-    def map(
+    def map[Result](
         self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
     ) -> Iterator[Result]:
         used, unfit = set[int](), list[tuple[int, str]]()

@@ -80,7 +80,7 @@ class Chats:
 
     def encoder(
         self, template: str | None, variables: dict[str, Any], prompt: bool | None, *options: Any
-    ) -> "ChatEncoder":
+    ) -> ChatEncoder:
         if misplaced := _OTHER_OPTIONS.intersection(variables):
             raise UsageError(f"a conversation is encoded whole and unpadded, so `{min(misplaced)}` would do nothing")
         return ChatEncoder(self, ChatOptions(template, variables, prompt), *options)

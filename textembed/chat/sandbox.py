@@ -279,7 +279,7 @@ def _trace(result: str, function: Callable[..., Any], arguments: tuple[Any, ...]
     try:
         outline = function(*disguised(arguments), **disguised(keywords))
         rebuilt = joined([replaced.get(part, traced(part, TEMPLATE)) for part in _STAND_INS.split(outline)])
-    except (TypeError, ValueError, LookupError):
+    except TypeError, ValueError, LookupError:
         rebuilt = None
     is_hidden = any(leaf is _OPAQUE for leaf in leaves)
     return rebuilt if rebuilt == result and not is_hidden else traced(result, MIXED)

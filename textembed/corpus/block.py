@@ -76,7 +76,7 @@ class Block:
         for origin, stop in zip(self.origins, stops, strict=False):
             yield origin.file, range(origin.first, stop)
 
-    def keeping(self, documents: Sequence[int]) -> "Block":
+    def keeping(self, documents: Sequence[int]) -> Block:
         """A block of only these documents, which are whole and in order."""
         text, ends, whole = Buffer(), array("q"), memoryview(self.text)
         for number in documents:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import textembed
 from textembed import errors
@@ -15,10 +15,6 @@ from textembed.corpus import Corpus
 from textembed.errors import TextembedError, UsageError, option
 from textembed.support.files import without_secrets
 from textembed.support.workers import start
-
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Enough to keep thousands of cores busy, without filling the scheduler's memory.
 _IN_FLIGHT = 8192
@@ -71,7 +67,7 @@ class Cluster:
         self._closed.set()
         self._client.close()
 
-    def map(
+    def map[Shared, Item, Result](
         self, work: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         """Each item's index and result, as they finish. `shared` reaches each worker once.
@@ -107,7 +103,9 @@ class Cluster:
             ) from None
 
 
-def _run(flags: Mapping[str, str] | None, work: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+def _run[Shared, Item, Result](
+    flags: Mapping[str, str] | None, work: Callable[[Shared, Item], Result], shared: Shared, item: Item
+) -> Result:
     """A worker's messages name options as its client's do."""
     errors.flags = flags
     return work(shared, item)

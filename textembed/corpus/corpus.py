@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from textembed.corpus.block import Block, Cut, Progress
 from textembed.corpus.limits import BLOCK_SIZE
@@ -19,8 +19,6 @@ from textembed.support.workers import ordered_map
 
 if TYPE_CHECKING:
     from textembed.corpus.provenance import Provenances
-
-Result = TypeVar("Result")
 
 
 class Corpus:
@@ -176,7 +174,7 @@ class Corpus:
         for part in self.parts(None):
             yield from part.block().texts()
 
-    def map_blocks(
+    def map_blocks[Result](
         self,
         work: Callable[[Block], Result],
         *,
@@ -202,7 +200,7 @@ class Corpus:
                 progress(done, size)
             yield result
 
-    def map_records(
+    def map_records[Result](
         self,
         work: Callable[[Block], Result],
         *,

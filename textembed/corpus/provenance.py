@@ -52,7 +52,7 @@ class Provenances:
     def __iter__(self) -> Iterator[Provenance]:
         for origin, documents in self._by_origin():
             fields = map(self._fields, repeat(origin), documents)
-            yield from map(Provenance, *self._places(origin, documents), fields)
+            yield from map(Provenance, *self._places(origin, documents), fields, strict=False)
 
     def places(self) -> Iterator[tuple[str, int, int]]:
         """Each one's source, line and number alone, which takes no step of Python for each."""
@@ -65,7 +65,7 @@ class Provenances:
     def _places(self, origin: Origin, documents: range) -> tuple[Iterable[str], Iterable[int], Iterable[int]]:
         numbers: Iterable[int] = range(self._first + documents.start, self._first + documents.stop)
         if self._skips:
-            numbers = map(add, numbers, map(bisect_right, repeat(self._skips), documents))
+            numbers = map(add, numbers, map(bisect_right, repeat(self._skips), documents), strict=True)
         return repeat(self._names[origin.file]), self._lines[documents.start : documents.stop], numbers
 
     def _fields(self, origin: Origin, document: int) -> dict[str, Any]:

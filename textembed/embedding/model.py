@@ -81,7 +81,7 @@ class Model:
         encoding: str | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Open a model folder, a safetensors checkpoint (local, or by its Hub name), or a word2vec or GloVe file.
 
         Each brings its vocabulary. `tokenizer` is for a checkpoint that has none; otherwise it must be the same.
@@ -133,7 +133,7 @@ class Model:
         made = self.settings, self.trained, self.finished, self.scale
         return Contents(self.tokenizer, self.stored, self.name, self.positions, self.norm, *made)
 
-    def changed(self, **arguments: Any) -> "Model":
+    def changed(self, **arguments: Any) -> Model:
         """A model that is made like this one, but for these arguments."""
         return Model(**self.contents()._asdict() | arguments)
 

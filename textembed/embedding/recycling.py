@@ -43,6 +43,6 @@ class Recycler:
         return flat.reshape(shape)
 
 
-def _hand_back(owner: "weakref.ref[Recycler]", block: NDArray[np.uint8]) -> None:
+def _hand_back(owner: weakref.ref[Recycler], block: NDArray[np.uint8]) -> None:
     if (recycler := owner()) is not None:
         recycler._spares.append(block)

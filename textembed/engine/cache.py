@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, cast, dataclass_transform
 
 import xxhash
 
@@ -26,7 +26,6 @@ MOST_FILES = 64
 _UNSTAMPED = {"__pycache__", "budgeting", "embedding", "ids", "inspection", "packing", "similarity", "training"}
 
 Array = bytes | memoryview
-Tables = TypeVar("Tables", bound="Record")
 _RECORD_CLASSES: dict[str, type["Record"]] = {}
 
 
@@ -51,7 +50,7 @@ def content_key(parts: Iterable[bytes]) -> str:
     return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, parts)))
 
 
-def cached_tables(key: str, compile_tables: Callable[[], Tables]) -> Tables:
+def cached_tables[Tables: "Record"](key: str, compile_tables: Callable[[], Tables]) -> Tables:
     path = cache_folder() / "tables" / key
     label = json.dumps({"label": f"{key} {_code_stamp()}"}).encode()
     with suppress(OSError, ValueError):

@@ -28,7 +28,7 @@ def read_description(path: Path, version: int) -> dict[str, Any]:
         kinds = [type(description["vocabulary"][key]) for key in ("name", "size", "fingerprint") if found == version]
     except UsageError:
         raise
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         raise damaged(path) from None
     if found != version:
         raise InputError(f"{path} has format version {found!r}, and this textembed reads {version}; update it")

@@ -88,7 +88,7 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest(**fields)
         if is_intact and _is_sound(manifest):
             return manifest
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         pass
     raise damaged(path)
 

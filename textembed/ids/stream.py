@@ -1,7 +1,7 @@
 """The one loop that encodes a corpus, and on top of it a stream of ID blocks within a length limit."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from textembed.corpus import Block, Corpus, CorpusLike, Cut, Progress, as_corpus
 from textembed.corpus.parts import Part, int64s
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from textembed.support.files import StrPath
     from textembed.tokenizer import Tokenizer
 
-Result = TypeVar("Result")
 # A file's index in `Corpus.names`, its documents that end in a block, and its tokens there.
 FileCount = tuple[int, int, int]
 
@@ -69,7 +68,7 @@ class BlockEncoder:
         block = part.block()
         return self.encode(block), block
 
-    def map(
+    def map[Result](
         self, work: Callable[[IdBlock, Block], Result], corpus: Corpus, threads: int | None, progress: Progress | None
     ) -> Iterator[Result]:
         """What `work` makes of each block's IDs and text, in order. It runs on the thread that encoded them."""
@@ -80,7 +79,7 @@ class BlockEncoder:
                 progress(done, total)
             yield result
 
-    def map_parts(
+    def map_parts[Result](
         self,
         work: Callable[[IdBlock, Block], Result],
         parts: Iterable[Part],
@@ -169,7 +168,7 @@ class IdStream:
     def __iter__(self) -> Iterator[IdBlock]:
         return (block for block, _ in self.map(lambda block: None))
 
-    def map(self, work: Callable[[IdBlock], Result]) -> Iterator[tuple[IdBlock, Result]]:
+    def map[Result](self, work: Callable[[IdBlock], Result]) -> Iterator[tuple[IdBlock, Result]]:
         """Each block with the result of `work` on it, which runs on the encoding threads where it can."""
         counts, limit = self.counts, self._limit
 

@@ -35,4 +35,4 @@ def sum_shares(names: list[str], shares: Iterable[Share]) -> list[FileFit]:
     for file, size, tokens in shares:
         sizes[file] += size
         counts[file] += tokens
-    return list(map(FileFit, names, sizes, counts))
+    return list(map(FileFit, names, sizes, counts, strict=True))

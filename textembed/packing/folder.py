@@ -43,7 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # A run that ended just now has deleted the file that was opened.
                 is_ours = os.path.samestat(os.fstat(file.fileno()), os.stat(folder / _LOCK))
-            except (BlockingIOError, FileNotFoundError):
+            except BlockingIOError, FileNotFoundError:
                 is_ours = False
             if not is_ours:
                 raise OutputError(f"another run is writing {folder}; wait for it, or choose another folder")
@@ -167,7 +167,7 @@ class Workspace:
     def _take_up(self) -> None:
         try:
             self._require_same(json.loads((self._root / _PLAN).read_bytes()))
-        except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
+        except json.JSONDecodeError, UnicodeError, LookupError, TypeError:
             raise OutputError(
                 f"the unfinished pack in {self.folder} is damaged; pass {option('force', True)} to start again"
             ) from None

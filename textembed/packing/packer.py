@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import textembed
 from textembed.corpus import Corpus, CorpusLike, Progress
@@ -40,9 +40,6 @@ if TYPE_CHECKING:
     from textembed.chat.options import ChatOptions
     from textembed.tokenizer import Tokenizer
 
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Above this many bytes of IDs, each run is deleted once it is in shards, so that the disk need not hold both.
 ROOMY = 1 << 30
@@ -294,7 +291,7 @@ class _Packer:
                 progress(done * width, total * width)
         return sorted((shards[index] for index in range(len(orders))), key=lambda shard: SPLITS.index(shard.split))
 
-    def _map(
+    def _map[Shared, Item, Result](
         self, work: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         if self.cluster:

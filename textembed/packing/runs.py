@@ -176,7 +176,7 @@ def finished_run(work: Path, name: str) -> Run | None:
     try:
         _, ids, ends, *counts = json.loads((work / f"{name}.json").read_bytes())
         run = Run(name, Checked(*ids), Checked(*ends), *counts)
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return None
     has_file = not run.merge and not (work / f"{name}.spent").exists()
     return None if fault_of(work, run.ends) or (has_file and fault_of(work, run.ids)) else run

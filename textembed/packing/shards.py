@@ -118,7 +118,7 @@ def write_shard(writing: Writing, order: Order) -> Shard:
     header, record = layout.header(tokens), work / f"{order.stem}.json"
     try:
         files = [Checked(*file) for file in json.loads(record.read_bytes())]
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         files = []
     if not files or any(fault_of(work, file) for file in files):
         contents: Files = {

@@ -20,7 +20,7 @@ class Placed(NamedTuple):
 
 
 def place_runs(runs: list[Run]) -> list[Placed]:
-    return list(map(Placed, runs, accumulate((run.documents for run in runs), initial=0)))
+    return list(map(Placed, runs, accumulate((run.documents for run in runs), initial=0), strict=False))
 
 
 class Splitting(NamedTuple):

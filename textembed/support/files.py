@@ -233,7 +233,7 @@ class Blocking(io.RawIOBase):
         return int(count)
 
     @staticmethod
-    def _wait(readers: "list[Blocking]", writers: "list[Blocking]") -> None:
+    def _wait(readers: list[Blocking], writers: list[Blocking]) -> None:
         import select
 
         select.select(readers, writers, [])

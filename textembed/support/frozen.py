@@ -6,13 +6,11 @@ small job. These classes share their methods, and still work with `fields`, `rep
 
 from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from operator import attrgetter
-from typing import Any, NoReturn, TypeVar, dataclass_transform
-
-Class = TypeVar("Class")
+from typing import Any, NoReturn, dataclass_transform
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def frozen(cls: type[Class]) -> type[Class]:
+def frozen[Class](cls: type[Class]) -> type[Class]:
     # For want of one, `dataclass` would work out a signature.
     cls.__doc__ = cls.__doc__ or cls.__name__
     declared = fields(dataclass(cls, init=False, repr=False, eq=False))  # type: ignore[arg-type]

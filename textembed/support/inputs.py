@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
-from typing import BinaryIO, Literal, ParamSpec, TypeVar
+from typing import BinaryIO, Literal
 
 from textembed.errors import InputError, UsageError
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 Identity = tuple[int, int]
 # A corpus or a list is "text". A "mapped" file is read for as long as the run lasts, and a "loaded" one at its start.
 Kind = Literal["text", "loaded", "mapped"]
@@ -25,7 +23,7 @@ Inputs = dict[Identity, tuple[str, Kind, tuple[int, int]]]
 
 
 class _Run:
-    def __init__(self, outer: "_Run | None") -> None:
+    def __init__(self, outer: _Run | None) -> None:
         self.inputs: Inputs = {}
         self.runs: list[_Run] = [self, *(outer.runs if outer else ())]
         self.outputs: dict[Identity, str] = outer.outputs if outer else {}
@@ -76,7 +74,7 @@ def one_run() -> Iterator[Inputs]:
             outer.inputs.update(run.inputs)
 
 
-def tracked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def tracked[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Make each call a run. The files behind its arguments are its inputs, and its result remembers them all."""
 
     @wraps(function)
@@ -168,5 +166,5 @@ def check_mapped_inputs() -> None:
 def _identity_at(path: str | os.PathLike[str]) -> Identity | None:
     try:
         return identity(os.stat(path))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -2,10 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
+from typing import Any
 
 
 def plain(value: Any) -> Any:
@@ -15,7 +12,7 @@ def plain(value: Any) -> Any:
     return value.item() if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0 else value
 
 
-def plain_arguments(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def plain_arguments[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """For a public function that computes with its options, or saves them."""
 
     @wraps(function)

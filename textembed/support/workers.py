@@ -6,15 +6,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from textembed.errors import UsageError
 
 if TYPE_CHECKING:
     from queue import SimpleQueue
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # What a thread is to call, and where it then says that it is done.
 _Job = tuple[Callable[[], object], "SimpleQueue[None]"]
 
@@ -65,14 +63,14 @@ def _serve(jobs: "SimpleQueue[_Job]") -> None:
         end.put(None)
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int | None = None,
     *,
     are_many: bool = False,
     size_of: Callable[[Item], int] | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `map`. The thread that draws an item also works on it, while the item is still in its cache.
 
     An error, in `items` or in `work`, is raised at its place in the order. Unless the items `are_many`, the first is
@@ -85,7 +83,7 @@ def ordered_map(
         yield from _Team(work, chain(following, stream), count, size_of).results()
 
 
-class _Outcome(Generic[Result]):
+class _Outcome[Result]:
     result: Result
 
     def __init__(self) -> None:
@@ -96,7 +94,7 @@ class _Outcome(Generic[Result]):
         self.pending.acquire()
 
 
-class _Team(Generic[Item, Result]):
+class _Team[Item, Result]:
     def __init__(
         self, work: Callable[[Item], Result], items: Iterable[Item], count: int, size_of: Callable[[Item], int] | None
     ) -> None:
@@ -116,7 +114,7 @@ class _Team(Generic[Item, Result]):
         self.outcomes: deque[_Outcome[Result]] = deque([_Outcome()])
         self.finished = False
 
-    def results(self) -> Generator[Result, None, None]:
+    def results(self) -> Generator[Result]:
         if not (ends := start(self.serve, self.count)):
             yield from map(self.work, self.items)
             return

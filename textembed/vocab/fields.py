@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from textembed.errors import VocabularyError
 from textembed.vocab._entries import read_number
 from textembed.vocab.checks import check_text, shown
 
-T = TypeVar("T")
 REQUIRED: Any = object()
 # Counts and IDs must fit the kernels' 32-bit integers.
 LARGEST_NUMBER = 2**31 - 1
@@ -22,7 +21,7 @@ class Fields:
         self.raw: dict[str, Any] = value
         self.where = where
 
-    def get(self, key: str, kind: type[T], default: Any = REQUIRED) -> T:
+    def get[T](self, key: str, kind: type[T], default: Any = REQUIRED) -> T:
         """The value under `key`; `default` where it is absent or null."""
         value = self.raw.get(key)
         if value is None:
@@ -41,7 +40,7 @@ class Fields:
             raise self.wrong(key, f"one of {', '.join(choices)}")
         return value
 
-    def child(self, key: str) -> "Fields":
+    def child(self, key: str) -> Fields:
         return Fields(self.get(key, dict), self.path(key))
 
     def children(self, key: str) -> Iterator["Fields"]:
@@ -64,5 +63,5 @@ def parse_json(text: str) -> Any:
         return json.loads(text, parse_float=read_number)
     except json.JSONDecodeError as error:
         raise VocabularyError(f"its JSON is damaged or cut off at line {error.lineno}, column {error.colno}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise VocabularyError("its JSON is nested too deeply, or has a number that is too long") from None

@@ -190,7 +190,7 @@ class Repository:
             with atomic_write(self._note, force=True) as file:
                 file.write(data)
             _unwritten.pop(self._note, None)
-        except (OSError, OutputError):
+        except OSError, OutputError:
             _unwritten[self._note] = data
 
     def _snapshot_of_old_notes(self) -> str:

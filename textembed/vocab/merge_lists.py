@@ -58,7 +58,7 @@ def _last_merges(model: BPE, ranking: Ranking) -> list[tuple[int, Pair]]:
 
 def _merged(text: str, ranking: Ranking, *, fewest: int = 1) -> list[str]:
     parts = list(text)
-    ranks = list(map(ranking, parts, parts[1:]))
+    ranks = list(map(ranking, parts, parts[1:], strict=False))
     while len(parts) > fewest and (lowest := min(ranks)) != NEVER:
         at = ranks.index(lowest)
         parts[at] += parts.pop(at + 1)

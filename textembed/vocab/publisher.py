@@ -66,7 +66,7 @@ def fetch_ranks(name: str) -> Path:
         with atomic_write(folder / _file_name(data), force=True) as file:
             file.write(data)
         return folder / _file_name(data)
-    except (OSError, OutputError):
+    except OSError, OutputError:
         return _temporary_copy(data)
 
 

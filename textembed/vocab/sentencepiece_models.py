@@ -57,7 +57,7 @@ def from_sentencepiece(data: bytes) -> Spec:
         return _read(data)
     except VocabularyError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, struct.error):
+    except ValueError, TypeError, LookupError, AttributeError, struct.error:
         raise VocabularyError("it is a SentencePiece model that is damaged or cut off") from None
 
 

@@ -82,6 +82,6 @@ def _token(entry: Any, rank: int) -> str:
     try:
         if entry["rank"] == rank and (data := binascii.a2b_base64(entry["token_bytes"], strict_mode=True)):
             return standins.from_bytes(data)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         pass
     raise VocabularyError(f"vocab[{rank}] should have the rank {rank}, and token_bytes in base64")

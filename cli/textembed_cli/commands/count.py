@@ -46,7 +46,7 @@ def count(
       textembed count -i posts.jsonl --per-document -v gpt2 | sort -rn | head
       git diff | textembed count --max 8000 -v gpt-4o
     """
-    from textembed.budgeting.counting import DocumentCounts, TokenCounts, count_documents, count_tokens
+    from textembed.budgeting.counting import TokenCounts, count_documents, count_tokens
     from textembed.corpus.corpus import Corpus
 
     conversations.apply(source.reading, encoding)

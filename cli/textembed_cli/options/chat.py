@@ -28,7 +28,7 @@ def _variable(setting: str) -> tuple[str, Any]:
         raise UsageError(f"--template-var takes KEY=JSON, such as enable_thinking=false, not {setting!r}")
     try:
         return name, json.loads(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         # A shell takes the quotes off a word. But as text, False would be true to a template.
         if value.strip().lower() in ("true", "false", "none", "null") or value.lstrip()[:1] in ("[", "{", '"'):
             raise UsageError(

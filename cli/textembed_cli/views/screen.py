@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
 from rich import box, cells
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
@@ -16,8 +15,6 @@ from rich.text import Text
 
 from textembed.support.visible import visible_runs
 from textembed_cli import output
-
-Item = TypeVar("Item")
 
 ELLIPSIS = "…"
 PIPE_FOR_ALL = "A pipe or --format json gives them all."
@@ -142,7 +139,7 @@ def facts(values: Mapping[str, object], *, title: str) -> Table:
     return made
 
 
-def elide(items: Sequence[Item], most: int) -> list[Item | None]:
+def elide[Item](items: Sequence[Item], most: int) -> list[Item | None]:
     """At most `most` items: the first ones and the last few, with None in place of the rest."""
     if len(items) <= most:
         return list(items)

@@ -34,13 +34,13 @@ def blaming(source: Source) -> Iterator[None]:
     """Whatever goes wrong inside is reported as the file's fault."""
     try:
         yield
-    except (TextembedError, MemoryError):
+    except TextembedError, MemoryError:
         raise
     except ModuleNotFoundError as error:
         raise UsageError(
             f'reading {source.name} needs {error.name}: in the clone, run pip install ".[parquet]"'
         ) from None
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise InputError(f"cannot read {source.name}: its metadata is damaged") from None
     except Exception as error:
         raise unreadable(source.name, error) from None

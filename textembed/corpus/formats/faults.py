@@ -46,7 +46,7 @@ def explain(
         try:
             fields = json.loads(record, parse_int=float)
             hint, names = _reshaping(fields, field), list(_paths(fields, field))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             hint, names = "", []
         if fault == "missing":
             return missing_field(place, field, names, f", or pass {as_text} for the JSON itself{hint}")

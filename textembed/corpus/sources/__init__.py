@@ -70,13 +70,13 @@ class Source:
         """The stored bytes to read, or 0 if that is not known."""
         return ((self.size or 0) if self.stop is None else self.stop) - self.start
 
-    def narrowed(self, start: int, stop: int, *, begins: bool = True, ends: bool = True) -> "Source":
+    def narrowed(self, start: int, stop: int, *, begins: bool = True, ends: bool = True) -> Source:
         """The bytes `start:stop` of the same file."""
         part = copy(self)
         part.start, part.stop, part.begins, part.ends = start, stop, begins, ends
         return part
 
-    def rereadable(self, folder: StrPath) -> "Source":
+    def rereadable(self, folder: StrPath) -> Source:
         """This source; or if it is a pipe, the same input from a copy in `folder`."""
         if self.size is not None:
             return self

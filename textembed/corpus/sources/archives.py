@@ -32,7 +32,7 @@ _USUAL_HEADER = re.compile(
 class Member(Source):
     """A file in an archive, at a tar's offset or a zip's index `key`. Its `size` is what it unpacks to."""
 
-    def __init__(self, archive: "Archive", inside: str, size: int, key: int) -> None:
+    def __init__(self, archive: Archive, inside: str, size: int, key: int) -> None:
         super().__init__(f"{archive.source.name}/{inside}", archive.source.path, size, archive.source.stamp)
         self.archive = archive
         self.key = key
@@ -239,9 +239,9 @@ class _Rewinding(Seekable):
 def _reported(name: str) -> Iterator[None]:
     try:
         yield
-    except (TextembedError, MemoryError):
+    except TextembedError, MemoryError:
         raise
-    except (tarfile.ReadError, zipfile.BadZipFile):
+    except tarfile.ReadError, zipfile.BadZipFile:
         raise InputError(f"{name} is cut off or damaged; copy or download it again") from None
     except Exception as error:  # each decompressor has exceptions of its own
         raise damaged(name, error) from None

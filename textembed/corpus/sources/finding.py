@@ -172,7 +172,7 @@ def _stdin(outputs: set[object]) -> Source:
     source = Source("<stdin>", STDIN, None)
     try:
         status = os.fstat(descriptor := sys.stdin.fileno())
-    except (AttributeError, OSError, ValueError):
+    except AttributeError, OSError, ValueError:
         return source
     if identity(status) in outputs:
         raise both_input_and_output("the file on standard input")
@@ -228,7 +228,7 @@ def _identity(source: Source) -> object:
         return path
     try:
         status = os.fstat(sys.stdin.fileno()) if path == STDIN else os.stat(path)
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         # The reader will say what is wrong with it.
         return path
     # Some network file systems give every file the number 0.

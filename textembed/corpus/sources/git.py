@@ -66,12 +66,12 @@ class IgnoreRules:
         self._is_ignored = is_ignored
 
     @classmethod
-    def at_root(cls, root: str) -> "IgnoreRules":
+    def at_root(cls, root: str) -> IgnoreRules:
         tree = _WorkTree(root)
         return cls(tree, "", [(0, tree.patterns(*tree.rule_files, os.path.join(root, ".gitignore")))], is_ignored=False)
 
     @classmethod
-    def of_named(cls, folder: str) -> "IgnoreRules | None":
+    def of_named(cls, folder: str) -> IgnoreRules | None:
         """None outside a work tree. The rules that would ignore the folder itself do not count inside it."""
         root, names = folder, list[str]()
         while not os.path.lexists(os.path.join(root, ".git")):
@@ -86,7 +86,7 @@ class IgnoreRules:
             rules = rules.below(name, root := os.path.join(root, name))
         return rules
 
-    def below(self, name: str, folder: str | None) -> "IgnoreRules":
+    def below(self, name: str, folder: str | None) -> IgnoreRules:
         """Those of the subfolder `name`, whose path is `folder`; or None, if it is known to have no ignore file."""
         prefix, files = f"{self._prefix}{name}/", self._files
         if folder and os.path.exists(own := os.path.join(folder, ".gitignore")):

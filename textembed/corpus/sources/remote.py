@@ -100,7 +100,7 @@ def _resolve(url: str) -> tuple[Any, str]:
 def _reported(url: str) -> Iterator[None]:
     try:
         yield
-    except (UsageError, InputError):
+    except UsageError, InputError:
         raise
     except Exception as error:  # each file system has exceptions of its own
         cause = error.__cause__ if isinstance(error.__cause__, Exception) else error

@@ -29,7 +29,7 @@ class Stream:
         self.offset = offset
 
     @classmethod
-    def of_chunks(cls, chunks: Iterator[bytes | memoryview], name: str, offset: int = 0) -> "Stream":
+    def of_chunks(cls, chunks: Iterator[bytes | memoryview], name: str, offset: int = 0) -> Stream:
         rest = memoryview(b"")
 
         def readinto(room: memoryview) -> int:
@@ -65,7 +65,7 @@ class Stream:
         else:
             try:
                 count = 0 if self._ended else self._readinto(room)
-            except (TextembedError, MemoryError):
+            except TextembedError, MemoryError:
                 raise
             # Each decompressor and each remote file system has exceptions of its own.
             except Exception as error:

@@ -151,7 +151,7 @@ def read_input_layer(fetch: Fetch, config: dict[str, Any], name: str) -> InputLa
     return InputLayer(table, positions, norm, dim**0.5 if family.is_scaled.read(config) else 1.0)
 
 
-def _norm(tensors: "_Tensors", family: Architecture, config: dict[str, Any], dim: int) -> Norm:
+def _norm(tensors: _Tensors, family: Architecture, config: dict[str, Any], dim: int) -> Norm:
     name, epsilon = tensors.name, family.epsilon.read(config)
     if not isinstance(epsilon, int | float):
         raise ModelError(f"{name}: {family.epsilon.key} is {epsilon!r}, which is no number")

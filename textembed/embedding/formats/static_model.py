@@ -70,7 +70,7 @@ def read_modules(fetch: Fetch) -> list[tuple[str, str]]:
         return []
     try:
         return [(step["type"].rpartition(".")[2], str(step["path"])) for step in json.loads(read_text(path))]
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError:
         raise ModelError(f"{path} is not a JSON list of steps, each with a type and a path") from None
 
 

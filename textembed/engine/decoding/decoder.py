@@ -50,7 +50,7 @@ class Decoder:
             return self._run_steps(ids, skip_special).encode()
         try:
             return self._joiner.to_bytes(ids, skip_special, self._start)
-        except (NotAnId, OverflowError):
+        except NotAnId, OverflowError:
             return self.decode_bytes(self._checked(ids), skip_special)
 
     def decode(self, ids: Ids, skip_special: bool = False) -> str:
@@ -59,7 +59,7 @@ class Decoder:
             return self._run_steps(ids, skip_special)
         try:
             return self._joiner.to_text(ids, skip_special, self._start, self._byte_level)
-        except (NotAnId, OverflowError):
+        except NotAnId, OverflowError:
             return self.decode(self._checked(ids), skip_special)
         except UnicodeDecodeError:
             # The references differ in how many U+FFFD they give for fallback bytes.
@@ -67,7 +67,7 @@ class Decoder:
                 return self.decode_bytes(ids, skip_special).decode(errors=_EACH_BYTE)
             return self._run_steps(ids, skip_special)
 
-    def stream(self, skip_special: bool = False) -> "DecodeStream":
+    def stream(self, skip_special: bool = False) -> DecodeStream:
         return DecodeStream(self, skip_special)
 
     def token_bytes(self, id: int) -> bytes:
@@ -87,7 +87,7 @@ class Decoder:
     def _resume(self, ids: Ids, skip_special: bool, state: int) -> tuple[bytes, int]:
         try:
             return self._joiner.resume(ids, skip_special, state)
-        except (NotAnId, OverflowError):
+        except NotAnId, OverflowError:
             return self._resume(self._checked(ids), skip_special, state)
 
     def _opening(self, id: int, state: int) -> tuple[bytes, int]:

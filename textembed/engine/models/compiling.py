@@ -52,7 +52,7 @@ def compile_model(spec: specs.Spec, tokens: TokenTables) -> tuple[ModelTables, S
         max_characters = min(model.max_input_chars_per_word, 1 << 32)
         return WordPieceTables(kind, unknown_id, False, trie, longest, max_characters), None
     usable = [score > -math.inf for score in model.scores]
-    flags = bytes(map(operator.mul, tokens.flags, usable)).ljust(spec.size, b"\0")
+    flags = bytes(map(operator.mul, tokens.flags, usable, strict=False)).ljust(spec.size, b"\0")
     trie = _as_array(build_trie(tokens.lexicon(), flags))
     rounded = array("f", model.scores) if model.single_precision else model.scores
     scores = array("d", rounded).tobytes().ljust(8 * spec.size, b"\0")

@@ -51,13 +51,13 @@ def planned_finder(plan: Plan) -> SpanFinder:
     return lambda data: iter(spans_of_short(data)) if len(data) <= SHORT_BYTES else find_spans(data)
 
 
-def _take_turn(search: regex.Pattern[str], text: str, edges: "array[int]", start: int) -> bool:
+def _take_turn(search: regex.Pattern[str], text: str, edges: array[int], start: int) -> bool:
     """Add the start and end of each match to `edges`, and tell whether the text's end was reached."""
     # The clock is the whole process's. Keeping the GIL for the whole turn keeps most other work off it.
     matches = search.finditer(text, start, concurrent=False, timeout=_turn_seconds(len(text) - start))
     try:
         edges.extend(chain.from_iterable(map(regex.Match.span, matches)))
-    except (TimeoutError, MemoryError):
+    except TimeoutError, MemoryError:
         return False
     return True
 
@@ -66,7 +66,7 @@ def _turn_seconds(characters: int) -> float:
     return TURN_SECONDS + TURN_SECONDS_PER_CHARACTER * characters
 
 
-def _in_bytes(text: str, edges: "array[int]") -> Iterator[int]:
+def _in_bytes(text: str, edges: array[int]) -> Iterator[int]:
     offset = previous = 0
     for edge in edges:
         if edge > previous:

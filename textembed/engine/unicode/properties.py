@@ -40,7 +40,7 @@ def categories() -> bytes:
 def ranges(name: str) -> list[range]:
     """The code points that have a property, in order."""
     edges = _load("classes")[name]
-    return list(map(range, edges[::2], edges[1::2]))
+    return list(map(range, edges[::2], edges[1::2], strict=False))
 
 
 def mapping(name: str) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class PieceCounts:
             raise InputError("the corpus's distinct pieces come to more than 4 GiB; train on a sample of it")
         return CountedPieces(self.text, self.ends, self.counts)
 
-    def update(self, other: "PieceCounts") -> None:
+    def update(self, other: PieceCounts) -> None:
         self.tally.add(other.text, other.ends, other.counts)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -45,7 +45,7 @@ class NextTokenTrainer:
         self.guessing_loss = math.log(max(int(np.count_nonzero(counts)), 1))
         self.sampler = Candidates(counts, batch_tokens)
 
-    def run(self) -> Generator[Step, None, None]:
+    def run(self) -> Generator[Step]:
         optimizers = {name: Adam(values) for name, values in self.model.weights.items()}
         # The matrices are too small for BLAS's threads to pay.
         with threadpool_limits(1, "blas"):

@@ -75,7 +75,7 @@ class Recipe:
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def completed(self, tokens: int) -> "Recipe":
+    def completed(self, tokens: int) -> Recipe:
         """With the defaults for a corpus of this many tokens."""
         wanted, fewest, most = EPOCHS[self.objective]
         defaults: dict[str, Any] = {

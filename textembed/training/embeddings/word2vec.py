@@ -55,7 +55,7 @@ class Word2VecTrainer:
         self.spans_in_a_step = min(max(self.all_spans // FEWEST_STEPS, 1), MOST_SPANS_IN_A_STEP)
         self.step_count = math.ceil(self.all_spans / self.spans_in_a_step)
 
-    def run(self) -> Generator[Step, None, None]:
+    def run(self) -> Generator[Step]:
         learned = False
         for number, (loss, predictions) in enumerate(ordered_map(self._train, self._tasks(), self.threads), 1):
             if predictions:

@@ -10,7 +10,6 @@ import sys
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, pairwise
-from typing import Generic, TypeVar
 
 from textembed.engine.models._trie import Trie, build_trie
 from textembed.engine.models._vocabulary_tables import list_tokens
@@ -30,8 +29,6 @@ SMALLEST_SHARE = 1 << 17
 # A character's four bytes and its mark are joined by this many merges, which give no seed.
 MERGES_PER_CHARACTER = 4
 
-Splitter = TypeVar("Splitter", bound=Lattice)
-
 
 def find_seeds(pieces: CountedPieces, limits: Limits, *, alphabet_size: int, marked: bool) -> dict[str, int]:
     """The candidates of several characters, each with its count. `limits.room` is for them alone."""
@@ -47,7 +44,7 @@ def find_seeds(pieces: CountedPieces, limits: Limits, *, alphabet_size: int, mar
     return seeds
 
 
-class Pruner(Generic[Splitter]):
+class Pruner[Splitter: Lattice]:
     """Candidates go by number: the alphabet's first, then the seeds. `kept` has a 1 for each that is left."""
 
     def __init__(

@@ -99,7 +99,7 @@ def _choose_longer(
     pruner = Pruner(LongestFirst, words, alphabet | seeds, marked=True, threads=threads)
     bonuses = [_bonus(token, parts) for token in pruner.tokens] if parts else bytes(len(pruner.tokens))
     for excess in pruner.rounds(len(alphabet) + limits.room, ROUNDS_WITH_PARTS if parts else ROUNDS):
-        pruner.drop_worst(excess, list(map(add, pruner.weigh()[1], bonuses)), spared=len(alphabet))
+        pruner.drop_worst(excess, list(map(add, pruner.weigh()[1], bonuses, strict=False)), spared=len(alphabet))
     return list(compress(seeds, pruner.kept[len(alphabet) :]))
 
 

@@ -87,7 +87,7 @@ def _type_names(kind: type) -> tuple[str, ...]:
     return get_args(kind.__annotations__.get("name")) or (_TYPE_NAMES.get(kind, kind.__name__),)
 
 
-def _read_field(node: Fields, kind: type, field: "dataclasses.Field[Any]") -> Any:
+def _read_field(node: Fields, kind: type, field: dataclasses.Field[Any]) -> Any:
     key = field.metadata.get("key", field.name)
     default = REQUIRED if field.default is dataclasses.MISSING else field.default
     if (kind, field.name) in _SINGLE_CHARACTERS:

@@ -102,6 +102,6 @@ def _write_markers(template: Template, tokens: Mapping[int, str]) -> dict[str, A
     return {
         "type": "TemplateProcessing",
         "single": list(map(piece, template.single)),
-        "pair": list(map(piece, template.pair, template.pair_types)),
+        "pair": list(map(piece, template.pair, template.pair_types, strict=False)),
         "special_tokens": {tokens[id]: {"id": tokens[id], "ids": [id], "tokens": [tokens[id]]} for id in markers},
     }
