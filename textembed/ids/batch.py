@@ -141,8 +141,9 @@ def encode_texts(
 ) -> Batch:
     """`options` are those of a BlockEncoder."""
     encoder = BlockEncoder(tokenizer, *options)
-    # Setting up a corpus and the loop's threads would take as long as encoding a few sentences.
+    # Setting up a corpus and the loop's threads would take as long as encoding a few pages.
     if threads is None and (text := one_block(texts, WORTH_SHARING)):
+        encoder.shares_blocks = True
         block = encoder.encode(text)
         kept = limit.apply(block, text.locate) if limit else block
         batch = Batch(np.asarray(kept.ids), np.frombuffer(bytearray(8) + kept.ends, np.int64), block.unknown)

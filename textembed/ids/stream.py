@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from textembed.corpus import Block, Corpus, CorpusLike, Cut, Progress, as_corpus
 from textembed.corpus.parts import Part, int64s
 from textembed.engine.encoding._encoder import Encoder, UnrepresentableError, allows_special, skips_unknown
+from textembed.engine.encoding._shares import encode_shared
 from textembed.ids.block import IdBlock
 from textembed.support.workers import ordered_map
 
@@ -33,6 +34,8 @@ class BlockEncoder:
     ) -> None:
         self._encoders = (tokenizer._encoders or tokenizer._make_encoders())[allows_special(allow_special)]
         self._template, self._skips = template, skips_unknown(unknown)
+        # Whether each block is whole documents and a job in itself, for which other threads may be called in.
+        self.shares_blocks = False
         self._typecode: Literal["H", "I"] = "H" if tokenizer.dtype == "uint16" else "I"
 
     @property
@@ -50,14 +53,15 @@ class BlockEncoder:
 
     def encode(self, block: Block) -> IdBlock:
         """Any thread may call this."""
-        encoder: Encoder = self._encoders.take()
+        options = self._template, self._skips
         try:
-            ids, ends, unknown = encoder.encode_block(
-                block.text, block.ends, block.continued, self._template, self._skips
-            )
+            if not (found := self.shares_blocks and encode_shared(self._encoders, block.text, block.ends, *options)):
+                encoder: Encoder = self._encoders.take()
+                found = encoder.encode_block(block.text, block.ends, block.continued, *options)
+                self._encoders.give_back(encoder, len(block.text))
         except UnrepresentableError as error:
             raise error.explained(f"{block.locate(error.args[1])}: ") from None
-        self._encoders.give_back(encoder, len(block.text))
+        ids, ends, unknown = found
         encoded = IdBlock(
             memoryview(ids).cast(self._typecode), int64s(ends), continued=block.continued, unfinished=block.unfinished
         )

@@ -54,9 +54,7 @@ cdef class Encoder(Walker):
     cdef int visit_added(self, uint32_t token) except -1 nogil
     cdef int leave_text(self) except -1 nogil
     cdef int write(self, const uint32_t* ids, Size count) except -1 nogil
-    @cython.final
     cdef int _begin(self, Buffer out, int64_t* sizes, bint template) except -1
-    @cython.final
     cdef int _end(self, bint skip_unknown) except -1
     @cython.final
     cdef int _write_markers(self, Buffer markers) except -1 nogil
@@ -66,4 +64,5 @@ cdef class Encoder(Walker):
     cdef int _recall(self) except -1 nogil
     @cython.final
     cdef int _fill_gaps(self) except -1 nogil
+    cdef void _sum_sizes(self, Size count) noexcept nogil
     cdef Size _count_unknown(self) noexcept nogil

@@ -200,11 +200,9 @@ class Encoder(Walker):
         sizes = cython.cast(cython.pointer[int64_t], memset(id_ends.data, 0, 8 * finished + 8))
         self._begin(out, sizes, template)
         self.walk(text, ends, continued)
-        index: Size
         with cython.nogil:
             self.leave_text()
-            for index in range(finished):
-                sizes[index] = count_ids(sizes[index], self.id_size) + (sizes[index - 1] if index else 0)
+            self._sum_sizes(finished)
             unknown: Size = self._count_unknown()
         self._end(skip_unknown)
         id_ends.size = 8 * finished
@@ -292,6 +290,13 @@ class Encoder(Walker):
 
     def write(self, ids: cython.pointer[cython.const[uint32_t]], count: Size) -> cython.int:
         return append_ids(self.out, ids, count, self.id_size)
+
+    def _sum_sizes(self, count: Size) -> cython.void:
+        """Turn documents' sizes in bytes into their ends in IDs."""
+        sizes = self.sizes
+        index: Size
+        for index in range(count):
+            sizes[index] = count_ids(sizes[index], self.id_size) + (sizes[index - 1] if index else 0)
 
     def _count_unknown(self) -> Size:
         unknown: cython.int = self.model.unknown_id

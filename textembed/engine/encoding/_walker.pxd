@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from textembed.engine.pretokenizers._added_tokens cimport AddedTokens, Match
 from textembed.native._buffers cimport Buffer, Bytes, Size
@@ -30,6 +30,7 @@ cdef class Walker(Taker):
     cdef Size ends[MOST_STRETCHES]
 
     cdef int walk(self, Buffer text, object ends, bint continued) except -1
+    cdef int documents(self, Bytes text, Size size, int64_t* ends, Size first, Size stop, bint continued) except -1 nogil
     cdef int document(self, Bytes text, Size size, int place) except -1 nogil
     cdef int added_token(self, Bytes text, Match* match) except -1 nogil
     cdef int segment(self, Bytes text, Size size, int place) except -1 nogil

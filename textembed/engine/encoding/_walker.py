@@ -49,19 +49,25 @@ class Walker(Taker):
         held: View = View(ends)
         # While it is viewed, no other thread can move the text by growing its buffer.
         source: View = View(text)
-        text_ends = cython.cast(cython.pointer[int64_t], held.data)
-        finished: Size = held.size // 8
-        start: Size = 0
-        index: Size
         with cython.nogil:
-            for index in range(finished + 1):
-                end: Size = text_ends[index] if index < finished else source.size
-                if not start <= end <= source.size:
-                    raise ValueError("a document's end lies outside its block")
-                place: cython.int = STARTS if index or not continued else 0
-                if index < finished or start < end:
-                    self.document(source.data + start, end - start, place | ENDS_SEGMENT * (index < finished))
-                start = end
+            text_ends = cython.cast(cython.pointer[int64_t], held.data)
+            self.documents(source.data, source.size, text_ends, 0, held.size // 8, continued)
+        return 0
+
+    def documents(
+        self, text: Bytes, size: Size, ends: cython.pointer[int64_t], first: Size, stop: Size, continued: cython.bint
+    ) -> cython.int:
+        """A block's documents from `first` to `stop`, and the unfinished one that is left of `size` bytes."""
+        start: Size = ends[first - 1] if first else 0
+        index: Size
+        for index in range(first, stop + 1):
+            end: Size = ends[index] if index < stop else size
+            if not 0 <= start <= end <= size:
+                raise ValueError("a document's end lies outside its block")
+            place: cython.int = STARTS if index or not continued else 0
+            if index < stop or start < end:
+                self.document(text + start, end - start, place | ENDS_SEGMENT * (index < stop))
+            start = end
         return 0
 
     def document(self, text: Bytes, size: Size, place: cython.int) -> cython.int:
