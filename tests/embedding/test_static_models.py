@@ -10,10 +10,10 @@ from support.cli import run
 from support.hub import loopback_hub
 from support.models import WORDS, normal, write_checkpoint
 from support.static_models import TABLE, means, steps, write_model2vec, write_sentence_transformer
-from textembed import Corpus, InputEmbedding, Model, calculator_vocab, export_model
+from textembed import Corpus, InputEmbedding, Model, build_vocab, calculator_vocab, export_model
 from textembed.embedding import _means
 from textembed.embedding.tables import kernel_rows
-from textembed.errors import ModelError
+from textembed.errors import InputError, ModelError
 from textembed.native.builds import fastest_build
 
 TEXTS = ["the ring fell", "", "dragon", "a dragon sat", "cat " * 70 + "bell"]
@@ -106,6 +106,15 @@ def test_a_list_of_many_blocks_with_a_long_text_among_them(tmp_path, max_length)
     embedding = InputEmbedding.load(write_model2vec(tmp_path, max_length=max_length))
     expected = means([" ".join(text.split()[:max_length]) for text in texts])
     assert_allclose(embedding.pool(texts), expected, atol=1e-5)
+
+
+def test_short_texts_with_wide_ids_or_half_a_character():
+    embedding = InputEmbedding(build_vocab(Corpus.from_texts(f"w{n}" for n in range(70_000)), level="word"), 4)
+    wide = [1 << 16, 69_999]
+    text = " ".join(map(embedding.tokenizer.token, wide))
+    with pytest.raises(InputError, match="lone surrogate"):
+        embedding.pool([text, "\ud800"])
+    assert_allclose(embedding.pool(text), [embedding.model.table[wide].mean(axis=0)], atol=1e-6)
 
 
 def test_a_cut_is_reported_and_max_len_replaces_the_models_limit(tmp_path):

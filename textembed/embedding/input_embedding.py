@@ -141,7 +141,7 @@ class InputEmbedding:
         """
         if not options:
             if type(documents) is str and len(documents) <= FEW_CHARACTERS:
-                return self._pooler.pool_into(np.empty((1, self.model.dim), np.float32), 0, documents, normalize)
+                return self._pooler.pool_few((documents,), normalize)
             if type(documents) is list and are_few(documents):
                 return self._pooler.pool_few(documents, normalize)
         are_texts = isinstance(documents, list | tuple) and documents and isinstance(documents[0], str)

@@ -1,5 +1,6 @@
 """Which tokens of a text count towards its vector, by the rules of its model."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,8 @@ from textembed.corpus.parts import int64s
 from textembed.embedding.formats.static_model import Pooling
 from textembed.embedding.model import Model
 from textembed.embedding.tables import Floats, Stored, aligned_zeros, kernel_rows
-from textembed.engine.encoding._encoder import encode_text
 from textembed.engine.models._model import RAW_BYTES
-from textembed.errors import ModelError
+from textembed.errors import ModelError, lone_surrogate
 from textembed.ids.block import IdBlock
 from textembed.ids.stream import BlockEncoder
 from textembed.native._buffers import Buffer
@@ -21,7 +21,7 @@ from textembed.native.builds import fastest_build
 from textembed.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from textembed.embedding._means import Means
+    from textembed.embedding._means import Means, ShortTexts
 
 # The most bytes that UTF-8 spends on a character.
 _LONGEST_CHARACTER = 4
@@ -65,28 +65,25 @@ class Pooler:
         if rules.library == "model2vec" and rules.max_length:
             self.max_characters = rules.max_length * _median_token_length(model.tokenizer)
         unknown = None if rules.library == "sentence-transformers" else model.tokenizer.unknown_id
-        self._encoders = model.tokenizer._encoders or model.tokenizer._make_encoders()
+        encoders = (model.tokenizer._encoders or model.tokenizer._make_encoders())[self.allow_special]
         rows = kernel_rows(_on_cache_lines(model.stored) if may_copy else model.stored)
-        kernel = fastest_build("textembed.embedding._means").Means
+        kernel = fastest_build("textembed.embedding._means")
         # By `normalize`.
         self.means: list[Means] = [
-            kernel(rows, -1 if unknown is None else unknown, normalize) for normalize in (False, True)
+            kernel.Means(rows, -1 if unknown is None else unknown, normalize) for normalize in (False, True)
         ]
+        limits = self.max_characters or sys.maxsize, self.max_length or sys.maxsize
+        self._short: list[ShortTexts] = [kernel.ShortTexts(means, encoders, *limits) for means in self.means]
 
     def __reduce__(self) -> tuple[type["Pooler"], tuple[Model, bool]]:
         return Pooler, (self.model, self._may_copy)
 
     def pool_few(self, texts: Sequence[str], normalize: bool) -> Floats:
         """The vectors of a few short texts, which take less time than setting a stream up would."""
-        vectors = np.empty((len(texts), self.model.dim), np.float32)
-        for row, text in enumerate(texts):
-            self.pool_into(vectors, row, text, normalize)
-        return vectors
-
-    def pool_into(self, vectors: Floats, row: int, text: str, normalize: bool) -> Floats:
-        ids = encode_text(self._encoders, text[: self.max_characters], self.allow_special, False, "skip")
         try:
-            self.means[1 if normalize or self.normalize else 0].fill_row(ids, self.max_length or len(ids), vectors, row)
+            vectors: Floats = self._short[1 if normalize or self.normalize else 0].pool(texts)
+        except UnicodeEncodeError as error:
+            raise lone_surrogate("the text", error.object[error.start], error.start) from None
         except IndexError as error:
             self.model.check_rows(error.args)
             raise
