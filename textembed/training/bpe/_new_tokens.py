@@ -25,20 +25,27 @@ def add_tokens(
     """Add to `ids` and `merges`, which the merger's pieces have had. `allows`, if given, is asked about each token."""
     tokens: list[str] = [""] * (max(ids.values()) + 1)
     token: str
+    id: Size
+    left_id: Size
+    right_id: Size
+    count: int64_t
     for token, id in ids.items():
         tokens[id] = token
     known = set(merges)
     best, merge = merger.best, merger.merge
-    while len(tokens) < vocab_size and (found := best()) and found[2] >= min_count:
-        left, right = tokens[found[0]], tokens[found[1]]
+    while len(tokens) < vocab_size and (found := best()):
+        left_id, right_id, count = found
+        if count < min_count:
+            break
+        left, right = tokens[left_id], tokens[right_id]
         token = left + right
         if len(token) > most_bytes or (allows is not None and not allows(token)):
-            merger.discard(found[0], found[1])
+            merger.discard(left_id, right_id)
             continue
         # A merge may spell a token that the model has, such as a special one. It then takes that token's ID.
-        unused: Any = len(tokens)
+        unused: Size = len(tokens)
         id = ids.setdefault(token, unused)
-        merge(found[0], found[1], id)
+        merge(left_id, right_id, id)
         if id == unused or (left, right) not in known:
             merges.append((left, right))
         if id == unused:

@@ -44,7 +44,7 @@ cdef struct Neighbors:
 
 @cython.final
 cdef class PairTable:
-    cdef int64_t floor
+    cdef int64_t floor, cutoff, highest_count
     cdef Slot* slots
     cdef View slot_memory
     cdef int slot_bits
@@ -55,7 +55,8 @@ cdef class PairTable:
     cdef Range spare
     cdef PairHeap heap
 
-    cdef Slot* best(self) noexcept nogil
+    cdef Slot* best(self) except? NULL nogil
+    cdef Py_ssize_t refill_heap(self) except -1 nogil
     cdef Slot take(self, uint32_t left, uint32_t right) noexcept nogil
     cdef int add(self, uint32_t left, uint32_t right, PairCount* tally) except -1 nogil
     cdef int move(self, Neighbors* neighbors, uint32_t old, uint32_t new) except -1 nogil

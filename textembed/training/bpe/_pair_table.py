@@ -3,17 +3,18 @@
     slots:   left << 32 | right -> its count, and its range of `positions`      open addressing, at most 3/4 full
     positions:  | unused | where one pair starts, ascending | another pair ... |  uint32
     spare:   a merged pair's range, which new pairs use before fresh memory
-    heap:    each pair, under a count that it once had
+    heap:    each pair that reaches `cutoff`, under a count that it once had
 
 Invariants:
 - A pair is added once, with all its positions. From then on its count only falls, so a position may be stale and a
   count in the heap too high. Each is checked when it is used.
 - A pair that starts below `floor` is not kept. Its cursor is 0, so its positions all go to the unused first one.
+- The cutoff halves whenever the heap runs empty. So the heap stays small, and most pairs never enter it.
 - An empty slot is all zeros; any other has at least one position.
 """
 
 import cython
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import INT64_MAX, int64_t, uint32_t, uint64_t
 from cython.cimports.textembed.native._buffers import Buffer, Size
 from cython.cimports.textembed.native._intrinsics import prefetch
 
@@ -61,6 +62,7 @@ def find(table: PairTable, pair: uint64_t) -> cython.pointer[Slot]:
 class PairTable:
     def __init__(self, floor: int64_t, most_positions: int) -> None:
         self.floor = max(floor, 1)
+        self.cutoff = INT64_MAX
         self.resize(12)
         self.position_memory = View(zeroed_pages((1 + most_positions) * cython.sizeof(uint32_t)))
         self.positions = cython.cast(cython.pointer[uint32_t], self.position_memory.data)
@@ -69,7 +71,7 @@ class PairTable:
 
     def best(self) -> cython.pointer[Slot]:
         """The commonest pair, and of several the smallest; NULL when none reaches the floor."""
-        while self.heap.size:
+        while self.heap.size or self.refill_heap():
             # One of the top's children comes next.
             child: Size
             for child in range(1, min(1 + ARITY, self.heap.size)):
@@ -77,11 +79,22 @@ class PairTable:
             slot: cython.pointer[Slot] = find(self, self.heap.items[0].pair)
             if slot.count == self.heap.items[0].count:
                 return slot
-            if slot.count < self.floor:
+            if slot.count < self.cutoff:
                 self.heap.pop()
             else:
                 self.heap.replace_top(Candidate(slot.count, slot.pair))
         return cython.NULL
+
+    def refill_heap(self) -> Size:
+        """Lower the cutoff until some pairs reach it, or it is the floor. Returns how many do."""
+        slots: cython.pointer[Slot] = self.slots
+        index: Size
+        while not self.heap.size and self.cutoff > self.floor:
+            self.cutoff = max(min(self.cutoff, self.highest_count) // 2, self.floor)
+            for index in range(cython.cast(Size, 1) << self.slot_bits):
+                if slots[index].count >= self.cutoff:
+                    self.heap.push(Candidate(slots[index].count, slots[index].pair))
+        return self.heap.size
 
     def take(self, left: uint32_t, right: uint32_t) -> Slot:
         """A pair's slot as it was; its count is now 0. The next `add` may overwrite its positions."""
@@ -110,7 +123,8 @@ class PairTable:
         self.pair_count += 1
         pair: uint64_t = pair_of(left, right)
         find(self, pair)[0] = Slot(pair, tally.count, Range(tally.cursor, size))
-        return self.heap.push(Candidate(tally.count, pair))
+        self.highest_count = max(self.highest_count, tally.count)
+        return self.heap.push(Candidate(tally.count, pair)) if tally.count >= self.cutoff else 0
 
     def move(self, neighbors: cython.pointer[Neighbors], old: uint32_t, new: uint32_t) -> cython.int:
         """The tallied neighbours of `old` are now those of `new`."""
