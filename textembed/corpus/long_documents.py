@@ -4,7 +4,8 @@ import codecs
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, cast
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from textembed.corpus import limits
 from textembed.corpus.block import Block, Cut, Origin
@@ -17,11 +18,16 @@ from textembed.native._utf8 import is_valid
 from textembed.support.files import undecodable
 from textembed.support.outputs import unwritable
 
+if TYPE_CHECKING:
+    from textembed.corpus.sources.extents import Extent
+
 
 class Slice(Part):
     """Some of one document. Its bytes become the block's text without a copy."""
 
-    def __init__(self, text: Buffer, offset: int, origin: Origin, line: int, *, first: bool, last: bool) -> None:
+    def __init__(
+        self, text: Buffer | Extent, offset: int, origin: Origin, line: int, *, first: bool, last: bool
+    ) -> None:
         self.text = text
         self.excess = max(0, len(text) - limits.BLOCK_SIZE)
         self.offset = offset
@@ -31,7 +37,8 @@ class Slice(Part):
         self.last = last
 
     def block(self) -> Block:
-        text, self.text = self.text, Buffer()
+        text = self.text if isinstance(self.text, Buffer) else self.text.read()
+        self.text = Buffer()
         if not is_valid(text):
             from textembed.corpus.formats.faults import first_invalid
 
@@ -56,8 +63,13 @@ def slices(
     offset = stream.offset
     longest = limits.LONGEST_STRETCH if cut else limits.LONGEST_DOCUMENT
     text, goal = Buffer(block_size), block_size
-    while stream.fill(text, goal):
-        if at := cut(without_last_character(text)) if cut else 0:
+    while True:
+        if cut and not text and (extent := stream.skip(block_size, partial(cut_within, cut))):
+            yield Slice(extent, offset, origin, line, first=first, last=False)
+            offset, first, goal = stream.offset, False, block_size
+        elif not stream.fill(text, goal):
+            break
+        elif at := cut(without_last_character(text)) if cut else 0:
             stream.give_back(text, at)
             yield Slice(text, offset, origin, line, first=first, last=False)
             offset, first = offset + at, False
@@ -135,6 +147,15 @@ def spooling() -> Iterator[IO[bytes]]:
 def rewound(spool: IO[bytes], name: str) -> Stream:
     spool.seek(0)
     return Stream(cast(Any, spool).readinto, name)
+
+
+def cut_within(cut: Cut, window: bytes) -> int:
+    """Like `cut`, for bytes from the middle of a document."""
+    # The window may begin in the middle of a character, and the one that holds its fourth byte is whole.
+    start = character_start(window, min(3, len(window) - 1))
+    at = cut(without_last_character(memoryview(window)[start:]))
+    # What lies before the window is unknown, so only a cut far from its start is trusted.
+    return start + at if 2 * at > len(window) else 0
 
 
 def character_start(text: bytes | memoryview, at: int) -> int:

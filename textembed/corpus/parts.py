@@ -3,6 +3,7 @@
 Reading has to happen in order, so it does as little as it can. `Part.block` does the rest, on any thread.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +15,14 @@ from textembed.native._buffers import Buffer
 
 if TYPE_CHECKING:
     from textembed.corpus.formats._records import Records
+    from textembed.corpus.sources.extents import Extent
 
 # What ends a JSON record and is never inside one. In a `json` file, `Divider` puts it there.
 RECORD_ENDS = {"jsonl": b"\n", "json": b"\x1e"}
 
 
 class Part:
-    """About a block's worth of input that has been read, but not yet parsed or checked."""
+    """About a block's worth of input that has been read or marked out, but not yet parsed or checked."""
 
     # Its place in the corpus, and how many stored bytes have been read up to its end.
     number = 0
@@ -83,9 +85,9 @@ class ParsedPart(Part):
 class RawPart(Part):
     """Whole records, from one file or from several small ones."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, raw: Buffer | None = None) -> None:
         self.settings = settings
-        self.raw = Buffer(settings.block_size)
+        self.raw = Buffer(settings.block_size) if raw is None else raw
         # For each file: where its bytes start and end in `raw`, and their offset and first line in the file.
         self.files: list[tuple[Source, int, int, int, int]] = []
         # The path, version and start of each local file that has room in `raw`, but is yet to be read.
@@ -151,6 +153,50 @@ class RawPart(Part):
         is_whole = source.format == "text" and self.settings.separator is None
         place = source.name if is_whole else source.place(line)
         return explain(fault, place, record, offset + position - start, column, self.settings.field, source.format)
+
+
+class UnreadPart(RawPart):
+    """Whole records of a large file, left for the thread that parses them to read.
+
+    `before` is the line on which they start, or the part before them, whose lines may not have been counted yet.
+    """
+
+    def __init__(self, settings: Settings, source: Source, extent: Extent, before: UnreadPart | int) -> None:
+        super().__init__(settings, Buffer())
+        self._source, self._extent, self._before = source, extent, before
+        self._reading = threading.Lock()
+        self._newlines = -1
+
+    def block(self) -> Block:
+        with self._reading:
+            self.raw = self._read()
+        self.files.append((self._source, 0, len(self.raw), self._extent.start, self._first_line()))
+        return super().block()
+
+    def next_line(self) -> int:
+        return self._first_line() + self._count_newlines()
+
+    def _first_line(self) -> int:
+        line, before = 0, self._before
+        while isinstance(before, UnreadPart):
+            line += before._count_newlines()
+            before = before._before
+        self._before = line + before
+        return line + before
+
+    def _count_newlines(self) -> int:
+        """Usually another thread has counted them, or is about to finish. But a part may never be parsed."""
+        with self._reading:
+            if self._newlines < 0:
+                self._read()
+        return self._newlines
+
+    def _read(self) -> Buffer:
+        from textembed.corpus.formats._records import count_newlines
+
+        raw = self._extent.read()
+        self._newlines = count_newlines(raw, 0, len(raw))
+        return raw
 
 
 def _parser(raw: Buffer, spans: Buffer, shift: int) -> Callable[[int], Any]:

@@ -9,7 +9,7 @@ from textembed.corpus.corpus import Corpus
 from textembed.corpus.formats import FORMATS
 from textembed.corpus.formats._records import first_separator
 from textembed.corpus.formats.json_files import settle_format
-from textembed.corpus.long_documents import character_start, without_last_character
+from textembed.corpus.long_documents import cut_within
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.compression import compression_of
@@ -95,7 +95,7 @@ def _boundaries(file: IO[bytes], targets: range, separator: bytes | None, cut: C
     for target in targets:
         file.seek(target)
         window = file.read(min(_WINDOW, targets.step, targets.stop - target))
-        if at := _after_separator(window, separator) if separator else _at_cut(window, cut) if cut else 0:
+        if at := _after_separator(window, separator) if separator else cut_within(cut, window) if cut else 0:
             yield target + at
 
 
@@ -112,11 +112,3 @@ def _after_separator(window: bytes, separator: bytes) -> int:
             return start + found[1]
         start += found[1]
     return 0
-
-
-def _at_cut(window: bytes, cut: Cut) -> int:
-    # The window may begin in the middle of a character, and the one that holds its fourth byte is whole.
-    start = character_start(window, min(3, len(window) - 1))
-    at = cut(without_last_character(memoryview(window)[start:]))
-    # What lies before the window is unknown, so only a cut far from its start is trusted.
-    return start + at if 2 * at > len(window) else 0

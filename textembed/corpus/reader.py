@@ -8,7 +8,7 @@ from textembed.corpus.block import Cut, Origin
 from textembed.corpus.formats import FORMATS
 from textembed.corpus.formats._records import count_newlines, first_separator, last_boundary
 from textembed.corpus.formats.json_files import divided, settle_format
-from textembed.corpus.parts import RECORD_ENDS, ParsedPart, Part, RawPart
+from textembed.corpus.parts import RECORD_ENDS, ParsedPart, Part, RawPart, UnreadPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source, in_turn
 from textembed.corpus.sources.streams import Stream, open_text
@@ -97,7 +97,10 @@ class Reader:
                 yield part
             self.done = max(self.done, before + source.start + source.length)
             return
-        with open_text(source, self.settings.encoding) as (stream, stored):
+        with open_text(source, self.settings.encoding, is_large=source.length > self.settings.block_size) as (
+            stream,
+            stored,
+        ):
             settle_format(source, stream, self.settings)
             self._refuse_ambiguous(source, stream)
             for part in self._records(source, divided(stream) if source.format == "json" else stream):
@@ -124,11 +127,14 @@ class Reader:
         separator = record_end or self.settings.separator
         goal = size = self.settings.block_size
         self.line = 1
-        if separator is None and source.stop is not None:
+        if separator is None and (source.stop is not None or stream.can_skip):
             yield from self._flush()
             yield from self._long(source, stream, None)
             return
         while True:
+            # Only a search from a record's start can find a longer separator, since one may overlap the next.
+            if separator and len(separator) == 1 and not self.part.files and goal == size:
+                yield from self._unread(source, stream, separator)
             raw = self.part.raw
             start, offset = len(raw), stream.offset
             more = stream.fill(raw, max(goal, start + 1))
@@ -154,6 +160,14 @@ class Reader:
                 yield from self._long(source, stream, separator)
                 if separator is None:
                     return
+
+    def _unread(self, source: Source, stream: Stream, separator: bytes) -> Iterator[Part]:
+        """Leave blocks for other threads to read, for as long as a separator lies near the end of each."""
+        part = None
+        while extent := stream.skip(self.settings.block_size, lambda tail: tail.rfind(separator) + 1):
+            yield (part := UnreadPart(self.settings, source, extent, part or self.line))
+        if part:
+            self.line = part.next_line()
 
     def _long(self, source: Source, stream: Stream, separator: bytes | None) -> Iterator[Part]:
         from textembed.corpus.long_documents import checked_slices, slices

@@ -55,6 +55,8 @@ FAULT_NAMES = {
 }
 # Room for ends and lines is reserved this many bytes at a time.
 RESERVED_AT_ONCE = cython.declare(cython.const[Size], 1024)
+# For fewer bytes, handing over the GIL would take longer than the work.
+WORTH_THE_GIL = cython.declare(cython.const[Size], 1 << 16)
 Match = cython.struct(start=Bytes, end=Bytes)
 
 
@@ -108,7 +110,12 @@ def check_range(raw: Buffer, start: Size, end: Size) -> cython.int:
 
 def count_newlines(raw: Buffer, start: Size, end: Size, newline: bytes = b"\n") -> int:
     check_range(raw, start, end)
-    return newlines_in(raw.data + start, raw.data + end, newline[0])
+    byte: uint8_t = newline[0]
+    if end - start < WORTH_THE_GIL:
+        return newlines_in(raw.data + start, raw.data + end, byte)
+    with cython.nogil:
+        count: int64_t = newlines_in(raw.data + start, raw.data + end, byte)
+    return count
 
 
 def first_separator(raw: Buffer, separator: bytes) -> tuple[int, int] | None:
@@ -214,8 +221,7 @@ class Records:
 
     def add_whole(self, raw: Buffer, start: Size, end: Size) -> None:
         check_range(raw, start, end)
-        # For a short file, handing over the GIL would take longer than the work.
-        if end - start < 1 << 16:
+        if end - start < WORTH_THE_GIL:
             self.add(raw.data, raw.data + start, raw.data + end, 1, False)
             return
         with cython.nogil:

@@ -4,7 +4,7 @@ import codecs
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.sources import Source
@@ -13,12 +13,17 @@ from textembed.errors import InputError, TextembedError
 from textembed.native._buffers import Buffer
 from textembed.support.files import HEAD_SIZE, SAMPLE_SIZE, encoding_of, refuse_binary, undecodable, unreadable
 
+if TYPE_CHECKING:
+    from textembed.corpus.sources.extents import Extent
+
 ReadInto = Callable[[memoryview], int]
 _TAR_BLOCK = 512
 
 
 class Stream:
     """Bytes from a `readinto` function. What was read too soon can be put back."""
+
+    can_skip = False
 
     def __init__(self, readinto: ReadInto, name: str, offset: int = 0) -> None:
         self._readinto = readinto
@@ -96,11 +101,21 @@ class Stream:
         self.unread(data)
         return data
 
+    def skip(self, size: int, boundary: Callable[[bytes], int]) -> Extent | None:
+        """Pass over up to `size` bytes without reading them. None if it cannot, or if fewer are left.
+
+        `boundary` is shown the last of them, and says where among those they may end, or gives 0.
+        """
+        return None
+
 
 @contextmanager
-def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, Stream]]:
-    """The source's text, and the stream of the file's own bytes, whose offset measures progress."""
-    with open_bytes(source) as (stream, stored):
+def open_text(source: Source, encoding: str | None, *, is_large: bool = False) -> Iterator[tuple[Stream, Stream]]:
+    """The source's text, and the stream of the file's own bytes, whose offset measures progress.
+
+    The stream of a local file that `is_large` can `skip`, unless it has to be decompressed or transcoded.
+    """
+    with open_bytes(source, is_large=is_large) as (stream, stored):
         # Only plain UTF-8 is ever split into ranges.
         if source.stop is None:
             if source.content not in ("text", "json"):
@@ -114,17 +129,22 @@ def open_text(source: Source, encoding: str | None) -> Iterator[tuple[Stream, St
 
 
 @contextmanager
-def open_bytes(source: Source) -> Iterator[tuple[Stream, Stream]]:
+def open_bytes(source: Source, *, is_large: bool = False) -> Iterator[tuple[Stream, Stream]]:
     """As `open_text`, with nothing undone but compression."""
     file: Any
     with source.open() as file:
-        if (stop := source.stop) is not None:
+        stored: Stream
+        # On macOS, /dev/stdin opens at the offset that standard input has reached.
+        if is_large and source.is_local and not file.tell():
+            from textembed.corpus.sources.extents import LocalStream
+
+            stored = LocalStream(source, file)
+        elif (stop := source.stop) is not None:
             file.seek(source.start)
-            stream = stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
+            stored = Stream(lambda room: file.readinto(room[: stop - file.tell()]), source.name, source.start)
         else:
             stored = Stream(file.readinto, source.name)
-            stream = _uncompressed(stored, source)
-        yield stream, stored
+        yield _uncompressed(stored, source) if source.stop is None else stored, stored
         source.check_unchanged(file)
 
 
