@@ -12,6 +12,7 @@ from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import Source
 from textembed.corpus.texts import refuse_columns, rough_length, string_parts, text_block_size
 from textembed.errors import InputError, UsageError, option
+from textembed.native._buffers import keep_freed_memory
 from textembed.support.files import StrPath
 from textembed.support.inputs import one_run
 from textembed.support.scalars import plain_arguments
@@ -223,6 +224,7 @@ class Corpus:
     def parts(self, cut: Cut | None) -> Iterator[Part]:
         """Read without parsing. Each part's `block()` does the rest, on any thread."""
         skipped = self.begin_pass()
+        keep_freed_memory(8 * BLOCK_SIZE)
         if self._texts is None:
             from textembed.corpus.reader import Reader
 

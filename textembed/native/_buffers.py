@@ -114,6 +114,14 @@ class View:
         PyBuffer_Release(cython.address(self.held))
 
 
+def keep_freed_memory(size: Size) -> None:
+    """Have buffers of up to `size` bytes reused, and not returned to the system and faulted in for each block.
+
+    glibc keeps up to twice as much as the largest allocation that it has seen freed, so it is shown one.
+    """
+    Buffer(size)
+
+
 def zeroed_pages(size: int, *, touched_in_order: bool = False) -> mmap.mmap:
     """At least `size` bytes of zeros, for a large table. A page takes up memory only once it is touched.
 
