@@ -1,10 +1,10 @@
 """What would hold many cores back
 
-The shares of a job's processor time that only one thread can spend at once: holding the GIL, reading the next block,
-and writing the output. The first is sampled by a timer, and the others are timed. The speed-up on 64 cores is an
-estimate, not a measurement. Its low end is Amdahl's law for their sum, and its high end has them overlap, so that only
-the largest limits it. Both leave out memory bandwidth and the cost of handing locks over. The job is 500 MB of C code
-with GPT-2.
+The shares of a job's processor time that only one thread can spend at once: holding the GIL, finding the next block
+("reading"), and writing the output. The first is sampled by a timer, and the others are timed, so Python's part in them
+counts twice. The speed-up on 64 cores is an estimate, not a measurement. Its low end is Amdahl's law for their sum, and
+its high end has them overlap, so that only the largest limits it. Both leave out memory bandwidth and the cost of
+handing locks over. The job is 500 MB of C code with GPT-2.
 """
 
 import ctypes
@@ -20,12 +20,13 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.harness import Custom, Row, Settings, corpus, vocabulary
-from textembed import Corpus, Tokenizer, write_ids
+from textembed import Corpus, Tokenizer, count_tokens, write_ids
 from textembed.ids.npy import NpyWriter
 
 CORES = 64
 MOST_SERIAL = 0.02
 ROUNDS = 3
+BATCH = "`encode_batch`"
 # A handler written in Python would itself hold the GIL.
 PROBE = """
 #include <signal.h>
@@ -81,7 +82,7 @@ def shares(name: str, prepare: Callable[[], Callable[[Tokenizer], object]], scra
             job(tokenizer)
     found = {"GIL": meter.samples[1] / sum(meter.samples)}
     # Strings are drawn with the GIL, and have been counted there.
-    if meter.seconds["writing"]:
+    if name != BATCH:
         found |= {part: meter.seconds[part] / meter.seconds["all"] for part in ("reading", "writing")}
     serial = sum(found.values())
     low, high = 1 / (serial + (1 - serial) / CORES), 1 / max(*found.values(), 1 / CORES)
@@ -103,8 +104,11 @@ def jobs(settings: Settings) -> Iterator[Custom]:
     def file(name: str) -> Callable[[Tokenizer], object]:
         return partial(write_ids, corpus=corpus(name), path=settings.scratch / "ids.npy", threads=2, force=True)
 
-    prepared = {"`encode_batch`": batch} | {
-        f"{name} to .npy": partial(file, name) for name in ("code.txt", "code.jsonl")
-    }
+    def count(name: str) -> Callable[[Tokenizer], object]:
+        return partial(count_tokens, corpus=corpus(name), threads=2)
+
+    prepared = {BATCH: batch}
+    for name in "code.txt", "code.jsonl":
+        prepared |= {f"{name} to .npy": partial(file, name), f"counting {name}": partial(count, name)}
     for name, prepare in prepared.items():
         yield Custom(name, partial(shares, name, prepare, settings.scratch))

@@ -1,6 +1,6 @@
-"""Parts: what the one thread that reads hands to the many that parse.
+"""Parts: what the one thread that divides the input hands to the many that parse.
 
-Reading has to happen in order, so it does as little as it can. `Part.block` does the rest, on any thread.
+Dividing has to happen in order, so it does as little as it can. `Part.block` does the rest, on any thread.
 """
 
 import threading
