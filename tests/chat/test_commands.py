@@ -97,6 +97,7 @@ def test_a_template_its_variables_and_the_prompt_can_be_given(tmp_path):
 
     assert text("--template-var", "on=false", "--template-var", "mood=glad") == "[False, 'glad', True]"
     assert text("--no-generation-prompt").endswith("False]")
+    assert run(*command, "--template-var", "mod=glad").ok().err.count("never reads 'mod'; the variables") == 1
     run(*command, "--template-var", "on=False").fails(2, "not JSON")
     # Only the mask is in doubt.
     run(*command, "--format", "jsonl").fails(1, "cannot tell for certain")

@@ -64,6 +64,7 @@ def test_the_language_is_jinjas(body):
 
 @pytest.mark.parametrize("flags", [{}, {"rstrip": True, "lstrip": True}, {"normalized": True}], ids=str)
 @pytest.mark.parametrize("family", JSON_FAMILIES)
+@pytest.mark.filterwarnings("ignore:the chat template never reads .enable_thinking")
 def test_ids_are_those_of_the_whole_text(family, flags):
     tokenizer, reference = chat_tokenizer(family, **flags), reference_tokenizer(family, **flags)
     for seed in range(40):
@@ -103,6 +104,19 @@ def test_variables_and_tools_come_from_the_call_or_the_record():
     assert [chat.text for chat in chats] == ["<|open|>glad 0", "<|open|>sad 2"]
     with pytest.raises(UsageError, match="generation_prompt"):
         chat_tokenizer().encode_chat(says("Hi"), add_generation_prompt=True)
+
+
+def test_a_variable_that_the_template_never_reads_gives_a_warning(recwarn):
+    template = (
+        "{% set own = namespace(n=1) %}{% macro tone(of) %}{{ of }}{{ mood }}{% endmacro %}"
+        "{% if depth is undefined %}{% set depth = 1 %}{% endif %}{% for m in messages %}{{ tone(depth) }}{% endfor %}"
+    )
+    encode = chat_tokenizer().encode_chat
+    assert encode(says("Hi"), chat_template=template, mood="a", depth=2, eos_token="b").text == "2a"
+    assert not recwarn
+    with pytest.warns(UserWarning, match="never reads 'm', 'moood', 'own'; .* are depth, mood$") as caught:
+        assert encode(says("Hi"), chat_template=template, moood="a", own=1, m=2).text == "1"
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_a_models_named_templates_are_chosen_as_in_transformers(tmp_path):

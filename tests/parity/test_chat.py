@@ -16,6 +16,8 @@ GENERATION_TAG = re.compile(r"(\{%[-+]?)\s*(?:end)?generation\s*([-+]?%\})")
 CONTROL_TOKEN = re.compile(r"<[|｜][^<>\s'\"{}]+>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]{3,}\]")
 ROLES = {"bos_token": "<s>", "eos_token": "</s>"}
 
+pytestmark = pytest.mark.filterwarnings("ignore:the chat template never reads .enable_thinking")
+
 
 @cache
 def source(name):

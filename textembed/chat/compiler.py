@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.ext import Extension, loopcontrols
+from jinja2.idtracking import VAR_LOAD_RESOLVE
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
@@ -48,6 +49,8 @@ class Program:
     has_generation_tags: bool
     # Whether `loop` is used for more than its simple fields.
     needs_full_loop: bool
+    # The names that it may take from outside: variables, and functions such as `range`.
+    names_read: frozenset[str]
 
 
 @lru_cache(maxsize=32)
@@ -77,7 +80,7 @@ def compile_template(source: str) -> Program:
             _is_name(use.node, "loop") and use.attr in LOOP_FIELDS for use in tree.find_all(nodes.Getattr)
         )
         generator = _Generator(environment, None, None, optimized=False)
-        generator.constants = {}
+        generator.constants, generator.names_read = {}, set()
         generator.visit(_LoopMarker().visit(tree).set_environment(environment))
         # The first line imports Jinja's helpers; the sandbox supplies them, and replaces some.
         python = generator.stream.getvalue().partition("\n")[2]  # type: ignore[attr-defined]
@@ -89,7 +92,7 @@ def compile_template(source: str) -> Program:
     except (RecursionError, MemoryError, SyntaxError, ValueError) as error:
         raise UsageError(f"the chat template cannot be compiled: {error}") from None
     constants = {name: traced(text, TEMPLATE) for text, name in generator.constants.items()}
-    return Program(code, constants | _MARKS, has_tags, uses != simple_uses)
+    return Program(code, constants | _MARKS, has_tags, uses != simple_uses, frozenset(generator.names_read))
 
 
 def _is_name(node: nodes.Node, name: str) -> bool:
@@ -185,6 +188,11 @@ class _Generator(CodeGenerator):
     """Nothing is worked out while compiling, as Jinja would with constants: no limit is in force yet."""
 
     constants: dict[str, str]
+    names_read: set[str]
+
+    def enter_frame(self, frame: Frame) -> None:
+        super().enter_frame(frame)
+        self.names_read.update(name for how, name in frame.symbols.loads.values() if name and how == VAR_LOAD_RESOLVE)
 
     def _write_call(self, function: str, frame: Frame, *arguments: nodes.Node | str | None) -> None:
         self.write(f"{function}(")

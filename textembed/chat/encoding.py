@@ -1,5 +1,7 @@
 """Encode conversations: one, many, or a corpus's blocks of records."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -26,6 +28,7 @@ GROUP = 128
 _OTHER_OPTIONS = frozenset(
     ("max_len", "truncate", "pad", "max_length", "truncation", "padding", "continue_final_message")
 )
+_LIBRARY = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # For a model that has no template: a prompt and its completion as one text, and the end token.
 _JOINING = (
     "{{ markers_token }}{{ messages[0].content }}"
@@ -113,6 +116,22 @@ class ChatEncoder:
         if source is not None and "{" not in source:
             names = f"; its own are named {', '.join(chats.named)}" if chats.named else ""
             raise UsageError(f"{source!r:.60} is not the text of a chat template for {chats.tokenizer.name}{names}")
+        if options.variables:
+            self._warn_of_unread(options.variables)
+
+    def _warn_of_unread(self, variables: Iterable[str]) -> None:
+        """It is no error, because a script may pass `enable_thinking` to every model, as it can in transformers."""
+        chats = self._chats
+        sources = [self._source] if self._source else filter(None, map(chats.named.get, ("default", "tool_use")))
+        read = frozenset[str]().union(*(chats.template(source).variables for source in sources))
+        # The end token also tells where a turn ends.
+        if unread := sorted(set(variables) - read - {"eos_token"}):
+            known = ", ".join(sorted(read - RESERVED))
+            others = f"the variables that it reads are {known}" if known else "it takes no variables"
+            warnings.warn(
+                f"the chat template never reads {', '.join(map(repr, unread))}; {others}",
+                skip_file_prefixes=(_LIBRARY,),
+            )
 
     def encode(self, record: Any) -> EncodedChat:
         return self._encode_group([record], lambda number: "")[0]

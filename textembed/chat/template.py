@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -44,6 +45,11 @@ class ChatTemplate(Pool):
         self._roles = roles
         self._defaults = {"documents": None} | _take_variables(Intake(as_json_type), roles)
         self._shapes: dict[str, TurnShape] = {}
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The names that it reads and does not always set itself."""
+        return self._program.names_read.difference(self.make().globals)
 
     def make(self) -> Sandbox:
         return Sandbox(self._program)
