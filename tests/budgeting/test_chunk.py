@@ -174,6 +174,12 @@ def test_the_work_is_in_proportion_to_the_text(monkeypatch, family, text):
     assert len(text) <= sum(lengths) < 40 * len(text)
 
 
+def test_a_huge_size_and_a_subclass_of_str():
+    assert [chunk.text for chunk in Chunker(load("gpt2"), 10**30, overlap=10**29).split(STORY)] == [STORY]
+    chunker = Chunker(load("gpt2"), 16, overlap=4)
+    assert chunker.split(type("Text", (str,), {})(STORY)) == chunker.split(STORY)
+
+
 def test_sizes_that_cannot_work():
     with pytest.raises(InputError, match=r"'𓀀', at character 4, alone takes 4 tokens"):
         Chunker(load("gpt2"), 3).split("the 𓀀")

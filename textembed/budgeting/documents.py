@@ -51,6 +51,9 @@ class Document:
 
     def outline_to(self, end: int) -> Outline | None:
         """The outline, once it has read as far as `end`."""
+        held = len(self.text)
+        if self._outlined > held or (end <= self._outlined == held and self._parts):
+            return self.outline
         self.reach(end)
         if self._is_markdown and not self.outline:
             self.outline = Outline()
