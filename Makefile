@@ -30,8 +30,9 @@ wheel: $(VENV)/wheel.group
 	@LDSHARED="$(CC) -shared" $(BIN)/pyproject-build --quiet --outdir build/wheel
 	@$(BIN)/auditwheel repair --patcher none --wheel-dir dist build/wheel/*.whl
 
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal --ignore=tests/parity
 test: build $(VENV)/test.group $(REFEREE)
-	$(BIN)/python -m pytest --ignore=tests/parity
+	$(PYTEST)
 
 # Cython has no stubs for C types, and a kernel's fields are declared in its .pxd.
 NOT_FOR_KERNELS := attr-defined has-type misc name-defined no-any-return union-attr untyped-decorator valid-type
@@ -55,7 +56,7 @@ bench: build $(VENV)/bench.group $(VENV)/gensim.stamp $(PEERS)
 
 # The tests, on kernels built with AddressSanitizer and UBSan. Capturing a process's output would lose their reports.
 asan: $(VENV)/install.stamp $(VENV)/test.group $(REFEREE)
-	tools/sanitized.sh asan $(BIN)/python -m pytest --capture=sys --ignore=tests/parity
+	tools/sanitized.sh asan $(PYTEST) --capture=sys
 
 # Seconds for each target, then which: make fuzz FUZZ="600 records texts"
 FUZZ ?= 60
