@@ -11,7 +11,6 @@ from textembed.ids.manifest import WIDTHS
 from textembed.ids.npy import npy_header
 from textembed.packing._splits import lengths_and_offsets
 from textembed.packing.checksums import Chunk
-from textembed.spec import USUAL_NAMES
 
 if TYPE_CHECKING:
     from textembed.tokenizer import Tokenizer
@@ -222,6 +221,8 @@ def _own_eot(layout: Layout, tokenizer: "Tokenizer") -> int | None:
     for id in layout.usual_marker(tokenizer), *tokenizer.markers[1][-1:]:
         if id is not None:
             return id
+    from textembed.spec import USUAL_NAMES
+
     if candidates := [name for name in USUAL_NAMES["eos_token"] if tokenizer.token_id(name) is not None]:
         raise UsageError(
             f"{tokenizer.name} does not say which token ends a document; name it with {option('eot', 'TOKEN')} "

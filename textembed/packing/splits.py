@@ -1,6 +1,5 @@
 """Which documents go to training and which to validation, and how each is marked."""
 
-from fractions import Fraction
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +46,10 @@ class Splitting(NamedTuple):
 
 def share(total: int, fraction: float) -> int:
     """`fraction` of `total`, rounded up as nanoGPT and scikit-learn do, but never all of it."""
+    if not fraction:
+        return 0
+    from fractions import Fraction
+
     return min(-(-total * Fraction(str(fraction)) // 1), max(total - 1, 0))
 
 
