@@ -143,6 +143,9 @@ class PairMerger:
         self.pairs.move(cython.address(self.after), right, token)
         self.pairs.move(cython.address(self.before), left, token)
         self.list_new_pairs(join_count)
+        # The first merges need megabytes for their joins, and memory peaks at the last.
+        if self.joins.capacity > 64 * join_count * cython.cast(Size, cython.sizeof(Join)) + (1 << 20):
+            self.joins = Buffer()
 
     def discard(self, left: uint32_t, right: uint32_t) -> None:
         """Leave a pair as it is, and never offer it again."""
