@@ -116,6 +116,7 @@ def test_work_goes_on_with_the_threads_that_start(monkeypatch, allowed):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+@pytest.mark.skipif("TEXTEMBED_SANITIZED" in os.environ, reason="the sanitizer reserves terabytes of addresses")
 @pytest.mark.parametrize("command", ["count", "embed --lines --dim 8 -o x.npy"])
 def test_a_system_that_starts_no_thread(tmp_path, command):
     import resource
