@@ -99,6 +99,9 @@ def test_a_users_bad_pattern_is_refused_by_its_cause(pattern, cause):
         *[
             ("(?m).", "(?m)"),
             ("a{2}?", "{2}?"),
+            ("a??+b", "??"),
+            ("a*?+b", "*?"),
+            ("a+?+b", "+?"),
             ("[a--b]", "--"),
             ("[z-a]", "not a range"),
             (r"\p{Klingon}", "Klingon"),

@@ -193,7 +193,9 @@ def _repeated(node: Node, symbols: deque[Symbol]) -> Node:
     repeats = 0
     while symbols and symbols[0].kind in ("repeat", "count"):
         text = symbols.popleft().text
-        if re.fullmatch(r"\{[0-9]+\}\?", text) or repeats == 2:
+        # After a lazy repeat, a + is a second repeat to one version, and makes the first possessive to the other.
+        is_lazy_and_more = text in ("??", "*?", "+?") and symbols and symbols[0].text.startswith("+")
+        if re.fullmatch(r"\{[0-9]+\}\?", text) or is_lazy_and_more or repeats == 2:
             raise PatternError(f"the repeat {text} in a place where versions of tokenizers read it differently")
         if text[0] in _COUNTS:
             (least, most), manner = _COUNTS[text[0]], text[1:]
