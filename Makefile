@@ -30,9 +30,9 @@ wheel: $(VENV)/wheel.group
 	@LDSHARED="$(CC) -shared" $(BIN)/pyproject-build --quiet --outdir build/wheel
 	@$(BIN)/auditwheel repair --patcher none --wheel-dir dist build/wheel/*.whl
 
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal --ignore=tests/parity
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 test: build $(VENV)/test.group $(REFEREE)
-	$(PYTEST)
+	$(PYTEST) --maxprocesses 8 --ignore=tests/parity
 
 # Cython has no stubs for C types, and a kernel's fields are declared in its .pxd.
 NOT_FOR_KERNELS := attr-defined has-type misc name-defined no-any-return union-attr untyped-decorator valid-type
@@ -45,8 +45,8 @@ lint: build $(VENV)/lint.group
 # For one file or one vocabulary: make parity PARITY="tests/parity/test_vocabularies.py -k gpt2"
 PARITY ?= tests/parity
 parity: build $(VENV)/parity.group $(VENV)/gensim.stamp $(PEERS)
-	$(BIN)/python -m benchmarks.data prose multi code markdown vocabularies chat_templates
-	$(BIN)/python -m pytest $(PARITY)
+	$(BIN)/python -m benchmarks.data prose multi chinese code markdown vocabularies chat_templates
+	$(PYTEST) --maxprocesses 2 $(PARITY)
 
 # For one suite, or to leave docs/ as it is: make bench BENCH="encoding -k prose"
 BENCH ?= --write
@@ -56,7 +56,7 @@ bench: build $(VENV)/bench.group $(VENV)/gensim.stamp $(PEERS)
 
 # The tests, on kernels built with AddressSanitizer and UBSan. Capturing a process's output would lose their reports.
 asan: $(VENV)/install.stamp $(VENV)/test.group $(REFEREE)
-	tools/sanitized.sh asan $(PYTEST) --capture=sys
+	tools/sanitized.sh asan $(PYTEST) --maxprocesses 8 --capture=sys --ignore=tests/parity
 
 # Seconds for each target, then which: make fuzz FUZZ="600 records texts"
 FUZZ ?= 60
