@@ -13,8 +13,8 @@ from textembed.corpus.long_documents import cut_within
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
 from textembed.corpus.sources.compression import compression_of
+from textembed.corpus.sources.opening import open_text
 from textembed.corpus.sources.remote import is_web
-from textembed.corpus.sources.streams import open_text
 from textembed.native._buffers import Buffer
 from textembed.support.files import HEAD_SIZE, encoding_of, unreadable
 

@@ -11,7 +11,8 @@ from textembed.corpus.formats.json_files import divided, settle_format
 from textembed.corpus.parts import RECORD_ENDS, ParsedPart, Part, RawPart, UnreadPart
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source, in_turn
-from textembed.corpus.sources.streams import Stream, open_text
+from textembed.corpus.sources.opening import open_text
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
 

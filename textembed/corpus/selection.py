@@ -18,8 +18,8 @@ from textembed.corpus.formats import FORMAT_BY_SUFFIX, FORMATS
 from textembed.corpus.settings import Settings, Skipped
 from textembed.corpus.sources import STDIN, Source, in_turn
 from textembed.corpus.sources.finding import Filter, Found, named_file, url_files, walk
+from textembed.corpus.sources.opening import archive_kind, first_bytes
 from textembed.corpus.sources.remote import is_url
-from textembed.corpus.sources.streams import archive_kind, first_bytes
 from textembed.errors import InputError, UsageError, option
 from textembed.support.files import StrPath, is_binary, is_unmarked, unreadable, without_secrets
 

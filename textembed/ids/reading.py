@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from textembed.corpus import Corpus
 from textembed.corpus.limits import BLOCK_SIZE
 from textembed.corpus.parts import int64s
-from textembed.corpus.sources.streams import Stream, open_text
+from textembed.corpus.sources.opening import open_text
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, UsageError, option
 from textembed.ids._text import IdParser
 from textembed.ids.block import IdBlock, as_ids, no_such_document

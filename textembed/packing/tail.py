@@ -7,7 +7,7 @@ from textembed.corpus import Corpus, Cut
 from textembed.corpus.long_documents import character_start
 from textembed.corpus.ranges import as_range
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.streams import open_text
+from textembed.corpus.sources.opening import open_text
 from textembed.errors import InputError, option
 from textembed.packing.splits import share
 from textembed.support.outputs import atomic_write

@@ -34,8 +34,10 @@ def blaming(source: Source) -> Iterator[None]:
     """Whatever goes wrong inside is reported as the file's fault."""
     try:
         yield
-    except TextembedError, MemoryError:
+    except TextembedError:
         raise
+    except MemoryError:
+        raise InputError(f"cannot read {source.name}: it is damaged, or a part of it is too large for memory") from None
     except ModuleNotFoundError as error:
         raise UsageError(
             f'reading {source.name} needs {error.name}: in the clone, run pip install ".[parquet]"'

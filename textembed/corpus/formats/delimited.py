@@ -14,7 +14,8 @@ from textembed.corpus.formats.faults import first_invalid, fix_or_skip, missing_
 from textembed.corpus.parts import Part, as_whole_records, int64s
 from textembed.corpus.settings import Settings
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.streams import Stream, open_text
+from textembed.corpus.sources.opening import open_text
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, option
 from textembed.native._buffers import Buffer
 from textembed.native._utf8 import is_valid

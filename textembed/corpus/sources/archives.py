@@ -13,7 +13,8 @@ from typing import IO, Any, Self, cast
 
 from textembed.corpus import limits
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.streams import Stream, damaged, open_bytes
+from textembed.corpus.sources.opening import open_bytes
+from textembed.corpus.sources.streams import Stream, damaged
 from textembed.errors import InputError, TextembedError
 from textembed.support.files import Seekable
 

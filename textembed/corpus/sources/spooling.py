@@ -6,7 +6,8 @@ from typing import IO
 
 from textembed.corpus import limits
 from textembed.corpus.sources import Source
-from textembed.corpus.sources.streams import Stream, open_bytes
+from textembed.corpus.sources.opening import open_bytes
+from textembed.corpus.sources.streams import Stream
 from textembed.errors import InputError, OutputError
 
 

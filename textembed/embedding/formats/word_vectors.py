@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from textembed.corpus import Corpus, Progress
 from textembed.corpus.sources.finding import one_file
-from textembed.corpus.sources.streams import Stream, open_text
+from textembed.corpus.sources.opening import open_text
+from textembed.corpus.sources.streams import Stream
 from textembed.engine.normalizers.kinds import CharacterRule
 from textembed.errors import InputError, ModelError, option
 from textembed.native._buffers import Buffer
