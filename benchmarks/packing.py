@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.harness import ENCODERS, Custom, Faster, Job, Row, Settings, corpus, peer, textembed, vocabulary
 from benchmarks.harness.report import duration
@@ -50,7 +51,10 @@ def jobs(settings: Settings) -> Iterator[Job | Custom]:
     def at_scale() -> Iterator[Row]:
         for copies in 1, 10:
             path = corpus("code.jsonl")
-            run = pack(*[path] * copies, "--val", 0.01).run(600)
+            # With --val, a file may not be given twice.
+            with TemporaryDirectory(dir=scratch) as folder:
+                paths = [path.copy(Path(folder, f"{number}.jsonl")) for number in range(copies)]
+                run = pack(*paths, "--val", 0.01).run(600)
             size, shown = copies * path.stat().st_size / 1e9, f"{duration(run.seconds)}, {run.megabytes:.0f} MB"
             yield Row(
                 f"{size:.1f} GB of code, with --val", shown, target=f"< {MEGABYTES} MB", met=run.megabytes < MEGABYTES
