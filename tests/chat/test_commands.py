@@ -278,9 +278,9 @@ def test_a_long_conversation_does_not_let_a_template_hoard_memory(tmp_path):
     (tmp_path / "hoard.jinja").write_text(hoard)
     path = write(tmp_path / "chats.jsonl", [{"messages": says(*["Hi " * 100] * 2000)}])
     arguments = "--chat", "-v", chat_vocabulary("gpt2"), "--chat-template", tmp_path / "hoard.jinja", "-i", path
-    result = subprocess.run(
-        [sys.executable, "-m", "textembed_cli", "count", *arguments], capture_output=True, text=True
-    )
+    # Where fresh memory comes slowly, the limit on time would be met first.
+    patient = "from textembed.chat import _runtime as r; r.SECONDS = 300; from textembed_cli.app import main; main()"
+    result = subprocess.run([sys.executable, "-c", patient, "count", *arguments], capture_output=True, text=True)
     assert "limit of 1,000 MB" in result.stderr
 
 
