@@ -33,9 +33,9 @@ def seeds():
     return (bytes([number, number, number]) + content for number, (_, _, content) in enumerate(KINDS))
 
 
-def outcome(corpus):
+def outcome(path, **options):
     try:
-        return read_in_blocks(corpus), corpus.skipped
+        return read_in_blocks(corpus := Corpus(path, **options)), corpus.skipped
     except InputError:
         return None
 
@@ -45,7 +45,7 @@ def check(data):
     name, options, _ = choices.pick(KINDS)
     on_error, block_size = choices.pick(["stop", "skip"]), 1 + choices.below(64)
     path = scratch_file(name, choices.rest())
-    whole = outcome(Corpus(path, on_error=on_error, **options))
-    assert outcome(Corpus(path, on_error=on_error, block_size=block_size, **options)) == whole
+    whole = outcome(path, on_error=on_error, **options)
+    assert outcome(path, on_error=on_error, block_size=block_size, **options) == whole
     if whole and name == "a.txt" and not options and choices.rest().isascii():
         assert "".join(whole[0]).encode() == choices.rest()

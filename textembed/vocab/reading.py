@@ -55,7 +55,7 @@ def _read(data: bytes, companions: list[str], config: ModelConfig, pattern: str 
         )
     text = None if sentencepiece_models.is_sentencepiece(data) else _text(data)
     if text is not None and tiktoken_files.is_rank_file(text):
-        return configure(tiktoken_files.from_ranks(text, pattern, *companions), config, keeps_ids=True)
+        return configure(tiktoken_files.from_ranks(text, pattern, *companions[:1]), config, keeps_ids=True)
     if text is None:
         spec = configure_sentencepiece(sentencepiece_models.from_sentencepiece(data), config)
     else:
