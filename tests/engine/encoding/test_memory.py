@@ -129,7 +129,8 @@ def test_bpe_goes_back_further_than_the_ids_that_it_holds(tmp_path):
 @pytest.mark.parametrize("ligature", ["\ufdfa", "\u3316"])
 def test_scratch_does_not_follow_what_a_normalizer_makes_of_a_text(ligature):
     text = ligature * 500_000
-    longest_piece = max(map(len, unicodedata.normalize("NFKC", text).encode().split()))
+    # Normalizing the whole text would reallocate for each character, which takes hours under the sanitizer.
+    longest_piece = max(map(len, (unicodedata.normalize("NFKC", ligature) * 500_000).encode().split()))
     assert scratch_for(load("t5"), text) < 1.5 * longest_piece + (8 << 20)
 
 
